@@ -1,0 +1,142 @@
+"""Checkpoints that commit the device's arrays (Orbax) and the host's state together.
+
+`checkpoints/<step>/` appears by one rename, with a checksum for each file. Nothing is pickled.
+"""
+
+import dataclasses
+import json
+import logging
+import shutil
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from runjax.errors import UserError
+from runjax.files import write_json
+from runjax.runs import Run
+
+Tree = TypeVar("Tree")
+_KEPT = 2  # the older one stands in for a damaged newest
+_MANIFEST = "manifest.json"
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint(Generic[Tree]):
+    step: int
+    arrays: Tree
+    host: Any
+    """Whatever JSON was saved."""
+    host_arrays: dict[str, np.ndarray]
+    """Host arrays, whose shapes need not be known beforehand."""
+    metrics_size: int
+
+
+def save(
+    run: Run,
+    step: int,
+    arrays: Any,
+    host: Any = None,
+    host_arrays: Mapping[str, np.ndarray] | None = None,
+) -> None:
+    """Saves a pytree (typed keys too) with the host's state, and drops old checkpoints."""
+    folder = run.path / "checkpoints"
+    draft, final = folder / "unfinished", folder / str(step)
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    leaves = {name: leaf for name, leaf in _named_leaves(arrays).items() if leaf.size}
+    with ocp.StandardCheckpointer() as checkpointer:
+        checkpointer.save(draft / "arrays", leaves)
+    (draft / "host.json").write_text(json.dumps(host))
+    np.savez_compressed(draft / "host.npz", allow_pickle=False, **(host_arrays or {}))
+    manifest = {"metrics_size": run.metrics_size(), "checksums": _checksums(draft)}
+    write_json(draft / _MANIFEST, manifest)
+    shutil.rmtree(final, ignore_errors=True)
+    draft.rename(final)
+    write_json(run.path / "config.json", run.config)
+    for old in [saved for saved in _steps(run) if saved <= step][_KEPT:]:
+        shutil.rmtree(folder / str(old))
+
+
+def load(run: Run, like: Tree) -> Checkpoint[Tree] | None:
+    """The newest whole checkpoint, or None if none was saved. It changes no file.
+
+    Args:
+        like: a pytree of the structure and shapes wanted; it may be part of what was saved.
+    """
+    steps = _steps(run)
+    for step in steps:
+        folder = run.path / "checkpoints" / str(step)
+        manifest = _verified_manifest(folder)
+        if manifest is None:
+            _log.warning("checkpoint %s is damaged; passing over it", folder)
+            continue
+        with np.load(folder / "host.npz", allow_pickle=False) as stored:
+            host_arrays = dict(stored)
+        host = json.loads((folder / "host.json").read_text())
+        return Checkpoint(step, _restore(folder, like), host, host_arrays, manifest["metrics_size"])
+    if steps:
+        raise UserError(f"every checkpoint of {run.path} is damaged; train again in another --out")
+    return None
+
+
+def resume(run: Run, like: Tree) -> Checkpoint[Tree] | None:
+    """As `load`, and rewinds `metrics.jsonl` to that checkpoint."""
+    checkpoint = load(run, like)
+    run.rewind_metrics(checkpoint.metrics_size if checkpoint else 0)
+    return checkpoint
+
+
+def _steps(run: Run) -> list[int]:
+    names = (entry.name for entry in (run.path / "checkpoints").glob("*"))
+    return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
+
+
+def _checksums(folder: Path) -> dict[str, int]:
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != _MANIFEST)
+    return {file.relative_to(folder).as_posix(): zlib.crc32(file.read_bytes()) for file in files}
+
+
+def _verified_manifest(folder: Path) -> dict[str, Any] | None:
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_text())
+        return manifest if manifest["checksums"].items() <= _checksums(folder).items() else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _is_key(leaf: Any) -> bool:
+    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _named_leaves(tree: Any) -> dict[str, np.ndarray]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator=":") or "leaf": np.asarray(
+            jax.random.key_data(leaf) if _is_key(leaf) else leaf
+        )
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def _restore(folder: Path, like: Tree) -> Tree:
+    with ocp.PyTreeCheckpointer() as checkpointer:
+        saved = checkpointer.restore(folder / "arrays")
+    leaves = []
+    for (name, wanted), model in zip(
+        _named_leaves(like).items(), jax.tree.leaves(like), strict=True
+    ):
+        value = saved.get(name) if wanted.size else wanted
+        if value is None or np.shape(value) != wanted.shape:
+            found = "missing" if value is None else f"of shape {np.shape(value)}"
+            raise UserError(
+                f"{folder} does not fit this model: {name} is {found}, and {wanted.shape} is "
+                "needed; use the model that the run was trained with"
+            )
+        array = jax.numpy.asarray(np.asarray(value, wanted.dtype))
+        leaves.append(jax.random.wrap_key_data(array) if _is_key(model) else array)
+    return jax.tree.unflatten(jax.tree.structure(like), leaves)

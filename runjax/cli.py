@@ -1,0 +1,76 @@
+"""The shell of a command: flags from a function's signature, and mistakes as one line."""
+
+import contextlib
+import functools
+import importlib.metadata
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+import tyro
+
+from runjax.errors import DivergedError, UserError
+
+Commands = Mapping[str, Callable[..., None]]
+
+
+def run_command(program: str, about: str, commands: Commands, argv: Sequence[str] | None) -> int:
+    """Runs the command that `argv` names, and returns the exit status.
+
+    Args:
+        commands: functions by name; a name may be two words ("games list"). Parameters become
+            flags. Annotate a config with `tyro.conf.arg(name="")` to have its fields as flags.
+    """
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        _dispatch(program, about, commands, arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError, DivergedError) as error:
+        print(f"{program}: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1 if isinstance(error, DivergedError) else 2
+    except KeyboardInterrupt:
+        print(f"{program}: stopped; a training command resumes when run again", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]) -> None:
+    for name, command in commands.items():
+        words = name.split()
+        if arguments[: len(words)] == words:
+            return _parse(f"{program} {name}", command, arguments[len(words) :])()
+    if arguments == ["--version"]:
+        return print(f"{program} {importlib.metadata.version('hexmem')}")
+    if arguments and arguments[-1] not in ("-h", "--help"):
+        raise UserError(f"no command {' '.join(arguments[:2])!r}; use one of {', '.join(commands)}")
+    print(f"usage: {program} COMMAND [--help]\n\n{about}\n\ncommands:")
+    for name, command in commands.items():
+        summary = (command.__doc__ or "").partition("\n")[0]
+        print(f"  {name:<13}{summary}")
+
+
+def _parse(program: str, command: Callable[..., None], flags: list[str]) -> Callable[[], None]:
+    @functools.wraps(command)
+    def bind(*args: object, **kwargs: object) -> Callable[[], None]:
+        return functools.partial(command, *args, **kwargs)
+
+    complaint = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(complaint):
+            return tyro.cli(bind, prog=program, args=flags)
+    except SystemExit as stop:
+        if not stop.code:  # --help was printed
+            return lambda: None
+        raise UserError(f"{_unbox(complaint.getvalue())}; see `{program} --help`") from None
+
+
+def _unbox(panel: str) -> str:
+    """The first part of tyro's error panel, without its frame."""
+    plain = re.sub(r"\x1b\[[0-9;]*m", "", panel)
+    body = re.split(r"\n[│|] [─-]{3,}", plain.strip().partition("\n")[2])[0]
+    return " ".join(re.sub(r"[│╰╯─]", " ", body).split()).rstrip(".")

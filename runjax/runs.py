@@ -1,0 +1,143 @@
+"""A run folder: its configuration, lock, metrics and summary."""
+
+import contextlib
+import importlib.metadata
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from runjax.errors import UserError
+from runjax.files import read_text, write_json
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("hexmem", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "jericho")
+_LOCK = ".lock"
+
+
+class Run:
+    """The files of one run. Get one from `writing` to train, or from `reading` to look."""
+
+    def __init__(self, path: Path, config: dict[str, Any]) -> None:
+        self.path = path
+        self.config = config
+
+    @property
+    def _metrics_path(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    def log(self, record: Mapping[str, Any]) -> None:
+        """Appends a line to `metrics.jsonl`."""
+        with self._metrics_path.open("a") as stream:
+            stream.write(json.dumps(record) + "\n")
+
+    def metrics(self) -> Iterator[dict[str, Any]]:
+        """The whole lines of `metrics.jsonl`."""
+        if self._metrics_path.exists():
+            with self._metrics_path.open() as stream:
+                yield from (json.loads(line) for line in stream if line.endswith("\n"))
+
+    def metrics_size(self) -> int:
+        return self._metrics_path.stat().st_size if self._metrics_path.exists() else 0
+
+    def rewind_metrics(self, size: int) -> None:
+        """Drops what was logged after a checkpoint, since a resumed run logs it again."""
+        if self.metrics_size() > size:
+            os.truncate(self._metrics_path, size)
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        write_json(self.path / "summary.json", summary)
+
+
+def library_versions() -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions
+
+
+def reading(path: str | Path, kind: str) -> Run:
+    """Opens an existing run that the command `kind` (such as "hexjax train") made."""
+    path = Path(path).expanduser().resolve()
+    file = path / "config.json"
+    if not file.is_file():
+        raise UserError(f"{path} has no config.json; give the --out folder of `{kind}`")
+    text = read_text(file, "run configuration", 2**24)
+    try:
+        config = json.loads(text)
+        is_newer, made_by = config["format_version"] > FORMAT_VERSION, config["kind"]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{file} is damaged or not a run's; use another folder") from None
+    if is_newer:
+        raise UserError(f"{path} was written by a newer hexmem; upgrade to open it")
+    if made_by != kind:
+        raise UserError(f"{path} holds a run of `{made_by}`, not `{kind}`; use another folder")
+    return Run(path, config)
+
+
+@contextlib.contextmanager
+def writing(
+    path: str | Path, kind: str, settings: Mapping[str, Any], may_change: Collection[str] = ()
+) -> Iterator[Run]:
+    """Creates or reopens a run, and holds its lock.
+
+    Args:
+        path: the folder. One that holds anything but a run of this kind is refused.
+        kind: the command that makes such runs.
+        settings: saved in `config.json`; those of an existing run must be equal.
+        may_change: dotted names of the settings that may differ, such as the budget. The new
+            values are saved with the next checkpoint.
+    """
+    path = Path(path).expanduser().resolve()
+    config = {"format_version": FORMAT_VERSION, "kind": kind, "versions": library_versions()}
+    config |= json.loads(json.dumps(settings))
+    _refuse_other_contents(path, config, may_change)
+    path.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path / _LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise UserError(f"another process is using {path}; wait, or use another --out") from None
+    try:
+        _refuse_other_contents(path, config, may_change)  # it may have been made meanwhile
+        if not (path / "config.json").exists():
+            write_json(path / "config.json", config)
+        yield Run(path, config)
+    finally:
+        lock.release()
+
+
+def _refuse_other_contents(path: Path, config: dict[str, Any], may_change: Collection[str]) -> None:
+    if not path.exists():
+        return
+    if not path.is_dir():
+        raise UserError(f"{path} is a file; --out needs a folder")
+    if not (path / "config.json").exists():
+        if any(not entry.name.startswith(".") for entry in path.iterdir()):
+            raise UserError(f"{path} holds other files; use a new or empty folder for --out")
+        return
+    saved, wanted = _flatten(reading(path, config["kind"]).config), _flatten(config)
+    changes = [
+        f"{name} is {saved[name]!r} there, not {value!r}"
+        for name, value in wanted.items()
+        if saved.get(name, value) != value
+        and name not in may_change
+        and not name.startswith(("versions.", "format_version"))
+    ]
+    if changes:
+        raise UserError(
+            f"{path} holds a run with other settings ({'; '.join(changes)}); "
+            "repeat its settings, or use another --out"
+        )
+
+
+def _flatten(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in record.items():
+        is_nested = isinstance(value, dict)
+        flat |= _flatten(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
+    return flat

@@ -1,0 +1,63 @@
+import dataclasses
+from typing import Annotated, Literal
+
+import pytest
+import tyro
+
+from runjax import DivergedError
+from runjax.cli import run_command
+from runjax.settings import require_at_least
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    steps: int = 3
+    mode: Literal["a", "b"] = "a"
+
+    def __post_init__(self):
+        require_at_least(self, 1, "steps")
+
+
+def train(game: str, /, config: Annotated[Config, tyro.conf.arg(name="")], out: str):
+    """Train something."""
+    if game == "nan":
+        raise DivergedError("the loss is nan")
+    print(game, config.steps, out)
+
+
+def run(line):
+    return run_command("toy", "A toy.", {"train": train, "games list": lambda: None}, line.split())
+
+
+def test_flags_reach_the_function(capsys):
+    assert run("train zork --steps 5 --out here") == 0
+    assert capsys.readouterr().out == "zork 5 here\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("train zork --out x --steps many", "--steps"),
+        ("train zork --out x --steps 0", "steps must be at least 1"),
+        ("train zork --out x --mode c", "'c'"),
+        ("train zork --out x --stepz 1", "--stepz"),
+        ("train zork", "--out"),
+        ("games", "games list"),
+    ],
+)
+def test_a_mistake_is_one_line(line, cause, capsys):
+    assert run(line) == 2
+    (complaint,) = capsys.readouterr().err.splitlines()
+    assert cause in complaint
+    assert "│" not in complaint
+
+
+def test_divergence_is_not_the_users_mistake(capsys):
+    assert run("train nan --out x") == 1
+    assert capsys.readouterr().err == "toy: the loss is nan\n"
+
+
+@pytest.mark.parametrize("line", ["", "--help", "train --help"])
+def test_help(line, capsys):
+    assert run(line) == 0
+    assert "Train something." in capsys.readouterr().out
