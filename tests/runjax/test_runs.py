@@ -1,5 +1,4 @@
 import json
-import os
 import signal
 
 import jax
@@ -63,7 +62,7 @@ def test_resume_passes_over_a_damaged_checkpoint_and_rewinds_metrics(tmp_path):
         for step in (1, 2, 3):
             run.log({"step": step})
             checkpoints.save(run, step, state(step), {"at": step}, {"bytes": np.arange(step)})
-        assert sorted(os.listdir(tmp_path / "checkpoints")) == ["2", "3"]
+        assert {entry.name for entry in tmp_path.glob("checkpoints/*")} == {"2", "3"}
         (tmp_path / "checkpoints/3/host.npz").write_bytes(b"cut")
         found = checkpoints.resume(run, state(0))
         assert (found.step, found.host) == (2, {"at": 2})

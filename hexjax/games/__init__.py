@@ -1,0 +1,19 @@
+"""Z-machine text games under a watchdog, with valid actions. Nothing here imports JAX."""
+
+from hexjax.games.catalogue import Listing, fetch_game, find_game, list_games
+from hexjax.games.game import Game, Observation
+from hexjax.games.records import GameInfo
+from hexjax.games.things import Thing
+from hexjax.games.valid_actions import Action
+
+__all__ = [
+    "Action",
+    "Game",
+    "GameInfo",
+    "Listing",
+    "Observation",
+    "Thing",
+    "fetch_game",
+    "find_game",
+    "list_games",
+]

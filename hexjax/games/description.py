@@ -1,0 +1,72 @@
+"""The description file, which makes a story playable that Jericho does not know."""
+
+import dataclasses
+import re
+import tomllib
+from pathlib import Path
+
+from hexjax.games.commands import SLOT, refusal
+from runjax import UserError
+from runjax.files import read_text
+
+_MAX_BYTES = 2**20
+_KINDS = {
+    "templates": list,
+    "max_score": int,
+    "score": str,
+    "victory": str,
+    "death": str,
+    "score_command": str,
+}
+_KIND_NAMES = {list: "a list of commands", int: "a whole number", str: "text in quotes"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    templates: tuple[str, ...]
+    max_score: int
+    score: str
+    """A regular expression whose one group is the score."""
+    victory: str
+    death: str
+    score_command: str = ""
+    """Run by save and restore when a reply does not show the score."""
+
+
+def read_description(path: Path) -> Description:
+    try:
+        fields = tomllib.loads(read_text(path, "game description", _MAX_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}") from None
+    if problem := _problem(fields):
+        raise UserError(f"{path}: {problem}")
+    spelled = (" ".join(template.lower().split()) for template in fields["templates"])
+    templates = dict.fromkeys(re.sub(r"\bobj\b", SLOT, template) for template in spelled)
+    for template in templates:
+        if not template or template.count(SLOT) > 2:
+            raise UserError(f"{path}: the template {template!r} needs a verb and at most two OBJ")
+        if reason := refusal(template):
+            raise UserError(f"{path}: remove the template {template!r}: {reason}")
+    return Description(**fields | {"templates": tuple(templates)})
+
+
+def _problem(fields: dict) -> str | None:
+    for name, value in fields.items():
+        if name not in _KINDS:
+            return f"{name!r} is not a field; use {', '.join(_KINDS)}"
+        if type(value) is not _KINDS[name]:
+            return f"{name} must be {_KIND_NAMES[_KINDS[name]]}"
+    if missing := [name for name in _KINDS if name not in fields and name != "score_command"]:
+        return f"add {' and '.join(missing)}"
+    if not fields["templates"] or not all(isinstance(entry, str) for entry in fields["templates"]):
+        return 'templates must list commands such as "take OBJ"'
+    for name in ("score", "victory", "death"):
+        try:
+            pattern = re.compile(fields[name])
+        except re.error as error:
+            return f"{name} is not a regular expression ({error}); write * as \\*"
+        if pattern.search(""):
+            return f"{name} matches any text; make it name the game's own words"
+    if re.compile(fields["score"]).groups != 1:
+        return r"score needs exactly one group, around the number, as in 'Score: (-?\d+)'"
+    return refusal(fields.get("score_command", ""))

@@ -1,0 +1,197 @@
+"""A game as functions of immutable observations."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from hexjax.games import valid_actions
+from hexjax.games.catalogue import find_game, jericho_games
+from hexjax.games.commands import refusal
+from hexjax.games.description import Description, read_description
+from hexjax.games.fast_search import FastSearch
+from hexjax.games.memo import Memo
+from hexjax.games.pool import Pool
+from hexjax.games.records import Ending, Outcome, Plan, Start, State, Try
+from hexjax.games.story import Story, read_story
+from hexjax.games.things import Thing, ThingFinder
+from hexjax.games.valid_actions import Action, Situation
+from runjax import UserError
+
+SearchMode = Literal["fast", "exact", "off"]
+MAX_SEED = 2**31 - 1
+_CACHED_STATES = 10_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Observation:
+    """The game after a command. `look`, `inventory` and `things` cost no move."""
+
+    command: str | None
+    """None at the opening."""
+    text: str
+    look: str
+    inventory: str
+    things: tuple[Thing, ...]
+    score: int
+    ending: Ending | None
+    world: int
+    """Equal for two observations if no object, nor the score, differs."""
+    state: State = dataclasses.field(repr=False)
+    error: str | None = None
+    """Why the command was refused or lost; the game is then as it was before."""
+
+    @property
+    def done(self) -> bool:
+        return self.ending is not None
+
+
+class Game:
+    """A story file running in worker processes. Use it in a `with` block, or `close` it.
+
+    Args:
+        game: a path, or a name from `list_games`.
+        valid_actions: "exact" tries every template with every thing; "fast" learns where to try.
+        thoroughness: of the fast search, from 0 (cheapest) to 2.
+        workers: how many emulator processes serve the `*_all` methods.
+    """
+
+    def __init__(
+        self,
+        game: str | Path,
+        *,
+        valid_actions: SearchMode = "fast",
+        thoroughness: int = 1,
+        workers: int = 1,
+    ) -> None:
+        if valid_actions not in ("fast", "exact", "off"):
+            raise UserError(f"valid_actions must be fast, exact or off, got {valid_actions!r}")
+        if thoroughness not in (0, 1, 2):
+            raise UserError(f"thoroughness must be 0, 1 or 2, got {thoroughness}")
+        if workers < 1:
+            raise UserError(f"workers must be at least 1, got {workers}")
+        self.story = read_story(find_game(game))
+        self._description = _describe(self.story)
+        self._pool = Pool(self.story, self._description, workers)
+        self.name = self.story.path.stem
+        self.info = self._pool.info
+        self.counts = self._pool.counts
+        """The `commands` played, probes included, and those lost to the `watchdog`."""
+        self._mode = valid_actions
+        self._finder = ThingFinder(self.info)
+        self._fast = FastSearch(self.info, thoroughness)
+        self._things: Memo[tuple[tuple, ...]] = Memo(_CACHED_STATES // 5)
+        self._actions: Memo[tuple[tuple, ...]] = Memo(_CACHED_STATES)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def start(self, seed: int | None = None) -> Observation:
+        """The opening, under an emulator seed (by default `info.default_seed`)."""
+        seed = self.info.default_seed if seed is None else seed
+        if not 0 <= seed <= MAX_SEED:
+            raise UserError(f"the emulator seed must be between 0 and {MAX_SEED}, got {seed}")
+        return self._pool.run([self._start(seed)])[0]
+
+    def step(self, observation: Observation, command: str) -> Observation:
+        """Plays a command. `observation` stays usable, so any past one can be played on from."""
+        return self.step_all([observation], [command])[0]
+
+    def step_all(
+        self, observations: Sequence[Observation], commands: Sequence[str]
+    ) -> list[Observation]:
+        pairs = zip(observations, commands, strict=True)
+        return self._pool.run([self._step(before, command) for before, command in pairs])
+
+    def valid_actions(self, observation: Observation) -> list[Action]:
+        """One command for each way in which the world can be changed now."""
+        return self.valid_actions_all([observation])[0]
+
+    def valid_actions_all(self, observations: Sequence[Observation]) -> list[list[Action]]:
+        distinct = {observation.world: observation for observation in reversed(observations)}
+        plans = [self._find_actions(observation) for observation in distinct.values()]
+        found = dict(zip(distinct, self._pool.run(plans), strict=True))
+        return [list(found[observation.world]) for observation in observations]
+
+    def save_learning(self) -> dict[str, Any]:
+        """As JSON, all that the searches have learnt from play. Later results depend on it."""
+        memos = {name: memo.to_json() for name, memo in self._memos().items()}
+        return {"memos": memos, "counts": dict(self.counts)}
+
+    def restore_learning(self, saved: dict[str, Any]) -> None:
+        """Goes on from what `save_learning` gave for the same game."""
+        for name, memo in self._memos().items():
+            memo.load_json(saved["memos"].get(name, []))
+        self.counts.clear()
+        self.counts.update(saved["counts"])
+
+    def _memos(self) -> dict[str, Memo[Any]]:
+        own = {"lines": self._finder.lines, "things": self._things, "actions": self._actions}
+        return own | self._fast.memos
+
+    def _start(self, seed: int) -> Plan[Observation]:
+        (outcome,) = yield Start(seed)
+        if outcome.error:
+            raise UserError(f"{self.story.path} fails at its opening; get a sound copy of it")
+        return (yield from self._observe(None, outcome))
+
+    def _step(self, before: Observation, command: str) -> Plan[Observation]:
+        error = "the game is over" if before.done else refusal(command)
+        if not error:
+            (outcome,) = yield Try(before.state, before.score, [command], keep_states=True)
+            if not (error := outcome.error):
+                return (yield from self._observe(command, outcome))
+        return dataclasses.replace(before, command=command, text="", error=error)
+
+    def _observe(self, command: str | None, outcome: Outcome) -> Plan[Observation]:
+        text, score, ending, world, _, state, _ = outcome
+        assert state is not None
+        if ending:
+            return Observation(command, text, "", "", (), score, ending, world, state)
+        views = yield Try(state, score, ["look", "inventory"])
+        look, inventory = ("" if view.ending else view.text for view in views)
+        things = self._things.get((world, look, inventory))
+        if things is None:
+            things = yield from self._finder.find(state, score, look, inventory)
+            self._things[world, look, inventory] = things
+        found = tuple(map(Thing._make, things))
+        return Observation(command, text, look, inventory, found, score, None, world, state)
+
+    def _find_actions(self, seen: Observation) -> Plan[list[Action]]:
+        if seen.done or self._mode == "off":
+            return []
+        found = self._actions.get(seen.world)
+        if found is None:
+            here = Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
+            if self._mode == "exact":
+                found = yield from valid_actions.search_exactly(self.info, here)
+            else:
+                found = yield from self._fast.search(here)
+            if seen.things or found:  # a game that waits for "yes" or a key shows nothing
+                self._actions[seen.world] = found
+        return [Action.of(self.info, candidate) for candidate in found]
+
+
+def _describe(story: Story) -> Description | None:
+    """The description beside the story, or None for a game that Jericho scores itself."""
+    known = jericho_games()
+    path = story.path.with_suffix(".toml")
+    if path.exists():
+        return read_description(path)
+    if any(md5 == story.md5 for _, md5 in known.values()):
+        return None
+    if (name := story.path.stem.lower()) in known:
+        raise UserError(
+            f"{story.path} is not the release of {name} that Jericho can score; "
+            f"run `hexjax games fetch {name}`, or describe it in {path.name}"
+        )
+    raise UserError(
+        f"Jericho cannot score {story.path}; write its templates, score, victory and death "
+        f"in {path.name} beside it (see docs/games.md)"
+    )

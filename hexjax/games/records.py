@@ -1,0 +1,84 @@
+"""What passes between the emulator's process and ours."""
+
+import dataclasses
+from collections.abc import Generator, Sequence
+from typing import Literal, NamedTuple, TypeVar
+
+Ending = Literal["victory", "death"]
+
+
+class State(NamedTuple):
+    """A saved game. Play may go on from it any number of times."""
+
+    memory: bytes
+    stack: bytes
+    registers: tuple[int, ...]
+    """Program counter, stack and frame pointers, frame count, opcode, and three of the dice."""
+
+
+class Outcome(NamedTuple):
+    """What one command did."""
+
+    text: str
+    score: int = 0
+    ending: Ending | None = None
+    world: int = 0
+    """A hash of where every object is and what attributes it has, the score and the ending."""
+    changed: tuple[int, ...] = ()
+    """The objects that moved or changed."""
+    state: State | None = None
+    error: str | None = None
+    """Set if the emulator failed; the other fields then mean nothing."""
+
+
+class Start(NamedTuple):
+    """Asks for the opening of a game."""
+
+    seed: int
+
+
+class Try(NamedTuple):
+    """Asks for the outcome of each command, every one played from the same state."""
+
+    state: State
+    score: int
+    commands: Sequence[str]
+    keep_states: bool = False
+
+
+Result = TypeVar("Result")
+Plan = Generator[Start | Try, list[Outcome], Result]
+"""A generator that yields requests and is sent their outcomes, so that many can share workers."""
+
+
+class ObjectTable(NamedTuple):
+    """Where the objects lie in a state's memory (Z-Machine Standard 1.1, section 12)."""
+
+    start: int
+    entry_size: int
+    mask: bytes
+    """The bits of the whole table that count as the world: holders, and lasting attributes."""
+
+    def entry(self, state: State, number: int) -> int:
+        """The holder and attributes of an object, as one number."""
+        begin = (number - 1) * self.entry_size
+        end = begin + self.entry_size
+        entry = state.memory[self.start + begin : self.start + end]
+        return int.from_bytes(entry) & int.from_bytes(self.mask[begin:end])
+
+
+@dataclasses.dataclass(frozen=True)
+class GameInfo:
+    """What is the same in every state of a game."""
+
+    templates: tuple[str, ...]
+    """Commands with up to two "OBJ" slots."""
+    dictionary: tuple[str, ...]
+    """The words that the parser knows, cut to `word_length`."""
+    word_length: int
+    nouns: frozenset[str]
+    adjectives: frozenset[str]
+    max_score: int
+    default_seed: int
+    """The emulator seed under which the game's published solution works."""
+    objects: ObjectTable = dataclasses.field(repr=False)

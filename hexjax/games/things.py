@@ -1,0 +1,127 @@
+"""Which words of the text name things that are here, found by examining them."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hexjax.games.commands import DIRECTIONS
+from hexjax.games.memo import Memo
+from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
+
+WORD = re.compile(r"[a-z][a-z0-9]*(?:['-][a-z0-9]+)*")
+_SMALL_WORDS = """a an the of and or but to in on at with from is are some all it its him her his
+    them you your me my myself self yourself one here there this that which nothing out above below
+    inside outside"""
+_NEVER_THINGS = {*DIRECTIONS, *DIRECTIONS.values(), *_SMALL_WORDS.split()}
+_ABSENT = re.compile(
+    r"can(?:no|')t see (?:any|that|it|a )|don't see (?:any|that|it|a )|see no such|too dark"
+    r"|(?:n't|not) (?:know|recogni[sz]e|understand)\b.{0,12}(?:word|that|sentence|what you)"
+    r"|used the word|in the vocabulary|need to (?:use the word|refer to)|not clear what"
+    r"|noun missing|isn't one i|what do you want to|only understood|not a verb|multiple objects"
+    r"|no verb in|none at all|not sure what|nothing to examine|(?:isn't|is not|aren't) here"
+)
+_AMBIGUOUS = re.compile(r"(?:which|who)\b.{0,30}do you mean")
+
+
+class Thing(NamedTuple):
+    name: str
+    """As the text has it: "brass lantern"."""
+    word: str
+    """The one word that the parser takes for it here: "lantern"."""
+    description: str
+    """The first line of what examining it prints."""
+    line: str
+    """The line of the room's description or the inventory that mentions it."""
+    is_carried: bool
+
+
+class ThingFinder:
+    """Remembers which words of a line were worth examining, and examines only those next time."""
+
+    def __init__(self, info: GameInfo) -> None:
+        self._length = info.word_length
+        self._nouns = info.nouns or frozenset(info.dictionary)
+        self._naming_words = self._nouns | info.adjectives
+        self.lines: Memo[tuple[tuple[str, str], ...]] = Memo(20_000)
+        """The (name, word) pairs that each line gave."""
+
+    def find(self, state: State, score: int, look: str, inventory: str) -> Plan[tuple[Thing, ...]]:
+        """The things in sight, those carried first."""
+        title = look.partition("\n")[0]
+        lines = [("", line) for line in inventory.split("\n")]
+        lines += [(title, line) for line in look.split("\n") if line.strip()]
+        known = {key: self.lines.get(key) for key in lines}
+        replies: dict[str, str] = {}
+
+        def examine(words: Iterable[str]) -> Plan[None]:
+            if fresh := [word for word in dict.fromkeys(words) if word not in replies]:
+                outcomes = yield Try(state, score, [f"examine {word}" for word in fresh])
+                replies.update(zip(fresh, map(_verdict, outcomes), strict=True))
+
+        yield from examine(word for pairs in known.values() for _, word in pairs or ())
+        unread = [
+            key
+            for key, pairs in known.items()
+            if pairs is None or any(replies[word] in ("", "?") for _, word in pairs)
+        ]
+        yield from examine(word for _, line in unread for word in self._candidates(line))
+        for key in unread:
+            known[key] = self._name_things(key[1], replies)
+            # What is carried cannot always be examined in the dark, so that is worth asking again.
+            if key[0] or known[key] or not key[1].startswith(" "):
+                self.lines[key] = known[key]
+
+        things: dict[str, Thing] = {}
+        for (place, line), pairs in known.items():
+            for name, word in pairs:
+                thing = Thing(name, word, replies[word].partition("\n")[0], line, not place)
+                first = things.setdefault(replies[word], thing)
+                if first.line == title and place:  # the title names a thing less well
+                    things[replies[word]] = thing
+        return tuple(things.values())
+
+    def _candidates(self, line: str) -> list[str]:
+        return [
+            word
+            for word in WORD.findall(line.lower())
+            if word[: self._length] in self._naming_words and word not in _NEVER_THINGS
+        ]
+
+    def _name_things(self, line: str, replies: dict[str, str]) -> tuple[tuple[str, str], ...]:
+        """Groups neighbouring words that examine alike: "piece of white paper" is one thing."""
+        text, candidates = line.lower(), set(self._candidates(line))
+        phrases: list[list[re.Match[str]]] = []
+        reply = "?"
+        for match in WORD.finditer(text):
+            if match[0] not in candidates or not replies[match[0]]:
+                continue
+            gap = text[phrases[-1][-1].end() : match.start()] if phrases else ""
+            own = replies[match[0]]
+            if gap in (" ", " of ") and (own == reply or "?" in (own, reply)):
+                phrases[-1].append(match)
+                reply = reply if own == "?" else own
+            else:
+                phrases.append([match])
+                reply = own
+        best: dict[str, tuple[bool, int, str, str]] = {}
+        for phrase in phrases:
+            while len(phrase) > 1 and phrase[-1][0][: self._length] not in self._nouns:
+                phrase.pop()  # "egg encrusted" is an egg
+            words = [match[0] for match in phrase if replies[match[0]] != "?"]
+            nouns = [word for word in words if word[: self._length] in self._nouns]
+            if words:
+                name, word = text[phrase[0].start() : phrase[-1].end()], (nouns or words)[-1]
+                entry = (bool(nouns), len(phrase), name, word)
+                if entry[:2] > best.setdefault(replies[word], entry)[:2]:
+                    best[replies[word]] = entry
+        return tuple((name, word) for _, _, name, word in best.values())
+
+
+def _verdict(outcome: Outcome) -> str:
+    """The reply if it describes a thing, "?" if the word fits several, and "" if it fits none."""
+    opening = outcome.text.lower().partition("\n")[0]
+    if outcome.error or _ABSENT.search(opening[:90]):
+        return ""
+    if _AMBIGUOUS.search(opening):
+        return "?"
+    return re.sub(r"\A\(.*\)\n+", "", outcome.text)  # "(the brass lantern)" shows a guess

@@ -1,0 +1,100 @@
+"""Valid actions: one command for each distinct change to the world."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self
+
+from jericho.util import verb_usage_count
+
+from hexjax.games.commands import SLOT, direction_of, fill
+from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
+from hexjax.games.things import Thing
+
+Candidate = tuple[int, *tuple[str, ...]]
+"""A template's index, then a word for each of its slots."""
+EVERYTHING = "all"
+
+
+class Action(NamedTuple):
+    command: str
+    template: int
+    """An index into `GameInfo.templates`."""
+    words: tuple[str, ...]
+
+    @classmethod
+    def of(cls, info: GameInfo, candidate: Candidate) -> Self:
+        return cls(fill(info.templates[candidate[0]], candidate[1:]), candidate[0], candidate[1:])
+
+
+class Situation(NamedTuple):
+    state: State
+    score: int
+    world: int
+    look: str
+    things: tuple[Thing, ...]
+
+
+def templates_with(info: GameInfo, slots: int) -> list[int]:
+    return [index for index, text in enumerate(info.templates) if text.count(SLOT) == slots]
+
+
+def probe(
+    info: GameInfo, here: Situation, candidates: Iterable[Candidate], tried: dict[Candidate, Outcome]
+) -> Plan[None]:
+    """Adds to `tried` the outcomes of those candidates that it lacks."""
+    if fresh := [candidate for candidate in dict.fromkeys(candidates) if candidate not in tried]:
+        commands = [fill(info.templates[candidate[0]], candidate[1:]) for candidate in fresh]
+        outcomes = yield Try(here.state, here.score, commands)
+        tried.update(zip(fresh, outcomes, strict=True))
+
+
+def one_per_effect(
+    info: GameInfo, here: Situation, tried: Mapping[Candidate, Outcome]
+) -> tuple[Candidate, ...]:
+    """The plainest candidate for each changed world. The score is part of the world."""
+    ranks = _ranks(info.templates, info.word_length)
+
+    def oddness(candidate: Candidate) -> tuple:
+        is_wholesale = EVERYTHING in candidate or EVERYTHING in info.templates[candidate[0]].split()
+        return is_wholesale, ranks[candidate[0]], candidate
+
+    effective = (
+        candidate
+        for candidate, outcome in tried.items()
+        if outcome.world != here.world and not outcome.error
+    )
+    plainest: dict[int, Candidate] = {}
+    for candidate in sorted(effective, key=oddness):
+        plainest.setdefault(tried[candidate].world, candidate)
+    return tuple(plainest.values())
+
+
+def search_exactly(info: GameInfo, here: Situation) -> Plan[tuple[Candidate, ...]]:
+    """Tries every template with every arrangement of the things in sight."""
+    words = [*(thing.word for thing in here.things), EVERYTHING]
+    candidates = (
+        (template, *filling)
+        for slots in range(3)
+        for template in templates_with(info, slots)
+        for filling in itertools.permutations(words, slots)
+    )
+    tried: dict[Candidate, Outcome] = {}
+    yield from probe(info, here, candidates, tried)
+    return one_per_effect(info, here, tried)
+
+
+@functools.cache
+def _ranks(templates: tuple[str, ...], word_length: int) -> list[tuple]:
+    """Waiting first, so that it stands for what happens anyway; then walking, short, common."""
+    return [
+        (
+            text != "wait",
+            direction_of(text) is None,
+            max(text.count(SLOT), 1),
+            max(len(text.split()), 2),
+            -verb_usage_count(text, word_length),
+            len(text),
+        )
+        for text in templates
+    ]

@@ -1,0 +1,71 @@
+"""An emulator's process: it answers requests until its socket closes."""
+
+import os
+import tempfile
+import threading
+import time
+from multiprocessing.connection import Connection
+
+from hexjax.games.emulator import Emulator
+from hexjax.games.records import Outcome, Start, Try
+
+HUNG = "the game hung, and the watchdog stopped it"
+# In CPU time, so that a busy or suspended machine does not look like a hang.
+_COMMAND_SECONDS = 0.4
+_START_SECONDS = 5.0
+
+
+class Watchdog:
+    """Halts a command that runs too long, and ends the process if that does not help."""
+
+    def __init__(self) -> None:
+        self.emulator: Emulator | None = None
+        self._turn: tuple[object, float] | None = None
+        self._fired_on: object = None
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def allow(self, seconds: float | None) -> bool:
+        """Starts a new turn (None: no limit), and says whether the last one ran over."""
+        fired = self._turn is not None and self._fired_on is self._turn
+        self._turn = None if seconds is None else (object(), seconds)
+        return fired
+
+    def _watch(self) -> None:
+        seen, since = None, 0.0
+        while True:
+            time.sleep(0.05)
+            turn, now = self._turn, time.process_time()
+            if turn is None or turn is not seen:
+                seen, since = turn, now
+            elif now - since > 2 * turn[1]:
+                os._exit(1)
+            elif now - since > turn[1] and self.emulator and self._fired_on is not turn:
+                self._fired_on = turn
+                self.emulator.halt()
+
+
+def serve(descriptor: int) -> None:
+    connection = Connection(descriptor)
+    story, description = connection.recv()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)  # no file can be made in a deleted folder, whatever a game tries
+    watchdog = Watchdog()
+    watchdog.allow(_START_SECONDS)
+    watchdog.emulator = emulator = Emulator(story, description)
+    connection.send(emulator.info())
+    while True:
+        watchdog.allow(None)
+        requests = connection.recv()
+        connection.send([_answer(request, emulator, watchdog) for request in requests])
+
+
+def _answer(request: Start | Try, emulator: Emulator, watchdog: Watchdog) -> list[Outcome]:
+    if isinstance(request, Start):
+        watchdog.allow(_START_SECONDS)
+        return [emulator.start(request.seed)]
+    outcomes = []
+    watchdog.allow(_COMMAND_SECONDS)
+    for outcome in emulator.attempt(request):
+        ran_over = watchdog.allow(_COMMAND_SECONDS)
+        outcomes.append(Outcome("", error=HUNG) if ran_over else outcome)
+    return outcomes

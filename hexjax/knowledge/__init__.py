@@ -1,0 +1,7 @@
+"""What the agent believes about the world, as triples drawn from what it reads."""
+
+from hexjax.knowledge.facts import Extractor, Facts, Triple
+from hexjax.knowledge.graph import SUBGRAPHS, KnowledgeGraph
+from hexjax.knowledge.rules import extract_by_rules
+
+__all__ = ["SUBGRAPHS", "Extractor", "Facts", "KnowledgeGraph", "Triple", "extract_by_rules"]

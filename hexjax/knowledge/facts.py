@@ -1,0 +1,36 @@
+"""Triples, and what an extractor reads from one observation."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hexjax.games import Observation
+from hexjax.games.commands import DIRECTIONS
+
+PLAYER = "you"
+RELATIONS = ("in", "have", "is", *DIRECTIONS.values())
+
+
+class Triple(NamedTuple):
+    """In lower case. `(a, "north", b)` says that a is north of b."""
+
+    subject: str
+    relation: str
+    object: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Facts:
+    """One step's reading. None means that the text did not say, so the old belief stands."""
+
+    room: str | None = None
+    description: str = ""
+    """Tells apart rooms that share a title."""
+    here: tuple[str, ...] | None = None
+    carried: tuple[str, ...] | None = None
+    attributes: tuple[tuple[str, str], ...] = ()
+    """(thing, attribute) pairs. Where two conflict, the later one wins."""
+
+
+Extractor = Callable[[Sequence[Observation]], list[Facts]]
+"""Reads a batch of observations, one from each environment."""

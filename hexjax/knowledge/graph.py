@@ -1,0 +1,140 @@
+"""The knowledge graph and its update rules."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, Self
+
+from hexjax.games.commands import direction_of
+from hexjax.knowledge.facts import PLAYER, Facts, Triple
+from hexjax.knowledge.rules import DARKNESS
+
+SUBGRAPHS = ("attributes", "inventory", "objects", "location")
+_NAMESAKE = "\t"  # the second room called "hallway" is the node "hallway\t2"
+# These attributes last until the text contradicts them; any other holds only while it is seen.
+_CONTRADICTS = {
+    "open": ("closed", "locked"),
+    "closed": ("open",),
+    "locked": ("open", "unlocked"),
+    "unlocked": ("locked",),
+    "on": ("off",),
+    "off": ("on",),
+}
+
+
+def title_of(node: str) -> str:
+    return node.partition(_NAMESAKE)[0]
+
+
+def titled(edge: Triple) -> Triple | None:
+    """An edge as users read it, or None for a link between namesakes, which would read falsely."""
+    subject, object_ = title_of(edge.subject), title_of(edge.object)
+    return None if subject == object_ else Triple(subject, edge.relation, object_)
+
+
+@dataclasses.dataclass(frozen=True)
+class KnowledgeGraph:
+    """All that one episode has shown. `KnowledgeGraph()` knows nothing; `update` gives the next."""
+
+    edges: tuple[Triple, ...] = ()
+    """Those confirmed longest ago come first."""
+    room: str | None = None
+    rooms: tuple[tuple[str, str], ...] = ()
+    """Each (node, description) that has been seen."""
+
+    def triples(self) -> list[Triple]:
+        """The whole graph, with rooms going by their titles."""
+        return _readable(self.edges)
+
+    def subgraphs(self) -> dict[str, list[Triple]]:
+        """The triples that are about this step, by the names in `SUBGRAPHS`."""
+        return dict(zip(SUBGRAPHS, map(_readable, self.subgraph_edges()), strict=True))
+
+    def update(self, facts: Facts, command: str | None = None) -> "KnowledgeGraph":
+        """The graph after `command` led to an observation with these facts."""
+        if facts == Facts():
+            return self
+        direction = direction_of(command or "")
+        room = self._locate(facts, direction)
+        known, inventory, objects, _ = self.subgraph_edges(room)
+        held, lying = [edge.object for edge in inventory], [edge.subject for edge in objects]
+        carried = held if facts.carried is None else facts.carried
+        seen = lying if facts.here is None else facts.here
+        here = [name for name in seen if room and name not in (*carried, title_of(room), PLAYER)]
+        present = {*here, *carried}
+
+        new = [edge for edge in _attributes(known, facts) if edge.subject in present]
+        new += [Triple(PLAYER, "have", name) for name in carried]
+        way = None
+        if room:
+            new += [Triple(name, "in", room) for name in (*here, PLAYER)]
+            # A wall leads nowhere, and the dark is no place to measure from.
+            if direction and self.room and self.room not in (room, DARKNESS):
+                way = (direction, self.room)
+                new.append(Triple(room, *way))
+
+        # A thing is in one place, so what is known of those in sight, or gone, is written afresh.
+        rewritten = {*present, *held, *lying, PLAYER}
+
+        def still_holds(edge: Triple) -> bool:
+            if edge.relation not in ("in", "have", "is"):
+                return edge[1:] != way
+            is_passing = edge.relation == "is" and edge.object not in _CONTRADICTS
+            return not is_passing and edge.subject not in rewritten
+
+        edges = dict.fromkeys((*filter(still_holds, self.edges), *new))
+        rooms = self.rooms
+        if room and facts.room and (room, facts.description) not in rooms:
+            rooms = (*rooms, (room, facts.description))
+        return KnowledgeGraph(tuple(edges), room, rooms)
+
+    def _locate(self, facts: Facts, direction: str | None) -> str | None:
+        if facts.room is None:
+            return self.room
+        namesakes = [(node, text) for node, text in self.rooms if title_of(node) == facts.room]
+        for node, description in namesakes:
+            if description == facts.description:
+                return node
+        # A description can change; the room is then known by having stayed, or by the way taken.
+        for node, _ in namesakes:
+            if (node, direction, self.room) in self.edges or (node == self.room and not direction):
+                return node
+        count = len({node for node, _ in namesakes})
+        return f"{facts.room}{_NAMESAKE}{count + 1}" if count else facts.room
+
+    def subgraph_edges(self, room: str | None = None) -> tuple[list[Triple], ...]:
+        room = room or self.room
+        attributes, inventory, objects, location = [], [], [], []
+        for edge in self.edges:
+            if edge.relation == "is":
+                attributes.append(edge)
+            elif edge.relation == "have":
+                inventory.append(edge)
+            elif edge.relation == "in" and edge.subject != PLAYER:
+                if edge.object == room:
+                    objects.append(edge)
+            elif room in (edge.subject, edge.object):
+                location.append(edge)
+        present = {edge.object for edge in inventory} | {edge.subject for edge in objects}
+        return [edge for edge in attributes if edge.subject in present], inventory, objects, location
+
+    def to_json(self) -> list[Any]:
+        return [self.edges, self.room, self.rooms]
+
+    @classmethod
+    def from_json(cls, saved: list[Any]) -> Self:
+        edges, room, rooms = saved
+        return cls(tuple(map(Triple._make, edges)), room, tuple(map(tuple, rooms)))
+
+
+def _attributes(known: list[Triple], facts: Facts) -> list[Triple]:
+    lasting = [(edge.subject, edge.object) for edge in known if edge.object in _CONTRADICTS]
+    attributes: dict[tuple[str, str], None] = {}
+    for name, value in (*lasting, *facts.attributes):
+        for opposite in _CONTRADICTS.get(value, ()):
+            attributes.pop((name, opposite), None)
+        attributes[name, value] = None
+    return [Triple(name, "is", value) for name, value in attributes]
+
+
+def _readable(edges: Iterable[Triple]) -> list[Triple]:
+    return list(dict.fromkeys(filter(None, map(titled, edges))))

@@ -1,0 +1,110 @@
+"""The rule extractor: facts from the conventions that text games share."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+
+from hexjax.games import Observation, Thing
+from hexjax.knowledge.facts import Facts
+
+DARKNESS = "darkness"
+_MAX_TITLE_LENGTH = 60
+_DARK = re.compile(r"\bit(?:'s| is) (?:now )?pitch[ -](?:black|dark)|too dark to see", re.I)
+_POSTURE = re.compile(r"(?: \(|, )(?:\w+ing )?(?:in|on|as) (?:the|a|an|your) .*$")
+_INVENTORY = re.compile(r"carrying|holding|empty[ -]handed|you have(?::| nothing)|hands are", re.I)
+_ARTICLE = re.compile(r"^(?:an?|the|some|your) ")
+_NOTED = re.compile(r"providing light|being worn|\b(?:open|closed|locked|empty)\b")
+_STATED = re.compile(
+    r"\b(?:is|are|stands|lies|swings|slams|crashes)"
+    r"(?: (?:now|already|currently|still|wide|firmly|securely|switched|turned))*"
+    r" (open|closed|shut|locked|unlocked|empty|on$|off$)\b"
+)
+_DONE = re.compile(
+    r"(?:^|, )you (?:(open|close|lock|unlock) |(?:switch|turn) [\w' -]+ (on|off)\.)"
+    r"|^(open|close|lock|unlock)(?:e?d\.|ing the [\w' -]+ reveals)",
+    re.M,
+)
+_ATTRIBUTES = {"shut": "closed", "close": "closed", "lock": "locked", "unlock": "unlocked"}
+
+
+def extract_by_rules(observations: Sequence[Observation]) -> list[Facts]:
+    """The `Extractor` that reads `look`, `inventory`, the reply and what can be examined."""
+    return [
+        _extract(seen.look, seen.inventory, seen.text, seen.command or "", seen.things)
+        for seen in observations
+    ]
+
+
+@functools.lru_cache(4096)
+def _extract(
+    look: str, inventory: str, reply: str, command: str, things: tuple[Thing, ...]
+) -> Facts:
+    room, description = _room(look)
+    here = tuple(thing.name for thing in things if not thing.is_carried)
+    attributes = (
+        *_reported(command, reply, things),
+        *_described(look, things),
+        *((thing.name, "interactable") for thing in things),
+    )
+    return Facts(room, description, here if room else None, _carried(inventory, things), attributes)
+
+
+def _room(look: str) -> tuple[str | None, str]:
+    lines = [line.strip() for line in look.split("\n") if line.strip()]
+    for line, following in zip(lines[:2], [*lines[1:], ""], strict=False):
+        title = _POSTURE.sub("", line.strip("<>*[] "))
+        if _DARK.search(line) or title.lower() == DARKNESS:
+            return DARKNESS, ""
+        if 0 < len(title) <= _MAX_TITLE_LENGTH and title[-1] not in '.?:"' and not title.islower():
+            return " ".join(title.lower().split()), following
+    return None, ""
+
+
+def _carried(inventory: str, things: tuple[Thing, ...]) -> tuple[str, ...] | None:
+    if not _INVENTORY.search(inventory):
+        return None
+    carried = [thing.name for thing in things if thing.is_carried]
+    examined = {thing.line for thing in things}
+    for line in inventory.split("\n\n")[0].split("\n"):
+        # An entry of the list is carried even where it cannot be examined, as in the dark.
+        if line.startswith(" ") and line not in examined and not line.endswith(":"):
+            carried.append(_ARTICLE.sub("", line.lower().partition("(")[0].strip(" .")))
+    return tuple(filter(None, dict.fromkeys(carried)))
+
+
+@functools.lru_cache(4096)
+def _described(look: str, things: tuple[Thing, ...]) -> tuple[tuple[str, str], ...]:
+    found = [*_stated(look, things)]
+    for thing in things:
+        found += _stated(thing.description, (thing,))
+        name = re.escape(thing.name)
+        notes = re.findall(rf"\b(open|closed|locked) {name}|{name} \(([^)]*)\)", thing.line.lower())
+        found += [(thing.name, word) for note in notes for word in _NOTED.findall(" ".join(note))]
+    return tuple(found)
+
+
+def _reported(command: str, reply: str, things: tuple[Thing, ...]) -> Iterator[tuple[str, str]]:
+    done = _DONE.search(reply.lower())
+    subject = _first_named(command.lower().partition(" with ")[0].split(), things)
+    if done and subject:
+        verb = done[done.lastindex or 0]
+        yield subject.name, _ATTRIBUTES.get(verb, verb)
+    yield from _stated(reply, things)
+
+
+def _stated(text: str, things: tuple[Thing, ...]) -> Iterator[tuple[str, str]]:
+    """Clauses such as "the oak door to the tower is locked" and "a window which is open"."""
+    for clause in re.split(r"[.,;!\n]| and | but ", text.lower()):
+        if state := _STATED.search(clause):
+            words = clause[: state.start()].split()
+            nearby = words[-2:-1] if words[-1:] in (["which"], ["that"]) else words[:3]
+            if subject := _first_named(nearby, things):
+                yield subject.name, _ATTRIBUTES.get(state[1], state[1])
+
+
+def _first_named(words: list[str], things: tuple[Thing, ...]) -> Thing | None:
+    for word in words:
+        named = [thing for thing in things if word in thing.name.split() and word != "of"]
+        if len(named) == 1:
+            return named[0]
+    return None

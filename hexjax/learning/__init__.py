@@ -1,0 +1,1 @@
+"""Training. `config` is light; the other modules import JAX."""

@@ -1,0 +1,121 @@
+"""Advantage actor-critic (Mnih et al., 2016) with KG-A2C's valid-action supervision.
+
+Everything here is a pure function of arrays; the caller applies `jit`.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jax import Array
+
+from hexjax.learning.config import A2CConfig
+from hexjax.models import HexAgent, Inputs
+from hexjax.models.decoder import Distributions
+
+
+class Learner(struct.PyTreeNode):
+    params: Any
+    optimiser: Any
+
+
+class Window(struct.PyTreeNode):
+    """T steps of B environments."""
+
+    carry: Array  # [B, ...] before the first step
+    inputs: Inputs  # [T, B, ...]
+    keys: Array  # [T, B] the dropout keys that the commands were drawn under
+    commands: Array  # [T, B, 3]
+    rewards: Array  # [T, B]
+    terminated: Array  # [T, B] the game ended, so nothing more can be earned
+    is_cut: Array  # [T, B] the episode timed out, or the window ends
+    values_after: Array  # [T, B] the critic on what followed; read only where `is_cut`
+    valid_templates: Array  # [T, B, A] multi-hot
+    valid_words: Array  # [T, B, 2, V] multi-hot, for each slot
+
+
+def n_step_returns(
+    rewards: Array, terminated: Array, is_cut: Array, values_after: Array, discount: float
+) -> Array:
+    """G_t = r_t + discount * G_t+1, which is 0 after an ending and the critic's value at a cut.
+
+    All arrays are [T, ...], and the last step must be cut or terminated.
+    """
+
+    def step(following: Array, inputs: tuple[Array, Array, Array, Array]) -> tuple[Array, Array]:
+        reward, terminated, is_cut, value_after = inputs
+        following = jnp.where(terminated, 0, jnp.where(is_cut, value_after, following))
+        return (reward + discount * following,) * 2
+
+    steps = (rewards, terminated, is_cut, values_after)
+    return jax.lax.scan(step, jnp.zeros_like(rewards[0]), steps, reverse=True)[1]
+
+
+def validity_loss(log_probabilities: Array, is_valid: Array) -> Array:
+    """Binary cross-entropy between a softmax [..., M] and a multi-hot set, averaged over M."""
+    log_complements = jnp.log1p(1e-6 - jnp.exp(log_probabilities))
+    return -jnp.where(is_valid, log_probabilities, log_complements).mean(axis=-1)
+
+
+def mean_entropy(log_probabilities: Array) -> Array:
+    """The entropy of a softmax [..., M], divided by M."""
+    return -(jnp.exp(log_probabilities) * log_probabilities).mean(axis=-1)
+
+
+@dataclasses.dataclass(frozen=True)
+class A2C:
+    agent: HexAgent
+    config: A2CConfig
+
+    @property
+    def _optimiser(self) -> optax.GradientTransformation:
+        clip = optax.clip_by_global_norm(self.config.max_gradient_norm)
+        return optax.chain(clip, optax.adam(self.config.learning_rate))
+
+    def init(self, key: Array, inputs: Inputs) -> Learner:
+        """`inputs` [T, B, ...] give the shapes."""
+        params = self.agent.init(key, self.agent.initial_carry(inputs.score.shape[1]), inputs)
+        return Learner(params, self._optimiser.init(params))
+
+    def step(self, learner: Learner, window: Window) -> tuple[Learner, dict[str, Array]]:
+        """One update. The metrics are means per step."""
+        gradients, metrics = jax.grad(self.loss, has_aux=True)(learner.params, window)
+        updates, optimiser = self._optimiser.update(gradients, learner.optimiser)
+        metrics["gradient_norm"] = optax.tree.norm(gradients)
+        return Learner(optax.apply_updates(learner.params, updates), optimiser), metrics
+
+    def loss(self, params: Any, window: Window) -> tuple[Array, dict[str, Array]]:
+        """Averaged over environments and summed over the window."""
+        config = self.config
+        _, beliefs, _ = self.agent.apply(params, window.carry, window.inputs, window.keys)
+        chosen: Distributions = jax.vmap(
+            lambda *step: self.agent.apply(params, *step, method="distributions")
+        )(beliefs, window.commands)
+        rewards = config.reward_scale * window.rewards
+        returns = n_step_returns(
+            rewards, window.terminated, window.is_cut, window.values_after, config.discount
+        )
+        advantages = returns - beliefs.value
+        log_probability = jax.vmap(jax.vmap(Distributions.log_probability))(chosen, window.commands)
+        # A valid word outside the graph mask cannot be chosen, so it is no target.
+        valid_words = window.valid_words & beliefs.word_mask[..., None, :]
+        terms = {
+            "policy_loss": -log_probability * jax.lax.stop_gradient(advantages),
+            "value_loss": advantages**2,
+            "template_loss": validity_loss(chosen.templates, window.valid_templates),
+            "object_loss": (validity_loss(chosen.words, valid_words) * chosen.is_filled).sum(-1),
+            "entropy": mean_entropy(chosen.templates)
+            + (mean_entropy(chosen.words) * chosen.is_filled).sum(-1),
+        }
+        means = {name: term.mean() for name, term in terms.items()}
+        loss = (
+            means["policy_loss"]
+            + config.value_weight * means["value_loss"]
+            + config.template_weight * means["template_loss"]
+            + config.object_weight * means["object_loss"]
+            - config.entropy_weight * means["entropy"]
+        )
+        return len(rewards) * loss, means | {"loss": loss}

@@ -1,0 +1,101 @@
+"""The settings of a training run: the Python API, the flags and `config.json` alike."""
+
+import dataclasses
+from typing import Literal
+
+from hexjax.games.game import MAX_SEED
+from runjax import UserError
+from runjax.settings import require_at_least, require_choices, require_positive, require_range
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig:
+    """Sizes of the network and of its inputs."""
+
+    text_encoder: Literal["distinct", "carried"] = "distinct"
+    """The paper's is "carried"; "distinct" reads each distinct text of a batch once."""
+    max_pieces: int = 8000
+    """The most sub-word pieces in the vocabulary."""
+    embedding_size: int = 100
+    hidden_size: int = 100
+    node_size: int = 32
+    graph_size: int = 50
+    heads: int = 2
+    graph_dropout: float = 0.2
+    mask_dropout: float = 0.1
+    """The share of the dictionary that is added at random to the graph mask in training."""
+    max_tokens: int = 384
+    """For a step's four texts together. The longest lose their beginnings."""
+    max_triples: int = 128
+    """Of the whole graph, which keeps its newest. The sub-graphs together get half as many."""
+
+    def __post_init__(self) -> None:
+        require_choices(self)
+        require_at_least(self, 1, "embedding_size", "hidden_size", "node_size", "graph_size")
+        require_at_least(self, 1, "heads")
+        require_range(self, 128, 2**16, "max_pieces")
+        require_range(self, 8, 2**14, "max_tokens", "max_triples")
+        require_range(self, 0, 0.99, "graph_dropout", "mask_dropout")
+        if self.node_size % self.heads:
+            raise UserError(f"node_size must be a multiple of heads, got {self.node_size}")
+
+
+@dataclasses.dataclass(frozen=True)
+class A2CConfig:
+    """The loss and the optimiser."""
+
+    learning_rate: float = 0.003
+    max_gradient_norm: float = 40.0
+    discount: float = 0.9
+    reward_scale: float = 1.0
+    """Rewards are multiplied by this before learning."""
+    value_weight: float = 9.0
+    template_weight: float = 3.0
+    """Of the valid-template loss, which is averaged over templates."""
+    object_weight: float = 9.0
+    """Of the valid-object loss, which is averaged over the dictionary."""
+    entropy_weight: float = 0.03
+    """Of the entropies, which are averaged over their classes too."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
+        require_range(self, 0, 1, "discount")
+        weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
+        require_at_least(self, 0, *weights)
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig:
+    agent: str = "hex-rl"
+    """Either hex-rl, or MODULE:FACTORY for your own."""
+    reward: Literal["game", "game+im"] = "game+im"
+    """With game+im, 2 is added for each triple that an environment has never held before."""
+    graph: Literal["rules"] = "rules"
+    """Where the triples come from."""
+    steps: int = 1_600_000
+    """Commands to play, over all environments; rounded up to a whole update."""
+    seed: int = 0
+    emulator_seed: int = 1
+    """Of the game's own dice, in every training episode."""
+    environments: int = 16
+    window: int = 8
+    """Steps of each environment between updates."""
+    max_changes: int = 100
+    """An episode times out after so many commands that changed the world."""
+    max_idle: int = 100
+    """An episode times out after so many commands in a row that changed nothing."""
+    valid_actions: Literal["fast", "exact"] = "fast"
+    thoroughness: int = 1
+    """Of the fast valid-action search, from 0 to 2."""
+    workers: int = 0
+    """Emulator processes; 0 follows the CPUs at hand. No result depends on it."""
+    checkpoint_seconds: float = 60.0
+    model: ModelConfig = ModelConfig()
+    a2c: A2CConfig = A2CConfig()
+
+    def __post_init__(self) -> None:
+        require_choices(self)
+        require_at_least(self, 1, "steps", "environments", "window", "max_changes", "max_idle")
+        require_at_least(self, 0, "workers", "checkpoint_seconds")
+        require_range(self, 0, MAX_SEED, "seed", "emulator_seed")
+        require_range(self, 0, 2, "thoroughness")

@@ -1,0 +1,63 @@
+"""HEX-RL's two attention stages (equations 1-6), for one example. Each channel attends alone."""
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+from jax import Array
+
+from hexjax.models.graph_attention import masked_segment_softmax
+from hexjax.models.structures import NUM_SUBGRAPHS
+
+
+class AdditiveScores(nn.Module):
+    """W tanh(W_item item + W_query query + b) + b', the form of equations 1-2 and 4-5."""
+
+    @nn.compact
+    def __call__(self, query: Array, items: Array) -> Array:
+        """From a query [C] and items [M, C] to logits [M, C]."""
+        size = len(query)
+        chex.assert_shape(items, (None, size))
+        keys = nn.Dense(size, use_bias=False, name="item")(items)
+        return nn.Dense(size, name="logit")(jnp.tanh(keys + nn.Dense(size, name="query")(query)))
+
+
+def masked_softmax(logits: Array, is_real: Array) -> Array:
+    """A softmax down each column of `logits` [M, C], over the rows that are real [M]."""
+    floored = jnp.where(is_real[:, None], logits, jnp.finfo(logits.dtype).min)
+    return is_real[:, None] * jax.nn.softmax(floored, axis=0)
+
+
+class TextAttention(nn.Module):
+    """Equations 1-3, the paper's "LSTM attention": q = g + sum_i alpha_i * o_i over tokens."""
+
+    @nn.compact
+    def __call__(self, graph: Array, tokens: Array, is_real: Array) -> tuple[Array, Array]:
+        """From g [C], o [K, C] and a mask [K] to q [C] and alpha [K, C]."""
+        attention = masked_softmax(AdditiveScores(name="scores")(graph, tokens), is_real)
+        return graph + (attention * tokens).sum(axis=0), attention
+
+
+class HierarchicalAttention(nn.Module):
+    """Equations 4-6, first over the nodes of each sub-graph and then over the sub-graphs."""
+
+    @nn.compact
+    def __call__(
+        self, query: Array, nodes: Array, subgraph: Array, is_real: Array
+    ) -> tuple[Array, Array, Array]:
+        """Returns v [C], and the attention on nodes [N, C] and on sub-graphs [4, C].
+
+        Args:
+            query: [C] q.
+            nodes: [N, C] g'.
+            subgraph: [N] which sub-graph each node is in; 4 for padding.
+            is_real: [N].
+        """
+        count = NUM_SUBGRAPHS + 1
+        logits = AdditiveScores(name="nodes")(query, nodes)
+        on_nodes = masked_segment_softmax(logits, is_real, subgraph, count)
+        summaries = jraph.segment_sum(on_nodes * nodes, subgraph, count)[:-1]
+        has_nodes = jraph.segment_sum(is_real.astype(int), subgraph, count)[:-1] > 0
+        on_subgraphs = masked_softmax(AdditiveScores(name="subgraphs")(query, summaries), has_nodes)
+        return query + (on_subgraphs * summaries).sum(axis=0), on_nodes, on_subgraphs

@@ -1,0 +1,116 @@
+"""The template and object decoders. A command is three ids: a template and two words.
+
+A slot that the template lacks holds word 0 and has no effect on any probability.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from hexjax.models.structures import Belief
+
+_MASKED = -1e9  # finite, so that 0 * log 0 is 0
+_BEGINNINGS = 128
+
+
+class Distributions(struct.PyTreeNode):
+    """Log-probabilities along the way to one command."""
+
+    templates: Array  # [A]
+    words: Array  # [2, V] each given what was chosen before it
+    is_filled: Array  # [2] whether the template has the slot
+
+    def log_probability(self, command: Array) -> Array:
+        """Of the `command` [3] that these distributions were computed along."""
+        of_words = self.words[jnp.arange(2), command[1:]]
+        return self.templates[command[0]] + jnp.where(self.is_filled, of_words, 0).sum()
+
+
+def graph_mask(words: Array, num_words: int, dropout: float, key: Array | None) -> Array:
+    """[V] the words of the graph's nodes, or all words if there are none.
+
+    Args:
+        words: [N, P] dictionary ids; -1 is padding.
+        dropout: with a key, each other word is let in with this probability.
+    """
+    mask = jnp.zeros(num_words, bool).at[words].set(True, mode="drop", wrap_negative_indices=False)
+    mask |= ~mask.any()
+    return mask if key is None else mask | jax.random.bernoulli(key, dropout, mask.shape)
+
+
+class CommandDecoder(nn.Module):
+    """A GRU picks the template; a second, told each choice, picks the words. For one example."""
+
+    slots: tuple[int, ...]
+    num_words: int
+    hidden_size: int = 100
+
+    def setup(self) -> None:
+        size, flat = self.hidden_size, nn.initializers.normal(0.01)
+        self.template_cell, self.word_cell = nn.GRUCell(size), nn.GRUCell(size)
+        self.template_head = nn.Dense(len(self.slots), kernel_init=flat)
+        self.word_head = nn.Dense(self.num_words, kernel_init=flat)
+        told = nn.initializers.normal(1.0)
+        self.template_embedding = nn.Embed(len(self.slots), size, embedding_init=told)
+        self.word_embedding = nn.Embed(self.num_words, size, embedding_init=told)
+
+    def __call__(self, belief: Belief, command: Array) -> Distributions:
+        """The distributions from which `command` [3] would be drawn."""
+        hidden, templates = self._templates(belief)
+        hidden, first = self._words(belief, hidden, self.template_embedding(command[0]))
+        _, second = self._words(belief, hidden, self.word_embedding(command[1]))
+        return Distributions(templates, jnp.stack([first, second]), self._is_filled(command[0]))
+
+    def sample(self, belief: Belief, key: Array) -> Array:
+        """Draws a command [3]."""
+        template_key, first_key, second_key = jax.random.split(key, 3)
+        hidden, logits = self._templates(belief)
+        template = jax.random.categorical(template_key, logits)
+        hidden, logits = self._words(belief, hidden, self.template_embedding(template))
+        first = jax.random.categorical(first_key, logits)
+        _, logits = self._words(belief, hidden, self.word_embedding(first))
+        words = jnp.stack([first, jax.random.categorical(second_key, logits)])
+        return jnp.append(template, words * self._is_filled(template))
+
+    def score(self, belief: Belief, commands: Array) -> Array:
+        """Log-probabilities [M] of given commands [M, 3]. A row of -1 is padding, and gets -inf."""
+        along = nn.vmap(
+            lambda decoder, command: decoder(belief, command).log_probability(command),
+            variable_axes={"params": None},
+            split_rngs={"params": False},
+        )
+        return jnp.where(commands[:, 0] >= 0, along(self, jnp.maximum(commands, 0)), -jnp.inf)
+
+    def likeliest(self, belief: Belief, count: int) -> tuple[Array, Array]:
+        """The likeliest commands [count, 3] and their probabilities [count].
+
+        It completes the 128 likeliest (template, first word) pairs, so it misses no command whose
+        probability is over 1/128.
+        """
+        slots = jnp.array(self.slots)
+        only_zero = jnp.where(jnp.arange(self.num_words) == 0, 0.0, _MASKED)
+        hidden, of_templates = self._templates(belief)
+        told = self.template_embedding(jnp.arange(len(slots)))
+        hidden, of_first = self._words(belief, jnp.broadcast_to(hidden, told.shape), told)
+        joint = of_templates[:, None] + jnp.where(slots[:, None] > 0, of_first, only_zero)
+        of_beginnings, places = jax.lax.top_k(joint.ravel(), min(_BEGINNINGS, joint.size))
+        templates, firsts = jnp.divmod(places, self.num_words)
+        _, of_second = self._words(belief, hidden[templates], self.word_embedding(firsts))
+        of_second = jnp.where(slots[templates, None] > 1, of_second, only_zero)
+        best, places = jax.lax.top_k((of_beginnings[:, None] + of_second).ravel(), count)
+        beginnings, seconds = jnp.divmod(places, self.num_words)
+        return jnp.stack([templates[beginnings], firsts[beginnings], seconds], axis=1), jnp.exp(best)
+
+    def _templates(self, belief: Belief) -> tuple[Array, Array]:
+        hidden, _ = self.template_cell(belief.state, belief.state)
+        return hidden, jax.nn.log_softmax(self.template_head(hidden))
+
+    def _words(self, belief: Belief, hidden: Array, told: Array) -> tuple[Array, Array]:
+        hidden, _ = self.word_cell(hidden, told)
+        logits = jnp.where(belief.word_mask, self.word_head(hidden), _MASKED)
+        return hidden, jax.nn.log_softmax(logits)
+
+    def _is_filled(self, template: Array) -> Array:
+        return jnp.arange(2) < jnp.array(self.slots)[template]

@@ -1,0 +1,65 @@
+"""What goes into an agent and what comes out. Shapes are for one step of one environment."""
+
+import dataclasses
+
+import jraph
+from flax import struct
+from jax import Array
+
+NUM_TEXTS = 4  # look, inventory, reply, last command
+NUM_SUBGRAPHS = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentSpec:
+    """The sizes that a game and a run fix for any agent."""
+
+    slots: tuple[int, ...]
+    """How many words each template takes."""
+    num_words: int
+    num_pieces: int
+    num_relations: int
+    """Padding included."""
+    text_encoder: str = "distinct"
+    embedding_size: int = 100
+    hidden_size: int = 100
+    node_size: int = 32
+    graph_size: int = 50
+    heads: int = 2
+    graph_dropout: float = 0.2
+    mask_dropout: float = 0.1
+
+
+class Nodes(struct.PyTreeNode):
+    pieces: Array  # [N, P] sub-word ids of each node's name; 0 is padding
+    words: Array  # [N, P] dictionary ids of the name's words; -1 is padding
+
+
+class Inputs(struct.PyTreeNode):
+    """An edge holds its relation's id and runs from subject to object. Id 0 marks it as padding.
+
+    A node counts only while a real edge touches it, so setting an edge to 0 deletes a triple.
+    """
+
+    tokens: Array  # [K] the four texts end to end, then zeros
+    lengths: Array  # [4]
+    score: Array  # []
+    graph: jraph.GraphsTuple  # the whole graph, then a padding graph
+    subgraphs: jraph.GraphsTuple  # attributes, inventory, objects, location, then padding
+    is_first: Array  # [] whether an episode begins here
+
+
+class Belief(struct.PyTreeNode):
+    """What the decoder chooses a command from."""
+
+    state: Array  # [hidden_size]
+    word_mask: Array  # [V] True for the words that may fill a template
+    value: Array  # []
+
+
+class Trace(struct.PyTreeNode):
+    token_attention: Array  # [K, C] equation 1; each channel sums to 1
+    node_attention: Array  # [N, C] equation 4 within each sub-graph
+    subgraph_attention: Array  # [4, C] equation 4 across the sub-graphs
+    edge_attention: Array  # [2, E, H] of the sub-graphs' GAT: by the subject, by the object
+    graph_edge_attention: Array  # [2, E', H] the same for the whole graph

@@ -1,0 +1,177 @@
+"""Text encoders. Both give a vector for every token, and keep a memory from step to step.
+
+Called with a carry [B, ...], tokens [T, B, K], lengths [T, B, 4] and is_first [T, B], they return
+the next carry and vectors [T, B, K, C]. The vectors of padding mean nothing.
+"""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from hexjax.models.ragged import Lanes, Reader, read_lanes
+from hexjax.models.structures import NUM_TEXTS
+
+_embedding_init = nn.initializers.normal(1.0)
+
+
+class ReaderWeights(nn.Module):
+    hidden_size: int
+    output_size: int
+
+    @nn.compact
+    def __call__(self, input_size: int) -> Reader:
+        size, dense = self.hidden_size, nn.initializers.lecun_normal()
+        return Reader(
+            self.param("input_kernel", dense, (input_size, 3 * size)),
+            self.param("bias", nn.initializers.zeros, (3 * size,)),
+            self.param("hidden_kernel", dense, (size, 3 * size)),
+            self.param("output_kernel", dense, (size, self.output_size)),
+        )
+
+
+class CarriedTextEncoder(nn.Module):
+    """The paper's encoder: a GRU for each of the four texts, whose last state starts the next step."""
+
+    num_pieces: int
+    embedding_size: int = 100
+    hidden_size: int = 100
+    output_size: int = 50
+
+    @nn.nowrap
+    def initial_carry(self, batch_size: int) -> Array:
+        return jnp.zeros((batch_size, NUM_TEXTS, self.hidden_size))
+
+    @nn.compact
+    def __call__(
+        self, carry: Array, tokens: Array, lengths: Array, is_first: Array
+    ) -> tuple[Array, Array]:
+        table = self.param("embedding", _embedding_init, (self.num_pieces, self.embedding_size))
+        readers = [
+            ReaderWeights(self.hidden_size, self.output_size, name=name)(self.embedding_size)
+            for name in ("look", "inventory", "reply", "command")
+        ]
+        _, batch_size, width = tokens.shape
+        offsets = jnp.arange(width)[:, None]
+
+        def step(carry: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+            tokens, lengths, is_first = inputs
+            carry = reset_where(is_first, carry)
+            starts = _text_starts(lengths, width)
+            lasts, vectors = [], jnp.zeros((batch_size * width, self.output_size))
+            for text, reader in enumerate(readers):
+                rows = jnp.where(offsets < lengths[:, text], starts[:, text] + offsets, -1)
+                lanes = Lanes(tokens.ravel()[rows], rows, jnp.zeros_like(rows, bool))
+                last, outputs = read_lanes(reader, table, carry[:, text], lanes, len(vectors))
+                lasts.append(last)
+                vectors += outputs
+            return jnp.stack(lasts, axis=1), vectors.reshape(batch_size, width, -1)
+
+        return jax.lax.scan(step, carry, (tokens, lengths, is_first))
+
+
+class DistinctTextEncoder(nn.Module):
+    """Reads each distinct text of a batch once, from a zero state, with one GRU.
+
+    A second GRU runs over game steps on the four texts' last vectors. Its state, and a vector for
+    the kind of text, are added to every token's.
+    """
+
+    num_pieces: int
+    embedding_size: int = 100
+    hidden_size: int = 100
+    output_size: int = 50
+
+    @nn.nowrap
+    def initial_carry(self, batch_size: int) -> Array:
+        return jnp.zeros((batch_size, self.hidden_size))
+
+    @nn.compact
+    def __call__(
+        self, carry: Array, tokens: Array, lengths: Array, is_first: Array
+    ) -> tuple[Array, Array]:
+        table = self.param("embedding", _embedding_init, (self.num_pieces, self.embedding_size))
+        reader = ReaderWeights(self.hidden_size, self.output_size, name="reader")
+        vectors, lasts = read_distinct(reader(self.embedding_size), table, tokens, lengths)
+
+        def step(cell: nn.GRUCell, carry: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+            return cell(reset_where(inputs[1], carry), inputs[0])
+
+        over_steps = nn.scan(step, variable_broadcast="params", split_rngs={"params": False})
+        summaries = lasts.reshape(*is_first.shape, -1)
+        carry, memory = over_steps(
+            nn.GRUCell(self.hidden_size, name="steps"), carry, (summaries, is_first)
+        )
+        context = nn.DenseGeneral((NUM_TEXTS, self.output_size), name="context")(memory)
+        kinds = jax.nn.one_hot(_text_of_tokens(lengths, tokens.shape[-1]), NUM_TEXTS)
+        return carry, vectors + kinds @ context
+
+
+def reset_where(is_first: Array, carry: Array) -> Array:
+    """Zeroes the rows of `carry` [B, ...] whose episode begins, by `is_first` [B]."""
+    return jnp.where(jnp.expand_dims(is_first, range(1, carry.ndim)), 0, carry)
+
+
+def read_distinct(
+    reader: Reader, table: Array, tokens: Array, lengths: Array
+) -> tuple[Array, Array]:
+    """Reads every text from a zero state, doing the work once for texts that are equal.
+
+    Args:
+        tokens: [..., K] four texts end to end.
+        lengths: [..., 4].
+
+    Returns:
+        [..., K, C] for each token, and [..., 4, C] for each text's last one (zero if it is empty).
+    """
+    shape, width = tokens.shape, tokens.shape[-1]
+    tokens, lengths = tokens.reshape(-1, width), lengths.reshape(-1, NUM_TEXTS)
+    rows = jnp.arange(tokens.size).reshape(tokens.shape)
+    kinds, starts = _text_of_tokens(lengths, width), _text_starts(lengths, width).ravel()
+    is_real = kinds < NUM_TEXTS
+    texts = NUM_TEXTS * jnp.arange(len(tokens))[:, None] + jnp.minimum(kinds, NUM_TEXTS - 1)
+    offsets, lengths = rows - starts[texts], lengths.ravel()
+    original = _first_equal_text(tokens, offsets, kinds)
+
+    # The originals are laid end to end, and cut into lanes of about equal length between texts.
+    num_lanes = math.ceil(2 * math.sqrt(len(tokens)))
+    own_lengths = jnp.where(original == jnp.arange(len(original)), lengths, 0)
+    places = jnp.cumsum(own_lengths) - own_lengths
+    lane = places // (own_lengths.sum() // num_lanes + 1)
+    places -= jax.ops.segment_min(places, lane, num_lanes)[lane]
+    depth = tokens.size // num_lanes + 1 + width
+    is_read = is_real & (own_lengths[texts] > 0)
+    cells = jnp.where(is_read, places[texts] + offsets, depth), lane[texts]
+    lane_rows = jnp.full((depth, num_lanes), -1).at[cells].set(rows, mode="drop")
+    lanes = Lanes(tokens.ravel()[lane_rows], lane_rows, offsets.ravel()[lane_rows] == 0)
+
+    first = jnp.zeros((num_lanes, len(reader.hidden_kernel)))
+    _, outputs = read_lanes(reader, table, first, lanes, tokens.size)
+    sources = starts[original]
+    vectors = outputs[jnp.where(is_real, sources[texts] + offsets, 0)]
+    lasts = jnp.where(lengths[:, None] > 0, outputs[sources + lengths - 1], 0)
+    return vectors.reshape(*shape, -1), lasts.reshape(*shape[:-1], NUM_TEXTS, -1)
+
+
+def _text_starts(lengths: Array, width: int) -> Array:
+    """[B, 4] where each text begins among the flattened tokens [B * K]."""
+    return width * jnp.arange(len(lengths))[:, None] + jnp.cumsum(lengths, axis=-1) - lengths
+
+
+def _text_of_tokens(lengths: Array, width: int) -> Array:
+    """[..., K] which of the texts each token is in; 4 for padding."""
+    return (jnp.arange(width)[:, None] >= jnp.cumsum(lengths, axis=-1)[..., None, :]).sum(axis=-1)
+
+
+def _first_equal_text(tokens: Array, offsets: Array, kinds: Array) -> Array:
+    """[B * 4] for each text, the first one with the same 64-bit hash. Arguments are [B, K]."""
+    is_member = kinds[:, None, :] == jnp.arange(NUM_TEXTS)[:, None]
+    halves = []
+    for salt in (0x9E3779B1, 0x7FEB352D):
+        mixed = (offsets << 16 | tokens).astype(jnp.uint32) + jnp.uint32(salt)
+        for multiplier in (0x85EBCA6B, 0xC2B2AE35, salt):
+            mixed = (mixed ^ mixed >> 15) * jnp.uint32(multiplier)
+        halves.append(jnp.where(is_member, (mixed ^ mixed >> 16)[:, None], 0).sum(axis=-1).ravel())
+    return jnp.argmax((halves[0][:, None] == halves[0]) & (halves[1][:, None] == halves[1]), axis=1)
