@@ -1,0 +1,47 @@
+"""HEX-RL: agents that play text games, build a knowledge graph and explain their commands.
+
+The names below load on first use, so importing the package is quick and starts no JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hexjax.experiment import demo, train
+    from hexjax.explain import evaluate
+    from hexjax.games import Game
+    from hexjax.knowledge import play
+    from hexjax.learning.config import A2CConfig, EvaluateConfig, ModelConfig, TrainConfig
+    from hexjax.learning.training import load
+
+__all__ = [
+    "A2CConfig",
+    "EvaluateConfig",
+    "Game",
+    "ModelConfig",
+    "TrainConfig",
+    "demo",
+    "evaluate",
+    "load",
+    "play",
+    "train",
+]
+_HOMES = {
+    "experiment": ("demo", "train"),
+    "explain": ("evaluate",),
+    "games": ("Game",),
+    "knowledge": ("play",),
+    "learning.config": ("A2CConfig", "EvaluateConfig", "ModelConfig", "TrainConfig"),
+    "learning.training": ("load",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"hexjax.{module}"), name)
+    raise AttributeError(f"module 'hexjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

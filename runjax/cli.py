@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.metadata
 import io
+import logging
 import os
 import re
 import sys
@@ -24,6 +25,9 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
             flags. Annotate a config with `tyro.conf.arg(name="")` to have its fields as flags.
     """
     arguments = list(sys.argv[1:] if argv is None else argv)
+    for package in (program, "runjax"):
+        log = logging.getLogger(package)
+        log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
     try:
         _dispatch(program, about, commands, arguments)
         sys.stdout.flush()

@@ -1,6 +1,7 @@
 """The hardware that a job runs on."""
 
 import contextlib
+import ctypes
 import os
 import platform
 from pathlib import Path
@@ -11,6 +12,18 @@ def usable_cpus() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def prepare_process() -> None:
+    """Process-wide settings that a command may choose, and a library must leave to its caller."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexmem" / "jax"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
+    if platform.libc_ver()[0] == "glibc":
+        # XLA frees its scratch memory after each call. Keeping it spares the page faults.
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def describe_device() -> str:

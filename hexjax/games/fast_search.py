@@ -227,7 +227,9 @@ class FastSearch:
         info = self._info
         words = WORD.findall(text.lower().partition("\n")[0])
         cut = (word[: info.word_length] for word in words if word not in _FILLER)
-        return _hash([word for word in cut if word not in info.nouns and word not in info.adjectives])
+        return _hash(
+            [word for word in cut if word not in info.nouns and word not in info.adjectives]
+        )
 
 
 def _hash(*parts: object) -> int:

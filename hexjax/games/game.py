@@ -71,8 +71,8 @@ class Game:
         if workers < 1:
             raise UserError(f"workers must be at least 1, got {workers}")
         self.story = read_story(find_game(game))
-        self._description = _describe(self.story)
-        self._pool = Pool(self.story, self._description, workers)
+        self.description = _describe(self.story)
+        self._pool = Pool(self.story, self.description, workers)
         self.name = self.story.path.stem
         self.info = self._pool.info
         self.counts = self._pool.counts

@@ -101,4 +101,4 @@ def read_story(path: Path) -> Story:
 
 def _has_tables(story: Story) -> bool:
     objects, globals_, writable_end = (story.word_at(field) for field in (0x0A, 0x0C, 0x0E))
-    return _HEADER_BYTES <= min(objects, globals_) and max(objects, globals_) < writable_end
+    return min(objects, globals_) >= _HEADER_BYTES and max(objects, globals_) < writable_end

@@ -40,7 +40,10 @@ def templates_with(info: GameInfo, slots: int) -> list[int]:
 
 
 def probe(
-    info: GameInfo, here: Situation, candidates: Iterable[Candidate], tried: dict[Candidate, Outcome]
+    info: GameInfo,
+    here: Situation,
+    candidates: Iterable[Candidate],
+    tried: dict[Candidate, Outcome],
 ) -> Plan[None]:
     """Adds to `tried` the outcomes of those candidates that it lacks."""
     if fresh := [candidate for candidate in dict.fromkeys(candidates) if candidate not in tried]:

@@ -2,6 +2,16 @@
 
 from hexjax.knowledge.facts import Extractor, Facts, Triple
 from hexjax.knowledge.graph import SUBGRAPHS, KnowledgeGraph
+from hexjax.knowledge.playing import Turn, play
 from hexjax.knowledge.rules import extract_by_rules
 
-__all__ = ["SUBGRAPHS", "Extractor", "Facts", "KnowledgeGraph", "Triple", "extract_by_rules"]
+__all__ = [
+    "SUBGRAPHS",
+    "Extractor",
+    "Facts",
+    "KnowledgeGraph",
+    "Triple",
+    "Turn",
+    "extract_by_rules",
+    "play",
+]

@@ -115,7 +115,12 @@ class KnowledgeGraph:
             elif room in (edge.subject, edge.object):
                 location.append(edge)
         present = {edge.object for edge in inventory} | {edge.subject for edge in objects}
-        return [edge for edge in attributes if edge.subject in present], inventory, objects, location
+        return (
+            [edge for edge in attributes if edge.subject in present],
+            inventory,
+            objects,
+            location,
+        )
 
     def to_json(self) -> list[Any]:
         return [self.edges, self.room, self.rooms]

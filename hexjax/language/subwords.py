@@ -27,7 +27,9 @@ class Subwords:
         alphabet = " ".join(string.ascii_lowercase + string.digits + string.punctuation)
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=(" ".join(_WORD.findall(text.lower())) for text in (*texts, alphabet)),
+            sentence_iterator=(
+                " ".join(_WORD.findall(text.lower())) for text in (*texts, alphabet)
+            ),
             model_writer=model,
             model_type="bpe",
             vocab_size=max_size,

@@ -99,3 +99,23 @@ class TrainConfig:
         require_at_least(self, 0, "workers", "checkpoint_seconds")
         require_range(self, 0, MAX_SEED, "seed", "emulator_seed")
         require_range(self, 0, 2, "thoroughness")
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluateConfig:
+    episodes: int = 10
+    emulator_seeds: Literal["training", "fresh"] = "training"
+    """Whether the game's dice are those of training, or new in each episode."""
+    seed: int = 0
+    """For drawing commands and fresh emulator seeds."""
+    max_commands: int = 500
+    top_k: int = 3
+    """How many reasons each command is given."""
+
+    def __post_init__(self) -> None:
+        require_choices(self)
+        require_at_least(self, 1, "episodes", "max_commands", "top_k")
+        require_range(self, 0, MAX_SEED, "seed")
+
+
+DEMO = TrainConfig(steps=32_000, model=ModelConfig(max_tokens=128, max_triples=48))

@@ -100,7 +100,9 @@ class Environments:
 
     def restore(self, records: Any, arrays: dict[str, np.ndarray]) -> None:
         self.episodes, self._ever_held = [], []
-        for record, memory, stack in zip(records, arrays["memories"], arrays["stacks"], strict=True):
+        for record, memory, stack in zip(
+            records, arrays["memories"], arrays["stacks"], strict=True
+        ):
             fields = record["observation"]
             state = State(memory.tobytes(), stack.tobytes(), tuple(fields["state"]))
             things = tuple(map(Thing._make, fields["things"]))

@@ -19,6 +19,7 @@ from hexjax.knowledge.graph import title_of
 from hexjax.language import Subwords
 from hexjax.learning.config import ModelConfig
 from hexjax.models import AgentSpec, Inputs, Nodes
+from hexjax.models.structures import NUM_TEXTS
 
 _RELATION_IDS = {name: index for index, name in enumerate(RELATIONS, start=1)}
 _NAME_LENGTH = 4  # pieces of a node's name that are embedded; a name ends in its noun
@@ -64,7 +65,17 @@ class Encoder:
 
     def encode(self, observation: Observation, graph: KnowledgeGraph) -> Inputs:
         """One step of one environment, as NumPy arrays."""
-        texts = [self._tokens(text) for text in texts_of(observation)]
+        is_first = observation.command is None
+        return self._inputs(texts_of(observation), observation.score, graph, is_first)
+
+    def blank(self) -> Inputs:
+        """Inputs that hold nothing, for their shapes."""
+        return self._inputs(("",) * NUM_TEXTS, 0, KnowledgeGraph(), True)
+
+    def _inputs(
+        self, strings: Sequence[str], score: int, graph: KnowledgeGraph, is_first: bool
+    ) -> Inputs:
+        texts = [self._tokens(text) for text in strings]
         lengths = share_out([len(text) for text in texts], self._config.max_tokens)
         kept = [text[len(text) - length :] for text, length in zip(texts, lengths, strict=True)]
         tokens = np.zeros(self._config.max_tokens, np.int32)
@@ -73,9 +84,8 @@ class Encoder:
         self.overflows["tokens"] += sum(lengths) < sum(map(len, texts))
         self.overflows["triples"] += whole.overflowed
         self.overflows["subgraph_triples"] += parts.overflowed
-        score, is_first = np.int32(observation.score), np.int32(observation.command is None)
-        arrays: tuple[Any, ...] = (tokens, np.int32(lengths), score, whole.arrays, parts.arrays)
-        return Inputs(*arrays, is_first)
+        arrays: Any = tokens, np.int32(lengths), np.int32(score), whole.arrays, parts.arrays
+        return Inputs(*arrays, is_first=np.int32(is_first))
 
     def command(self, ids: Sequence[int], observation: Observation) -> str:
         """The text of a template id and two word ids, with cut words spelled out if in sight."""

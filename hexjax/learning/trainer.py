@@ -24,6 +24,16 @@ from runjax import DivergedError
 
 AgentFactory = Callable[[AgentSpec], HexAgent]
 SCORED_EPISODES = 100
+_COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}  # for what runs once
+
+
+def initial_learner(a2c: A2C, encoder: Encoder, key: Array | None) -> Learner:
+    """Fresh parameters and optimiser; with no key, zeros of their shapes, which compile nothing."""
+    inputs = jax.tree.map(lambda array: array[None, None], encoder.blank())
+    if key is None:
+        shapes = jax.eval_shape(a2c.init, jax.random.key(0), inputs)
+        return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    return jax.jit(a2c.init, compiler_options=_COMPILE_QUICKLY)(key, inputs)
 
 
 class Trainer:
@@ -34,11 +44,10 @@ class Trainer:
         self.encoder = Encoder(game.info, subwords, config.model)
         self.environments = Environments(game, extract_by_rules, config)
         self._a2c = A2C(factory(self.encoder.spec), config.a2c)
-        opening = self.environments.episodes[0]
-        self._packer = Packer(self.encoder.encode(opening.observation, opening.graph))
+        self._packer = Packer(self.encoder.blank())
         self._rows = self._encode(self.environments.episodes)
-        self.encoder.overflows.clear()
-        self.learner = jax.jit(self._init)(self._rows[:1])
+        init_key, self._key = jax.random.split(jax.random.key(config.seed))
+        self.learner = initial_learner(self._a2c, self.encoder, init_key)
         self.carry = self._a2c.agent.initial_carry(config.environments)
         self.updates = self.episodes = 0
         self.scores: collections.deque[int] = collections.deque(maxlen=SCORED_EPISODES)
@@ -64,7 +73,7 @@ class Trainer:
         played["is_cut"][-1] = True
         changes = played.pop("changed")
         with self._timing("learning"):
-            self.learner, metrics = self._update(self.learner, carry, first, played)
+            self.learner, metrics = self._update(self.learner, carry, self._key, first, played)
             losses = {name: float(value) for name, value in jax.device_get(metrics).items()}
         if not all(map(math.isfinite, losses.values())):
             raise DivergedError(
@@ -111,8 +120,12 @@ class Trainer:
     def _play(self, step: int) -> dict[str, np.ndarray]:
         rows, observations = self._rows, [e.observation for e in self.environments.episodes]
         with self._timing("acting"):
-            self.carry, chosen, _ = self._act(self.learner.params, self.carry, rows, step)
-        with self._timing("valid_actions"):  # only the loss needs them, so the device works meanwhile
+            self.carry, chosen, _ = self._act(
+                self.learner.params, self.carry, rows, self._key, step
+            )
+        with self._timing(
+            "valid_actions"
+        ):  # only the loss needs them, so the device works meanwhile
             valid = self._game.valid_actions_all(observations)
         with self._timing("acting"):
             ids = np.asarray(chosen)
@@ -165,7 +178,7 @@ class Trainer:
 
     def _values(self, rows: np.ndarray, step: int) -> np.ndarray:
         with self._timing("acting"):
-            return np.asarray(self._act(self.learner.params, self.carry, rows, step)[2])
+            return np.asarray(self._act(self.learner.params, self.carry, rows, self._key, step)[2])
 
     @contextlib.contextmanager
     def _timing(self, part: str) -> Iterator[None]:
@@ -173,27 +186,23 @@ class Trainer:
         yield
         self.seconds[part] += time.perf_counter() - start  # type: ignore[assignment]
 
-    def _init(self, rows: Array) -> Learner:
-        key, _ = jax.random.split(jax.random.key(self._config.seed))
-        return self._a2c.init(key, self._packer.unpack(rows[None]))
-
-    def _keys(self, step: Array) -> Array:
+    def _keys(self, key: Array, step: Array) -> Array:
         """[2, B] for dropout and for drawing. They follow from the step, so none is stored."""
-        _, key = jax.random.split(jax.random.key(self._config.seed))
         return jax.random.split(jax.random.fold_in(key, step), (2, self._config.environments))
 
     def _pure_act(
-        self, params: Any, carry: Array, rows: Array, step: Array
+        self, params: Any, carry: Array, rows: Array, key: Array, step: Array
     ) -> tuple[Array, Array, Array]:
-        agent, (dropout_keys, draw_keys) = self._a2c.agent, self._keys(step)
+        agent, (dropout_keys, draw_keys) = self._a2c.agent, self._keys(key, step)
         inputs = self._packer.unpack(rows[None])
         carry, beliefs, _ = agent.apply(params, carry, inputs, dropout_keys[None])
         beliefs = jax.tree.map(lambda array: array[0], beliefs)
         return carry, agent.apply(params, beliefs, draw_keys, method="sample"), beliefs.value
 
     def _pure_update(
-        self, learner: Learner, carry: Array, first_step: Array, played: dict[str, Array]
+        self, learner: Learner, carry: Array, key: Array, first: Array, played: dict[str, Array]
     ) -> tuple[Learner, dict[str, Array]]:
-        keys = jax.vmap(self._keys)(first_step + jnp.arange(self._config.window))[:, 0]
+        steps = first + jnp.arange(self._config.window)
+        keys = jax.vmap(self._keys, (None, 0))(key, steps)[:, 0]
         inputs = self._packer.unpack(played.pop("rows"))
         return self._a2c.step(learner, Window(carry=carry, inputs=inputs, keys=keys, **played))

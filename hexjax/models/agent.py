@@ -59,7 +59,9 @@ class HexAgent(nn.Module):
         """
         carry, tokens = self.text_encoder(carry, inputs.tokens, inputs.lengths, inputs.is_first)
         steps = inputs.score.shape
-        flat = jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:]), (inputs, tokens, keys))
+        flat = jax.tree.map(
+            lambda array: array.reshape(-1, *array.shape[2:]), (inputs, tokens, keys)
+        )
         results = _each(HexAgent._believe)(self, *flat)
         beliefs, trace = jax.tree.map(lambda array: array.reshape(steps + array.shape[1:]), results)
         if self.is_initializing():
@@ -106,7 +108,9 @@ def hex_rl(spec: AgentSpec) -> HexAgent:
     reader = {"carried": CarriedTextEncoder, "distinct": DistinctTextEncoder}[spec.text_encoder]
     graph_sizes = (spec.num_pieces, spec.num_relations, spec.node_size, spec.graph_size, spec.heads)
     return HexAgent(
-        text_encoder=reader(spec.num_pieces, spec.embedding_size, spec.hidden_size, spec.graph_size),
+        text_encoder=reader(
+            spec.num_pieces, spec.embedding_size, spec.hidden_size, spec.graph_size
+        ),
         graph_encoder=GraphEncoder(*graph_sizes, spec.graph_dropout),
         subgraph_encoder=GraphEncoder(*graph_sizes, spec.graph_dropout),
         text_attention=TextAttention(),

@@ -96,7 +96,9 @@ class DistinctTextEncoder(nn.Module):
         reader = ReaderWeights(self.hidden_size, self.output_size, name="reader")
         vectors, lasts = read_distinct(reader(self.embedding_size), table, tokens, lengths)
 
-        def step(cell: nn.GRUCell, carry: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        def step(
+            cell: nn.GRUCell, carry: Array, inputs: tuple[Array, Array]
+        ) -> tuple[Array, Array]:
             return cell(reset_where(inputs[1], carry), inputs[0])
 
         over_steps = nn.scan(step, variable_broadcast="params", split_rngs={"params": False})

@@ -1,0 +1,5 @@
+import sys
+
+from hexjax.cli import main
+
+sys.exit(main())

@@ -1,0 +1,73 @@
+"""`hexjax demo`, `train` and `evaluate`. JAX is imported only once the flags have been read."""
+
+import dataclasses
+import json as json_module
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import hexjax
+from hexjax.cli import printing
+from hexjax.learning.config import EvaluateConfig, TrainConfig
+from runjax.devices import prepare_process
+
+
+def demo(out: Path = Path("runs/demo"), seed: int = 0) -> None:
+    """Train on the bundled game, then print a game in which every command has its reasons.
+
+    Args:
+        out: The run folder.
+        seed: Of the agent.
+    """
+    prepare_process()
+    printing.print_evaluation(hexjax.demo(out, seed=seed))
+
+
+def train(
+    game: str,
+    /,
+    out: Path,
+    config: Annotated[TrainConfig, tyro.conf.arg(name="")],
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Train an agent. The same command resumes the run, and more --steps extend it.
+
+    Args:
+        game: A story file, or a name from `hexjax games list`.
+        out: The run folder.
+        json: Print the summary as JSON.
+    """
+    prepare_process()
+    summary = hexjax.train(game, out, config)
+    if json:
+        print(json_module.dumps(dataclasses.asdict(summary)))
+    else:
+        printing.print_summary(summary, out)
+
+
+def evaluate(
+    run: Path,
+    /,
+    config: Annotated[EvaluateConfig, tyro.conf.arg(name="")],
+    agent: str | None = None,
+    game: str | None = None,
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Play a trained agent, write trajectories.jsonl, and print a game with its commentary.
+
+    Args:
+        run: The --out folder of `hexjax train`.
+        agent: MODULE:FACTORY again, if the run was trained with your own agent.
+        game: The story file, if it has moved.
+        json: Print only the scores and endings, as JSON.
+    """
+    prepare_process()
+    from hexjax.learning.training import agent_factory
+
+    trained = hexjax.load(run, agent=agent_factory(agent) if agent else None, game=game)
+    evaluation = hexjax.evaluate(trained, config, progress=True)
+    if json:
+        print(json_module.dumps(dataclasses.asdict(evaluation), default=str))
+    else:
+        printing.print_evaluation(evaluation)

@@ -1,0 +1,85 @@
+"""`hexjax games` and `hexjax play`."""
+
+import json as json_module
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+import hexjax
+from hexjax.cli import printing
+from hexjax.games import catalogue
+from hexjax.games.game import SearchMode
+from runjax.files import read_text
+
+_MAX_COMMANDS_BYTES = 2**24
+
+
+def list_games(json: tyro.conf.FlagCreatePairsOff[bool] = False) -> None:
+    """List the games on this machine, and those that can be fetched.
+
+    Args:
+        json: Print a JSON line for each game.
+    """
+    for game in catalogue.list_games():
+        if json:
+            print(json_module.dumps({"name": game.name, "path": game.path and str(game.path)}))
+        else:
+            print(f"{game.name:<15}{game.path or 'not fetched'}")
+
+
+def fetch(names: tuple[str, ...] = (), /, url: str = catalogue.SUITE_URL) -> None:
+    """Download benchmark games into your cache, and check their checksums.
+
+    Args:
+        names: By default, the nine games of the paper.
+        url: The folder that holds the story files.
+    """
+    for name in names or catalogue.PAPER_GAMES:
+        print(catalogue.fetch_game(name, url))
+
+
+def play(
+    game: str,
+    /,
+    commands: Path | None = None,
+    graph: Literal["rules"] = "rules",
+    valid_actions: SearchMode = "fast",
+    seed: int | None = None,
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Play a game yourself, and see its valid actions and knowledge graph.
+
+    Args:
+        game: A story file, or a name from `hexjax games list`.
+        commands: A text file with a command on each line. Without it, type them.
+        graph: Where the triples come from.
+        valid_actions: How to search for the commands that change the world.
+        seed: Of the game's dice. By default, the one under which its walkthrough works.
+        json: Print a JSON line for the opening and for each command.
+    """
+    is_typed = commands is None and sys.stdin.isatty()
+    if commands:
+        lines = iter(read_text(commands, "command file", _MAX_COMMANDS_BYTES).split("\n"))
+    else:
+        lines = _typed_lines() if is_typed else sys.stdin
+    tidy = (" ".join(line.split()) for line in lines if line.strip())
+    with hexjax.Game(game, valid_actions=valid_actions) as opened:
+        for turn in hexjax.play(opened, tidy, seed=seed):
+            if json:
+                print(json_module.dumps(turn.to_json()), flush=True)
+            else:
+                printing.print_turn(turn, echo=not is_typed)
+            if is_typed and turn.observation.done:
+                break
+
+
+def _typed_lines() -> Iterator[str]:
+    while True:
+        print("> ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() in ("q", "quit"):
+            return
+        yield line

@@ -1,0 +1,36 @@
+"""Whole jobs, which join learning to explaining."""
+
+import dataclasses
+from pathlib import Path
+
+from hexjax.explain.evaluation import Evaluation, evaluate
+from hexjax.explain.report import write_report
+from hexjax.games.catalogue import BUNDLED_GAME
+from hexjax.learning.config import DEMO, TrainConfig
+from hexjax.learning.trainer import AgentFactory
+from hexjax.learning.training import Summary, run_training
+
+
+def train(
+    game: str | Path,
+    out: str | Path,
+    config: TrainConfig | None = None,
+    *,
+    agent: AgentFactory | None = None,
+    progress: bool = True,
+) -> Summary:
+    """Trains in the folder `out`, or resumes or extends the run that is there.
+
+    Args:
+        game: a path, or a name from `list_games`.
+        agent: a function from `AgentSpec` to your own agent, in place of `config.agent`.
+    """
+    summary = run_training(game, out, config or TrainConfig(), agent, progress)
+    write_report(Path(out))
+    return summary
+
+
+def demo(out: str | Path, *, seed: int = 0, progress: bool = True) -> Evaluation:
+    """Trains on the bundled game, and plays it ten times."""
+    train(BUNDLED_GAME, out, dataclasses.replace(DEMO, seed=seed), progress=progress)
+    return evaluate(out, progress=progress)

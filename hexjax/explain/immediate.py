@@ -1,0 +1,90 @@
+"""Immediate explanations (section 3.1): the facts and the words that one step attended to."""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jax import Array
+
+from hexjax.games import Observation
+from hexjax.knowledge import KnowledgeGraph, Triple
+from hexjax.knowledge.facts import PLAYER
+from hexjax.knowledge.graph import titled
+from hexjax.learning.observations import Encoder, share_out, texts_of
+from hexjax.models import Trace
+from hexjax.models.graph_attention import graph_of_nodes
+
+_SUBSTRING_PIECES = 6
+
+
+class Reason(NamedTuple):
+    triple: Triple
+    sentence: str
+    weight: float
+    """The triple's share of the step's hierarchical attention."""
+
+
+def node_importance(trace: Trace, subgraphs: jraph.GraphsTuple) -> Array:
+    """[N] attention on a node times that on its sub-graph, averaged over channels. Sums to 1."""
+    on_subgraphs = jnp.pad(trace.subgraph_attention, ((0, 1), (0, 0)))
+    return (trace.node_attention * on_subgraphs[graph_of_nodes(subgraphs)]).mean(axis=-1)
+
+
+def triple_weights(trace: Trace, subgraphs: jraph.GraphsTuple) -> Array:
+    """[E] each node's importance, shared among its triples by the GAT's attention. Sums to 1."""
+    importance = node_importance(trace, subgraphs)
+    readers = jnp.stack([subgraphs.senders, subgraphs.receivers])
+    attention = trace.edge_attention.mean(axis=-1)
+    totals = jraph.segment_sum(attention.ravel(), readers.ravel(), len(importance))[readers]
+    return (importance[readers] * attention / jnp.where(totals > 0, totals, 1)).sum(axis=0)
+
+
+def sentence(triple: Triple) -> str:
+    """The templates of appendix A.2, with the player speaking as "I"."""
+    subject, relation, object_ = triple
+    if relation == "have":
+        return f"I have {object_}."
+    link = {"is": "", "in": "in ", "up": "up from ", "down": "down from "}
+    opening = "I am" if subject == PLAYER else f"{subject.capitalize()} is"
+    return f"{opening} {link.get(relation, f'in the {relation} of ')}{object_}."
+
+
+def reasons(
+    encoder: Encoder, graph: KnowledgeGraph, weights: Sequence[float], count: int = 3
+) -> list[Reason]:
+    """The weightiest triples of `graph`, given `triple_weights` [E] for the step that read it."""
+    totals: dict[Triple, float] = collections.defaultdict(float)
+    for edge, weight in zip(encoder.graphs(graph)[1].edges, weights, strict=False):
+        if triple := titled(edge):
+            totals[triple] += float(weight)
+    ranked = sorted(totals, key=lambda triple: -totals[triple])[:count]
+    return [Reason(triple, sentence(triple), totals[triple]) for triple in ranked]
+
+
+def attended_substrings(
+    encoder: Encoder, observation: Observation, weights: np.ndarray, count: int = 3
+) -> list[tuple[str, float]]:
+    """The LSTM-attention baseline: the stretches of text with the most attention, and their shares.
+
+    Args:
+        weights: [K] `Trace.token_attention`, averaged over channels.
+    """
+    texts = texts_of(observation)
+    spans = [encoder.subwords.spans(text) for text in texts]
+    lengths = share_out([len(pieces) for pieces in spans], len(weights))
+    stretches = []
+    for text, pieces, own in zip(texts, spans, np.split(weights, np.cumsum(lengths)), strict=False):
+        if width := min(_SUBSTRING_PIECES, len(own)):
+            kept = pieces[len(pieces) - len(own) :]
+            for first, weight in enumerate(np.convolve(own, np.ones(width), "valid").tolist()):
+                stretches.append((weight, text, kept[first][0], kept[first + width - 1][1]))
+    chosen: list[tuple[float, str, int, int]] = []
+    for weight, text, start, end in sorted(stretches, key=lambda stretch: -stretch[0]):
+        if len(chosen) == count:
+            break
+        if not any(text == other and start < e and s < end for _, other, s, e in chosen):
+            chosen.append((weight, text, start, end))
+    return [(text[start:end], weight) for weight, text, start, end in chosen]

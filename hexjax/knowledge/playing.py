@@ -1,0 +1,47 @@
+"""Playing given commands, with the valid actions and the graph after each."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from hexjax.games import Action, Game, Observation
+from hexjax.knowledge.facts import Extractor
+from hexjax.knowledge.graph import KnowledgeGraph
+from hexjax.knowledge.rules import extract_by_rules
+
+
+@dataclasses.dataclass(frozen=True)
+class Turn:
+    observation: Observation
+    valid_actions: list[Action]
+    graph: KnowledgeGraph
+
+    def to_json(self) -> dict[str, Any]:
+        """The line that `hexjax play --json` prints."""
+        seen = self.observation
+        return {
+            "command": seen.command,
+            "text": seen.text,
+            "score": seen.score,
+            "done": seen.done,
+            "valid_actions": [action.command for action in self.valid_actions],
+            "triples": self.graph.triples(),
+        } | ({"error": seen.error} if seen.error else {})
+
+
+def play(
+    game: Game,
+    commands: Iterable[str],
+    *,
+    seed: int | None = None,
+    extractor: Extractor = extract_by_rules,
+) -> Iterator[Turn]:
+    """Yields the opening, then a turn for each command. It asks for a command only when due."""
+    seen = game.start(seed)
+    graph = KnowledgeGraph().update(extractor([seen])[0])
+    yield Turn(seen, game.valid_actions(seen), graph)
+    for command in commands:
+        seen = game.step(seen, command)
+        if not seen.error:
+            graph = graph.update(extractor([seen])[0], command)
+        yield Turn(seen, game.valid_actions(seen), graph)

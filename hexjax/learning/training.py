@@ -1,0 +1,196 @@
+"""Training in a run folder, and opening one again."""
+
+import dataclasses
+import hashlib
+import logging
+import pkgutil
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hexjax.games import Game
+from hexjax.language import Subwords
+from hexjax.learning.a2c import A2C
+from hexjax.learning.config import TrainConfig
+from hexjax.learning.observations import Encoder
+from hexjax.learning.trainer import AgentFactory, Trainer, initial_learner
+from hexjax.models import HexAgent, hex_rl
+from runjax import UserError, checkpoints, runs
+from runjax.devices import describe_device, usable_cpus
+from runjax.files import read_bytes, replacing
+from runjax.interrupts import deferred_interrupts
+from runjax.progress import progress_bar
+from runjax.settings import from_json
+
+KIND = "hexjax train"
+_AGENTS: dict[str, AgentFactory] = {"hex-rl": hex_rl}
+_MAY_CHANGE = ("game", "steps", "workers", "checkpoint_seconds")
+_SUBWORDS = "subwords.model"
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """What `summary.json` holds."""
+
+    game: str
+    env_steps: int
+    episodes: int
+    mean_score: float
+    """Of the last 100 episodes; before any has ended, of those under way. Game score only."""
+    max_score: int
+    probes: int
+    """Commands tried by save and restore, which `env_steps` does not count."""
+    overflows: dict[str, int]
+    """How many steps lost tokens or triples to the limits of `ModelConfig`."""
+    watchdog_fired: int
+    """If not 0, a command was lost to a hang or crash, and the run may not repeat exactly."""
+    device: str
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedAgent:
+    """A run's newest checkpoint, ready for `agent.apply(params, ...)`."""
+
+    path: Path
+    config: TrainConfig
+    story: Path
+    env_steps: int
+    agent: HexAgent = dataclasses.field(repr=False)
+    params: Any = dataclasses.field(repr=False)
+    encoder: Encoder = dataclasses.field(repr=False)
+
+
+def agent_factory(name: str) -> AgentFactory:
+    """The factory for a name that the user has just given. It may import a module."""
+    if name in _AGENTS:
+        return _AGENTS[name]
+    if ":" not in name:
+        raise UserError(f"no agent is called {name!r}; use {', '.join(_AGENTS)} or MODULE:FACTORY")
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"cannot import the agent {name} ({error}); check PYTHONPATH") from None
+
+
+def open_game(game: str | Path, config: TrainConfig) -> Game:
+    # One CPU is left to the agent, and a worker is no use without environments to serve.
+    workers = config.workers or max(1, min(usable_cpus() - 1, config.environments // 2))
+    return Game(
+        game, valid_actions=config.valid_actions, thoroughness=config.thoroughness, workers=workers
+    )
+
+
+def train_subwords(game: Game, config: TrainConfig) -> Subwords:
+    return Subwords.train([*game.story.prose(), *game.info.dictionary], config.model.max_pieces)
+
+
+def run_training(
+    name: str | Path, out: str | Path, config: TrainConfig, agent: AgentFactory | None, shown: bool
+) -> Summary:
+    if agent:
+        factory_name = getattr(agent, "__qualname__", type(agent).__qualname__)
+        config = dataclasses.replace(config, agent=f"{agent.__module__}:{factory_name}")
+    factory = agent or agent_factory(config.agent)
+    with open_game(name, config) as game:
+        place = str(game.story.path) if Path(name).expanduser().is_file() else str(name)
+        settings = {"game": place, "game_checksum": _checksum(game)} | dataclasses.asdict(config)
+        with runs.writing(out, KIND, settings, _MAY_CHANGE) as run:
+            if not (run.path / _SUBWORDS).exists():
+                with replacing(run.path / _SUBWORDS) as stream:
+                    stream.write(train_subwords(game, config).model)
+            _log.info("%s on %s; compiling", game.name, describe_device())
+            trainer = Trainer(game, _read_subwords(run), config, factory)
+            if saved := checkpoints.resume(run, trainer.arrays()):
+                trainer.restore(saved.arrays, saved.host, saved.host_arrays)
+                _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
+            _loop(run, game, trainer, config, shown)
+            summary = _summarise(game, trainer)
+            run.write_summary(dataclasses.asdict(summary))
+            return summary
+
+
+def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, shown: bool) -> None:
+    bar = progress_bar(game.name, config.steps, trainer.env_steps, shown=shown)
+    saved_at, since = time.monotonic(), None
+    with deferred_interrupts() as interrupted, bar as show:
+        while trainer.env_steps < config.steps and not interrupted.is_set():
+            metrics = trainer.step()
+            run.log(metrics)
+            now, steps = time.monotonic(), trainer.env_steps
+            since = since or (now, steps)  # from the second update, which does not compile
+            score = "-" if metrics["mean_score"] is None else f"{metrics['mean_score']:.1f}"
+            speed = (steps - since[1]) / max(now - since[0], 1e-9)
+            show(min(steps, config.steps), f"score {score}  {speed:,.0f} steps/s")
+            is_last = steps >= config.steps or interrupted.is_set()
+            if is_last or now - saved_at >= config.checkpoint_seconds:
+                checkpoints.save(run, steps, *trainer.save())
+                run.write_summary(dataclasses.asdict(_summarise(game, trainer)))
+                saved_at = time.monotonic()
+
+
+def _summarise(game: Game, trainer: Trainer) -> Summary:
+    under_way = [episode.observation.score for episode in trainer.environments.episodes]
+    scores = trainer.scores or under_way
+    return Summary(
+        game=game.name,
+        env_steps=trainer.env_steps,
+        episodes=trainer.episodes,
+        mean_score=float(np.mean(scores)),
+        max_score=max(scores),
+        probes=game.counts["commands"] - trainer.env_steps,
+        overflows=dict(trainer.encoder.overflows),
+        watchdog_fired=game.counts["watchdog"],
+        device=describe_device(),
+    )
+
+
+def load(
+    run: str | Path, *, agent: AgentFactory | None = None, game: str | Path | None = None
+) -> TrainedAgent:
+    """Opens a run. It imports nothing that the folder names.
+
+    Args:
+        agent: the factory again, if the run was trained with your own.
+        game: where the story file is, if it has moved.
+    """
+    folder = runs.reading(run, KIND)
+    try:
+        config = from_json(TrainConfig, folder.config)
+        place, checksum = folder.config["game"], folder.config["game_checksum"]
+    except (TypeError, KeyError) as error:
+        raise UserError(f"{folder.path}/config.json is damaged ({error}); restore it") from None
+    if not (factory := agent or _AGENTS.get(config.agent)):
+        raise UserError(f"{folder.path} was trained with {config.agent}; give it again by --agent")
+    has_moved = Path(place).is_absolute() and not Path(place).exists()
+    with Game(game or (Path(place).name if has_moved else place), valid_actions="off") as opened:
+        if _checksum(opened) != checksum:
+            raise UserError(
+                f"{opened.story.path}, or its description, is not what {folder.path} was trained "
+                "on; give the original by --game"
+            )
+    encoder = Encoder(opened.info, _read_subwords(folder), config.model)
+    module = factory(encoder.spec)
+    like = {"params": initial_learner(A2C(module, config.a2c), encoder, None).params}
+    if not (saved := checkpoints.load(folder, like)):
+        raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
+    params = saved.arrays["params"]
+    return TrainedAgent(folder.path, config, opened.story.path, saved.step, module, params, encoder)
+
+
+def _checksum(game: Game) -> str:
+    if game.description is None:
+        return game.story.md5
+    rules = game.description
+    facts = (game.story.md5, *rules.templates, rules.score, rules.victory, rules.death)
+    return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
+
+
+def _read_subwords(run: runs.Run) -> Subwords:
+    path = run.path / _SUBWORDS
+    try:
+        return Subwords(read_bytes(path, "vocabulary", 2**24) or b"empty")
+    except RuntimeError:
+        raise UserError(f"{path} is damaged; restore it, or train again in another --out") from None
