@@ -11,10 +11,18 @@ import numpy as np
 
 from hexjax.games.commands import refusal
 from hexjax.games.description import Description
-from hexjax.games.records import Ending, GameInfo, ObjectTable, Outcome, State, Try
+from hexjax.games.records import (
+    HALTED,
+    NO_SCORE,
+    Ending,
+    GameInfo,
+    ObjectTable,
+    Outcome,
+    State,
+    Try,
+)
 from hexjax.games.story import Story
 
-HALTED = "the emulator halted on an error in the game"
 _LEADING_STATUS = re.compile(r"\A[^\n]*(?:Score|Time): *-?\d[^\n]*\n")
 _PROMPT_AND_STATUS = re.compile(r"(?:\A|\n)>[^\n]*\Z")
 
@@ -55,9 +63,9 @@ class Emulator:
 
     def start(self, seed: int) -> Outcome:
         opening = self._boot(seed)
-        if self._halted.value:
-            return Outcome("", error=HALTED)
-        score = self._score(opening, 0, may_ask=True)
+        score = self._score(opening, may_ask=True)
+        if self._halted.value or score is None:
+            return Outcome("", error=HALTED if self._halted.value else NO_SCORE)
         world = self._world(self._table(), score, None)
         return Outcome(self._clean(opening), score, None, world, state=self._save())
 
@@ -71,7 +79,8 @@ class Emulator:
             reply = self._step(command)
             ending, table = self._ending(reply), self._table()
             may_ask = not ending and (request.keep_states or table != table_before)
-            score = self._score(reply, request.score, may_ask)
+            if (score := self._score(reply, may_ask)) is None:
+                score = request.score
             if self._halted.value:
                 self._boot(1)
                 yield Outcome("", error=HALTED)
@@ -137,15 +146,17 @@ class Emulator:
             return "victory" if self._frotz.get_score() >= self._frotz.get_max_score() else "death"
         return None
 
-    def _score(self, reply: str, known: int, may_ask: bool) -> int:
+    def _score(self, reply: str, may_ask: bool) -> int | None:
         if not self._description:
             return self._frotz.get_score()
-        found = re.findall(self._description.score, reply)
-        if not found and may_ask and self._description.score_command:
+        pattern, command = self._description.score, self._description.score_command
+        # Version 3 draws its status line before the reply, and so a turn late.
+        found = re.findall(pattern, _LEADING_STATUS.sub("", reply))
+        if not found and may_ask and command:
             state = self._save()
-            found = re.findall(self._description.score, self._step(self._description.score_command))
+            found = re.findall(pattern, _LEADING_STATUS.sub("", self._step(command)))
             self._restore(state)
-        return int(found[-1]) if found and re.fullmatch(r"-?\d+", found[-1]) else known
+        return int(found[-1]) if found and re.fullmatch(r"-?\d+", found[-1]) else None
 
     def _table(self) -> bytes:
         """The object table's lasting bits. Also reads the variables that Jericho watches."""

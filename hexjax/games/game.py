@@ -12,7 +12,7 @@ from hexjax.games.description import Description, read_description
 from hexjax.games.fast_search import FastSearch
 from hexjax.games.memo import Memo
 from hexjax.games.pool import Pool
-from hexjax.games.records import Ending, Outcome, Plan, Start, State, Try
+from hexjax.games.records import NO_SCORE, Ending, Outcome, Plan, Start, State, Try
 from hexjax.games.story import Story, read_story
 from hexjax.games.things import Thing, ThingFinder
 from hexjax.games.valid_actions import Action, Situation
@@ -137,6 +137,11 @@ class Game:
 
     def _start(self, seed: int) -> Plan[Observation]:
         (outcome,) = yield Start(seed)
+        if outcome.error == NO_SCORE:
+            raise UserError(
+                f"{self.story.path.with_suffix('.toml')}: score finds no number in the game's "
+                'opening; mend it, or add score_command = "score"'
+            )
         if outcome.error:
             raise UserError(f"{self.story.path} fails at its opening; get a sound copy of it")
         return (yield from self._observe(None, outcome))

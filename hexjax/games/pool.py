@@ -15,12 +15,10 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from hexjax.games.description import Description
-from hexjax.games.records import GameInfo, Outcome, Plan, Result, Start, Try
+from hexjax.games.records import CRASHED, HUNG, GameInfo, Outcome, Plan, Result, Start, Try
 from hexjax.games.story import Story
-from hexjax.games.worker import HUNG
 from runjax import UserError
 
-CRASHED = "the emulator crashed or hung, and was started again"
 _SILENCE_SECONDS = 60  # for a worker that is stopped, and so cannot watch itself
 _COMMANDS_PER_REQUEST = 2000  # so that a slow answer is not taken for silence
 

@@ -6,6 +6,11 @@ from typing import Literal, NamedTuple, TypeVar
 
 Ending = Literal["victory", "death"]
 
+HALTED = "the emulator halted on an error in the game"
+HUNG = "the game hung, and the watchdog stopped it"
+CRASHED = "the emulator crashed or hung, and was started again"
+NO_SCORE = "the description's score pattern finds nothing"
+
 
 class State(NamedTuple):
     """A saved game. Play may go on from it any number of times."""

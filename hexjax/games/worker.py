@@ -7,9 +7,8 @@ import time
 from multiprocessing.connection import Connection
 
 from hexjax.games.emulator import Emulator
-from hexjax.games.records import Outcome, Start, Try
+from hexjax.games.records import HUNG, Outcome, Start, Try
 
-HUNG = "the game hung, and the watchdog stopped it"
 # In CPU time, so that a busy or suspended machine does not look like a hang.
 _COMMAND_SECONDS = 0.4
 _START_SECONDS = 5.0

@@ -3,8 +3,7 @@
 Everything here is a pure function of arrays; the caller applies `jit`.
 """
 
-import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -65,15 +64,27 @@ def mean_entropy(log_probabilities: Array) -> Array:
     return -(jnp.exp(log_probabilities) * log_probabilities).mean(axis=-1)
 
 
-@dataclasses.dataclass(frozen=True)
-class A2C:
-    agent: HexAgent
-    config: A2CConfig
+class A2C(struct.PyTreeNode):
+    """The numbers are leaves, so another setting compiles nothing, and a sweep is a `vmap`."""
+
+    agent: HexAgent = struct.field(pytree_node=False)
+    learning_rate: float
+    max_gradient_norm: float
+    discount: float
+    reward_scale: float
+    value_weight: float
+    template_weight: float
+    object_weight: float
+    entropy_weight: float
+
+    @classmethod
+    def of(cls, agent: HexAgent, config: A2CConfig) -> Self:
+        return cls(agent, **{name: float(value) for name, value in vars(config).items()})
 
     @property
     def _optimiser(self) -> optax.GradientTransformation:
-        clip = optax.clip_by_global_norm(self.config.max_gradient_norm)
-        return optax.chain(clip, optax.adam(self.config.learning_rate))
+        clip = optax.clip_by_global_norm(self.max_gradient_norm)
+        return optax.chain(clip, optax.adam(self.learning_rate))
 
     def init(self, key: Array, inputs: Inputs) -> Learner:
         """`inputs` [T, B, ...] give the shapes."""
@@ -89,14 +100,13 @@ class A2C:
 
     def loss(self, params: Any, window: Window) -> tuple[Array, dict[str, Array]]:
         """Averaged over environments and summed over the window."""
-        config = self.config
         _, beliefs, _ = self.agent.apply(params, window.carry, window.inputs, window.keys)
         chosen: Distributions = jax.vmap(
             lambda *step: self.agent.apply(params, *step, method="distributions")
         )(beliefs, window.commands)
-        rewards = config.reward_scale * window.rewards
+        rewards = self.reward_scale * window.rewards
         returns = n_step_returns(
-            rewards, window.terminated, window.is_cut, window.values_after, config.discount
+            rewards, window.terminated, window.is_cut, window.values_after, self.discount
         )
         advantages = returns - beliefs.value
         log_probability = jax.vmap(jax.vmap(Distributions.log_probability))(chosen, window.commands)
@@ -113,9 +123,9 @@ class A2C:
         means = {name: term.mean() for name, term in terms.items()}
         loss = (
             means["policy_loss"]
-            + config.value_weight * means["value_loss"]
-            + config.template_weight * means["template_loss"]
-            + config.object_weight * means["object_loss"]
-            - config.entropy_weight * means["entropy"]
+            + self.value_weight * means["value_loss"]
+            + self.template_weight * means["template_loss"]
+            + self.object_weight * means["object_loss"]
+            - self.entropy_weight * means["entropy"]
         )
         return len(rewards) * loss, means | {"loss": loss}

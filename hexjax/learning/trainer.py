@@ -33,7 +33,7 @@ def initial_learner(a2c: A2C, encoder: Encoder, key: Array | None) -> Learner:
     if key is None:
         shapes = jax.eval_shape(a2c.init, jax.random.key(0), inputs)
         return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-    return jax.jit(a2c.init, compiler_options=_COMPILE_QUICKLY)(key, inputs)
+    return jax.jit(A2C.init, compiler_options=_COMPILE_QUICKLY)(a2c, key, inputs)
 
 
 class Trainer:
@@ -43,7 +43,7 @@ class Trainer:
         self._game, self._config = game, config
         self.encoder = Encoder(game.info, subwords, config.model)
         self.environments = Environments(game, extract_by_rules, config)
-        self._a2c = A2C(factory(self.encoder.spec), config.a2c)
+        self._a2c = jax.device_put(A2C.of(factory(self.encoder.spec), config.a2c))
         self._packer = Packer(self.encoder.blank())
         self._rows = self._encode(self.environments.episodes)
         init_key, self._key = jax.random.split(jax.random.key(config.seed))
@@ -73,7 +73,9 @@ class Trainer:
         played["is_cut"][-1] = True
         changes = played.pop("changed")
         with self._timing("learning"):
-            self.learner, metrics = self._update(self.learner, carry, self._key, first, played)
+            self.learner, metrics = self._update(
+                self.learner, self._a2c, carry, self._key, first, played
+            )
             losses = {name: float(value) for name, value in jax.device_get(metrics).items()}
         if not all(map(math.isfinite, losses.values())):
             raise DivergedError(
@@ -200,9 +202,15 @@ class Trainer:
         return carry, agent.apply(params, beliefs, draw_keys, method="sample"), beliefs.value
 
     def _pure_update(
-        self, learner: Learner, carry: Array, key: Array, first: Array, played: dict[str, Array]
+        self,
+        learner: Learner,
+        a2c: A2C,
+        carry: Array,
+        key: Array,
+        first: Array,
+        played: dict[str, Array],
     ) -> tuple[Learner, dict[str, Array]]:
         steps = first + jnp.arange(self._config.window)
         keys = jax.vmap(self._keys, (None, 0))(key, steps)[:, 0]
         inputs = self._packer.unpack(played.pop("rows"))
-        return self._a2c.step(learner, Window(carry=carry, inputs=inputs, keys=keys, **played))
+        return a2c.step(learner, Window(carry=carry, inputs=inputs, keys=keys, **played))

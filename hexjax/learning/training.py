@@ -76,8 +76,7 @@ def agent_factory(name: str) -> AgentFactory:
 
 
 def open_game(game: str | Path, config: TrainConfig) -> Game:
-    # One CPU is left to the agent, and a worker is no use without environments to serve.
-    workers = config.workers or max(1, min(usable_cpus() - 1, config.environments // 2))
+    workers = config.workers or max(1, min(usable_cpus(), config.environments // 2))
     return Game(
         game, valid_actions=config.valid_actions, thoroughness=config.thoroughness, workers=workers
     )
@@ -173,7 +172,7 @@ def load(
             )
     encoder = Encoder(opened.info, _read_subwords(folder), config.model)
     module = factory(encoder.spec)
-    like = {"params": initial_learner(A2C(module, config.a2c), encoder, None).params}
+    like = {"params": initial_learner(A2C.of(module, config.a2c), encoder, None).params}
     if not (saved := checkpoints.load(folder, like)):
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
     params = saved.arrays["params"]

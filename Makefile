@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INFORM_LIBRARY ?= /usr/share/inform6/library
+
+.PHONY: demo test lint story
+
+demo: .venv/installed
+	$(BIN)/hexjax demo
+
+test: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Only for those who change the bundled game; it needs the Inform 6 compiler and library.
+story:
+	cd hexjax/games/bundled && inform6 -v5 '-~S' +include_path=$(INFORM_LIBRARY) belfry.inf belfry.z5
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

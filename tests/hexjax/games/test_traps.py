@@ -1,0 +1,112 @@
+"""Inputs that hang, halt or mislead Jericho. Each costs one command at most."""
+
+import os
+import signal
+import threading
+
+import jericho
+import pytest
+
+from hexjax.games import Game, game as game_module
+from hexjax.games.commands import refusal
+from hexjax.games.records import CRASHED, HUNG
+from hexjax.knowledge import play
+
+
+def survives(game, before, command):
+    """Plays a bad command and returns its error, having checked that play goes on unharmed."""
+    expected = game.step(before, "north")
+    lost = game.step(before, command)
+    assert (lost.state, lost.score, lost.done) == (before.state, before.score, False)
+    assert game.step(lost, "north") == expected
+    return lost.error
+
+
+def test_a_hang_in_the_game(story):
+    with Game(story("detective")) as game:
+        assert survives(game, game.start(), "showverb eight") in (HUNG, CRASHED)
+        assert game.counts["watchdog"] == 1
+
+
+def test_a_hang_in_the_interpreter(belfry, monkeypatch):
+    assert "backslash" in survives(belfry, belfry.start(), "\\help")
+    monkeypatch.setattr(game_module, "refusal", lambda command: None)
+    assert survives(belfry, belfry.start(), "\\help") == CRASHED
+    assert belfry.counts["watchdog"] == 1
+
+
+def test_a_hang_costs_the_other_environments_nothing(belfry, monkeypatch):
+    monkeypatch.setattr(game_module, "refusal", lambda command: None)
+    seen = belfry.step_all([belfry.start()] * 3, ["north", "\\help", "east"])
+    assert [one.text.partition("\n")[0] for one in seen] == ["Churchyard", "", "Cottage"]
+
+
+def test_a_halt_is_not_the_end_of_the_game(story):
+    with Game(story("balances")) as game:
+        assert "halted" in survives(game, game.start(), "take her")
+        assert game.counts["watchdog"] == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSEGV])
+def test_a_worker_that_dies_costs_nothing(belfry, number):
+    opening = belfry.start()
+    expected = belfry.step(opening, "north")
+    os.kill(belfry._pool.process_ids[0], number)
+    assert belfry.step(opening, "north") == expected
+
+
+def test_an_interrupt_leaves_no_stale_answer(belfry):
+    opening, (worker,) = belfry.start(), belfry._pool.process_ids
+    os.kill(worker, signal.SIGSTOP)
+    main = threading.main_thread().ident
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, signal.pthread_kill, (main, signal.SIGINT)).start()
+        belfry.step(opening, "east")
+    os.kill(worker, signal.SIGCONT)
+    assert belfry.step(opening, "north").text.startswith("Churchyard")
+
+
+def test_seed_zero_is_not_the_walkthroughs(story):
+    walkthrough = jericho.FrotzEnv(str(story("zork1"))).get_walkthrough()[:60]
+    with Game(story("zork1"), valid_actions="off") as game:
+
+        def texts(seed):
+            return [turn.observation.text for turn in play(game, walkthrough, seed=seed)]
+
+        assert texts(0) == texts(0) != texts(None)
+
+
+def test_a_cycle_in_the_object_tree(story):
+    commands = "n/n/u/take egg/d/s/e/open window/w/take sack/open sack/empty sack".split("/")
+    with Game(story("zork1")) as game:
+        turns = list(play(game, [*commands, "put sack in egg", "put egg in sack", "west"]))
+    assert ("you", "in", "living room") in turns[-1].graph.triples()  # the tree has "Living "
+    assert ("you", "in", "north of house") in turns[1].graph.triples()  # and "North House"
+    assert turns[-1].valid_actions
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("save", "RESTORE", "restar", "script on", "quit", "q", "undo", "transcript", "save game"),
+        *("north. save", "look then restart", "oops save", "x" * 199, "north\nsave", "café"),
+    ],
+)
+def test_commands_that_are_refused(belfry, command):
+    opening = belfry.start()
+    count = belfry.counts["commands"]
+    assert belfry.step(opening, command).error
+    assert belfry.counts["commands"] == count
+
+
+@pytest.mark.parametrize("command", ["save princess", "read script", "x" * 198, ""])
+def test_look_alikes_are_played(command):
+    assert refusal(command) is None
+
+
+def test_a_game_cannot_write_a_file_even_if_asked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(game_module, "refusal", lambda command: None)
+    with Game("belfry") as game:
+        assert "Save failed" in game.step(game.start(), "save").text
+    assert list(tmp_path.iterdir()) == []

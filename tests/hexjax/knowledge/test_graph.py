@@ -1,0 +1,151 @@
+import json
+import random
+
+import pytest
+
+from hexjax.games import Observation, Thing
+from hexjax.knowledge import Facts, KnowledgeGraph, extract_by_rules, play
+
+
+def graph_after(game, commands):
+    return list(play(game, commands))[-1].graph
+
+
+def test_the_four_subgraphs(belfry, solution):
+    graph = graph_after(belfry, solution[:5])
+    assert {name: set(triples) for name, triples in graph.subgraphs().items()} == {
+        "attributes": {
+            ("storm lamp", "is", "on"),
+            ("storm lamp", "is", "providing light"),
+            ("storm lamp", "is", "interactable"),
+            ("oak door", "is", "locked"),
+            ("oak door", "is", "interactable"),
+        },
+        "inventory": {("you", "have", "storm lamp")},
+        "objects": {("oak door", "in", "nave")},
+        "location": {("you", "in", "nave"), ("nave", "north", "porch")},
+    }
+    current = {triple for triples in graph.subgraphs().values() for triple in triples}
+    assert set(graph.triples()) - current == {
+        ("notice", "in", "village green"),
+        ("yews", "in", "churchyard"),
+        ("churchyard", "north", "village green"),
+        ("porch", "north", "churchyard"),
+    }
+
+
+def test_things_move(belfry):
+    commands = ["east", "take apple", "west", "drop apple", "north"]
+    places = [
+        [t for t in turn.graph.triples() if "bruised apple" in t and t.relation != "is"]
+        for turn in play(belfry, commands)
+    ]
+    held, dropped = ("you", "have", "bruised apple"), ("bruised apple", "in", "village green")
+    assert places == [
+        [],
+        [("bruised apple", "in", "cottage")],
+        [held],
+        [held],
+        [dropped],
+        [dropped],
+    ]
+    eaten = graph_after(belfry, ["east", "eat apple"])
+    assert not [triple for triple in eaten.triples() if "bruised apple" in triple]
+
+
+@pytest.mark.parametrize("command", ["wait", "south", "up", "xyzzy", "save", "take moon"])
+def test_the_player_stays_and_walls_lead_nowhere(belfry, command):
+    before, after = (turn.graph.triples() for turn in play(belfry, [command]))
+    assert ("you", "in", "village green") in after
+    assert after == before
+
+
+def test_attributes_change(belfry, solution):
+    triples = graph_after(belfry, [*solution[:13], "turn off lamp"]).triples()
+    states = {(name, value) for name, relation, value in triples if relation == "is"}
+    assert {state for state in states if state[1] != "interactable"} == {
+        ("oak door", "open"),
+        ("cupboard", "open"),
+        ("storm lamp", "off"),
+    }
+
+
+def test_the_dark_hides_the_room_but_not_what_is_carried(belfry):
+    graph = graph_after(belfry, ["n", "n", "take lamp", "n", "d"])
+    assert {("you", "in", "darkness"), ("you", "have", "storm lamp")} <= set(graph.triples())
+    assert graph.subgraphs()["objects"] == []
+
+
+def test_rooms_that_share_a_title():
+    graph = KnowledgeGraph().update(Facts("hall", "The south end.", ("mop",), ()))
+    graph = graph.update(Facts("hall", "The north end.", ("bucket",), ()), "n")
+    assert graph.subgraphs()["objects"] == [("bucket", "in", "hall")]
+    assert set(graph.triples()) == {(name, "in", "hall") for name in ("mop", "bucket", "you")}
+    south_end = graph.update(Facts("hall", "The south end.", None, ()), "go south")
+    assert south_end.subgraphs()["objects"] == [("mop", "in", "hall")]
+
+
+def test_a_room_whose_description_changes_is_the_same_room():
+    graph = KnowledgeGraph().update(Facts("yard", "The gate is shut.", ("gate",), ()))
+    graph = graph.update(Facts("yard", "The gate is open.", ("gate",), ()), "open gate")
+    assert {node for node, _ in graph.rooms} == {"yard"}
+
+
+def test_a_namesake_elsewhere_does_not_inherit_attributes():
+    graph = KnowledgeGraph().update(Facts("a", "", ("door",), (), (("door", "open"),)))
+    assert ("door", "is", "open") not in graph.update(Facts("b", "", ("door",), ()), "n").triples()
+
+
+def test_invariants_on_a_random_walk(belfry):
+    dice, seen = random.Random(1), belfry.start()
+    graph = KnowledgeGraph().update(extract_by_rules([seen])[0])
+    for _ in range(200):
+        commands = [action.command for action in belfry.valid_actions(seen)]
+        if (after := belfry.step(seen, dice.choice([*commands, "south"]))).done:
+            continue
+        seen, graph = after, graph.update(extract_by_rules([after])[0], after.command)
+        triples = graph.triples()
+        placed = [t.subject for t in triples if t.relation == "in"]
+        placed += [t.object for t in triples if t.relation == "have"]
+        assert len(placed) == len(set(placed))
+        assert ("you", "in", seen.look.partition("\n")[0].lower()) in triples
+        assert all(t.object in seen.inventory for t in triples if t.relation == "have")
+        assert {t for part in graph.subgraphs().values() for t in part} <= set(triples)
+        assert KnowledgeGraph.from_json(json.loads(json.dumps(graph.to_json()))) == graph
+
+
+def read(look, text="", command="", things=()):
+    things = tuple(Thing(name, name.split()[-1], "", look, False) for name in things)
+    return extract_by_rules([Observation(command, text, look, "", things, 0, None, 0, None)])[0]
+
+
+@pytest.mark.parametrize(
+    ("look", "room"),
+    [
+        ("<< Upstairs hall >>\nIt is long.", "upstairs hall"),
+        ("Station (in the car)\nIt is cold.", "station"),
+        ("Cold River, in the boat\nIt is wet.", "cold river"),
+        ("Roof (East)\nIt is high.", "roof (east)"),
+        ("It is pitch black. Something stirs.", "darkness"),
+        ("Please answer yes or no.", None),
+        ("", None),
+    ],
+)
+def test_titles(look, room):
+    assert read(look).room == room
+
+
+@pytest.mark.parametrize(
+    ("text", "command", "states"),
+    [
+        ("In a corner of the shed there is a window which is open.", "", {("window", "open")}),
+        ("The window of the shed is closed.", "", {("window", "closed")}),
+        ("With a heave, you open the window.", "open window", {("window", "open")}),
+        ("You can't open that.", "open window", set()),
+        ("The window is not open.", "", set()),
+        ("The window is on the left.", "", set()),
+    ],
+)
+def test_attributes_go_to_the_right_thing(text, command, states):
+    facts = read("Yard", text, command, ["shed", "window"])
+    assert {pair for pair in facts.attributes if pair[1] != "interactable"} == states
