@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hexjax.explain import evaluate
     from hexjax.games import Game
     from hexjax.knowledge import play
+    from hexjax.learning.benchmark import bench
     from hexjax.learning.config import A2CConfig, EvaluateConfig, ModelConfig, TrainConfig
     from hexjax.learning.training import load
 
@@ -20,6 +21,7 @@ __all__ = [
     "Game",
     "ModelConfig",
     "TrainConfig",
+    "bench",
     "demo",
     "evaluate",
     "load",
@@ -31,6 +33,7 @@ _HOMES = {
     "explain": ("evaluate",),
     "games": ("Game",),
     "knowledge": ("play",),
+    "learning.benchmark": ("bench",),
     "learning.config": ("A2CConfig", "EvaluateConfig", "ModelConfig", "TrainConfig"),
     "learning.training": ("load",),
 }

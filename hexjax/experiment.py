@@ -9,6 +9,7 @@ from hexjax.games.catalogue import BUNDLED_GAME
 from hexjax.learning.config import DEMO, TrainConfig
 from hexjax.learning.trainer import AgentFactory
 from hexjax.learning.training import Summary, run_training
+from runjax import hosts
 
 
 def train(
@@ -26,7 +27,8 @@ def train(
         agent: a function from `AgentSpec` to your own agent, in place of `config.agent`.
     """
     summary = run_training(game, out, config or TrainConfig(), agent, progress)
-    write_report(Path(out))
+    if hosts.is_leader():
+        write_report(Path(out))
     return summary
 
 

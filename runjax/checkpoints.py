@@ -16,6 +16,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from runjax import hosts
 from runjax.errors import UserError
 from runjax.files import write_json
 from runjax.runs import Run
@@ -45,12 +46,14 @@ def save(
     host_arrays: Mapping[str, np.ndarray] | None = None,
 ) -> None:
     """Saves a pytree (typed keys too) with the host's state, and drops old checkpoints."""
+    if not hosts.is_leader():
+        return
     folder = run.path / "checkpoints"
     draft, final = folder / "unfinished", folder / str(step)
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     leaves = {name: leaf for name, leaf in _named_leaves(arrays).items() if leaf.size}
-    with ocp.StandardCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         checkpointer.save(draft / "arrays", leaves)
     (draft / "host.json").write_text(json.dumps(host))
     np.savez_compressed(draft / "host.npz", allow_pickle=False, **(host_arrays or {}))
@@ -92,6 +95,14 @@ def resume(run: Run, like: Tree) -> Checkpoint[Tree] | None:
     return checkpoint
 
 
+def _checkpointer() -> ocp.Checkpointer:
+    """One that works alone, where Orbax would wait for the other processes of the job."""
+    index = hosts.place()[0]
+    alone = ocp.options.MultiprocessingOptions(index, {index}, f"process{index}")
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
 def _steps(run: Run) -> list[int]:
     names = (entry.name for entry in (run.path / "checkpoints").glob("*"))
     return sorted((int(name) for name in names if name.isdecimal()), reverse=True)
@@ -124,7 +135,7 @@ def _named_leaves(tree: Any) -> dict[str, np.ndarray]:
 
 
 def _restore(folder: Path, like: Tree) -> Tree:
-    with ocp.PyTreeCheckpointer() as checkpointer:
+    with _checkpointer() as checkpointer:
         saved = checkpointer.restore(folder / "arrays")
     leaves = []
     for (name, wanted), model in zip(

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from rich import progress as bars
 from rich.console import Console
 
+from runjax import hosts
+
 _SECONDS_BETWEEN_LINES = 15
 
 
@@ -15,6 +17,7 @@ def progress_bar(
     label: str, total: int, done: int = 0, *, shown: bool = True
 ) -> Iterator[Callable[[int, str], None]]:
     """Yields `update(done, status)`, where the status is a few words such as the score."""
+    shown = shown and hosts.is_leader()
     console = Console(stderr=True, markup=False, highlight=False, quiet=not shown)
     is_live = shown and (console.is_terminal or console.is_jupyter)
     bar = bars.Progress(

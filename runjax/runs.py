@@ -10,6 +10,7 @@ from typing import Any
 
 import filelock
 
+from runjax import hosts
 from runjax.errors import UserError
 from runjax.files import read_text, write_json
 
@@ -19,7 +20,10 @@ _LOCK = ".lock"
 
 
 class Run:
-    """The files of one run. Get one from `writing` to train, or from `reading` to look."""
+    """The files of one run. Get one from `writing` to train, or from `reading` to look.
+
+    Of several processes that share the folder, only the leader writes.
+    """
 
     def __init__(self, path: Path, config: dict[str, Any]) -> None:
         self.path = path
@@ -31,8 +35,9 @@ class Run:
 
     def log(self, record: Mapping[str, Any]) -> None:
         """Appends a line to `metrics.jsonl`."""
-        with self._metrics_path.open("a") as stream:
-            stream.write(json.dumps(record) + "\n")
+        if hosts.is_leader():
+            with self._metrics_path.open("a") as stream:
+                stream.write(json.dumps(record) + "\n")
 
     def metrics(self) -> Iterator[dict[str, Any]]:
         """The whole lines of `metrics.jsonl`."""
@@ -45,11 +50,12 @@ class Run:
 
     def rewind_metrics(self, size: int) -> None:
         """Drops what was logged after a checkpoint, since a resumed run logs it again."""
-        if self.metrics_size() > size:
+        if hosts.is_leader() and self.metrics_size() > size:
             os.truncate(self._metrics_path, size)
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
-        write_json(self.path / "summary.json", summary)
+        if hosts.is_leader():
+            write_json(self.path / "summary.json", summary)
 
 
 def library_versions() -> dict[str, str]:
@@ -95,20 +101,31 @@ def writing(
     path = Path(path).expanduser().resolve()
     config = {"format_version": FORMAT_VERSION, "kind": kind, "versions": library_versions()}
     config |= json.loads(json.dumps(settings))
+    with contextlib.ExitStack() as held:
+        refusal = None
+        if hosts.is_leader():
+            try:
+                held.enter_context(_claim(path, config, may_change))
+            except UserError as error:
+                refusal = str(error)
+        if refusal := hosts.gather(refusal)[0]:
+            raise UserError(refusal)
+        yield Run(path, config)
+
+
+@contextlib.contextmanager
+def _claim(path: Path, config: dict[str, Any], may_change: Collection[str]) -> Iterator[None]:
     _refuse_other_contents(path, config, may_change)
     path.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path / _LOCK)
     try:
-        lock.acquire(timeout=0)
+        lock = filelock.FileLock(path / _LOCK).acquire(timeout=0)
     except filelock.Timeout:
         raise UserError(f"another process is using {path}; wait, or use another --out") from None
-    try:
+    with lock:
         _refuse_other_contents(path, config, may_change)  # it may have been made meanwhile
         if not (path / "config.json").exists():
             write_json(path / "config.json", config)
-        yield Run(path, config)
-    finally:
-        lock.release()
+        yield
 
 
 def _refuse_other_contents(path: Path, config: dict[str, Any], may_change: Collection[str]) -> None:

@@ -9,6 +9,7 @@ _COMMANDS: Commands = {
     "demo": agents.demo,
     "train": agents.train,
     "evaluate": agents.evaluate,
+    "bench": agents.bench,
     "play": games.play,
     "games list": games.list_games,
     "games fetch": games.fetch,

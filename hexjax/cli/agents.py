@@ -1,4 +1,4 @@
-"""`hexjax demo`, `train` and `evaluate`. JAX is imported only once the flags have been read."""
+"""`hexjax demo`, `train`, `evaluate` and `bench`. JAX is imported once the flags have been read."""
 
 import dataclasses
 import json as json_module
@@ -11,6 +11,9 @@ import hexjax
 from hexjax.cli import printing
 from hexjax.learning.config import EvaluateConfig, TrainConfig
 from runjax.devices import prepare_process
+from runjax.hosts import join
+
+_BENCH = TrainConfig(steps=10_000)
 
 
 def demo(out: Path = Path("runs/demo"), seed: int = 0) -> None:
@@ -29,6 +32,7 @@ def train(
     /,
     out: Path,
     config: Annotated[TrainConfig, tyro.conf.arg(name="")],
+    hosts: str | None = None,
     json: tyro.conf.FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Train an agent. The same command resumes the run, and more --steps extend it.
@@ -36,9 +40,11 @@ def train(
     Args:
         game: A story file, or a name from `hexjax games list`.
         out: The run folder.
+        hosts: To share the run among processes: auto, or HOST:PORT,COUNT,INDEX.
         json: Print the summary as JSON.
     """
     prepare_process()
+    join(hosts)
     summary = hexjax.train(game, out, config)
     if json:
         print(json_module.dumps(dataclasses.asdict(summary)))
@@ -71,3 +77,23 @@ def evaluate(
         print(json_module.dumps(dataclasses.asdict(evaluation), default=str))
     else:
         printing.print_evaluation(evaluation)
+
+
+def bench(
+    game: str = "belfry",
+    /,
+    config: Annotated[TrainConfig, tyro.conf.arg(name="")] = _BENCH,
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Time training from a cold start, and show where the time goes.
+
+    Args:
+        game: A story file, or a name from `hexjax games list`.
+        json: Print the figures as JSON.
+    """
+    prepare_process()
+    figures = hexjax.bench(game, config, progress=True)
+    if json:
+        print(json_module.dumps(dataclasses.asdict(figures)))
+    else:
+        printing.print_benchmark(figures)

@@ -9,6 +9,7 @@ from rich.console import Console
 if TYPE_CHECKING:
     from hexjax.explain import Evaluation
     from hexjax.knowledge import Turn
+    from hexjax.learning.benchmark import Benchmark
     from hexjax.learning.training import Summary
 
 _OVERFLOW_MENDS = {
@@ -68,6 +69,22 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     )
     _print_overflows(evaluation.overflows)
     _say(f"Trajectories and report.html are in {evaluation.path.parent}")
+
+
+def print_benchmark(figures: "Benchmark") -> None:
+    rates = "{:,.0f} steps/s, {:,.0f} per CPU-second".format
+    rows = {
+        "game": f"{figures.game}, {figures.env_steps:,} steps, {figures.valid_share:.0%} valid",
+        "compile": f"{figures.compile_seconds:.0f} s",
+        "training": rates(figures.steps_per_second, figures.steps_per_cpu_second),
+        "learner": rates(figures.learner_steps_per_second, figures.learner_steps_per_cpu_second),
+        "split": ", ".join(f"{name} {share:.0%}" for name, share in figures.split.items()),
+        "memory": f"{figures.peak_memory_bytes / 1e9:.2f} GB at the peak",
+        "device": figures.device,
+        "versions": ", ".join(f"{name} {version}" for name, version in figures.versions.items()),
+    }
+    for name, value in rows.items():
+        _say(f"{name:<10}{value}")
 
 
 def _print_overflows(overflows: dict[str, int]) -> None:

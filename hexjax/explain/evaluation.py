@@ -103,7 +103,8 @@ def _trajectories(
             decisions = list(map(_Decision._make, zip(*jax.device_get(decided), strict=True)))
             new = [_record(trained, episodes[i], decisions[i], config.top_k) for i in playing]
             before, commands = [episodes[i] for i in playing], [entry["command"] for entry in new]
-            reached = advance(game, extract_by_rules, before, commands)
+            observations = game.step_all([episode.observation for episode in before], commands)
+            reached = advance(extract_by_rules, before, observations)
             for index, record, episode in zip(playing, new, reached, strict=True):
                 episodes[index], seen = episode, episode.observation
                 record |= {"text": seen.text, "score": seen.score}

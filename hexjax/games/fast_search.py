@@ -32,13 +32,15 @@ _FILLER = frozenset(("a", "an", "the", "some", "of", "is", "are", "it", "they", 
 
 class _Effort(NamedTuple):
     revisit_base: int
+    first_changes: int
+    """So many changes of each thing get every one-object template, as a new thing does."""
     rare_reply: int
     """A reply that at most so many things gave marks them as special for the template."""
     tries_every_pair: bool
     """Whether each new pair gets all the two-object templates that have ever been useful."""
 
 
-_EFFORTS = (_Effort(64, 1, False), _Effort(16, 2, False), _Effort(4, 4, True))
+_EFFORTS = (_Effort(64, 0, 1, False), _Effort(16, 2, 2, False), _Effort(4, 8, 4, True))
 
 
 class _Context(NamedTuple):
@@ -107,10 +109,13 @@ class FastSearch:
         condition = _hash(identity, thing.description, attributes)
         return _Context(thing.word, identity, condition, _hash(condition, entries, room))
 
+    def _count(self, key: Hashable) -> int:
+        self._visits[key] = count = self._visits.get(key, 0) + 1
+        return count
+
     def _visit(self, key: Hashable) -> int:
         """Counts a visit. Returns its number if that is a power of the revisit base, else 0."""
-        self._visits[key] = count = self._visits.get(key, 0) + 1
-        power = 1
+        count, power = self._count(key), 1
         while power < count:
             power *= self._effort.revisit_base
         return count if power == count else 0
@@ -128,6 +133,8 @@ class FastSearch:
 
     def _single_commands(self, thing: _Context) -> Iterator[Candidate]:
         is_new, has_changed, has_moved = map(self._visit, thing[1:])
+        if has_changed == 1 and not is_new:  # its first changes may allow unheard-of commands
+            is_new = self._count((thing.identity, "changes")) <= self._effort.first_changes
         if is_new:
             templates = tuple(self._templates[1])
         elif has_changed:
@@ -141,7 +148,7 @@ class FastSearch:
     def _screen(self, thing: _Context, things: list[_Context]) -> Iterator[tuple[Candidate, int]]:
         """A new thing in each slot of each two-object template, with one plain partner."""
         others = [other.word for other in things if other.word != thing.word]
-        if others and self._visit((thing.identity, "screened")) == 1:
+        if others and self._count((thing.identity, "screened")) == 1:
             partner = min(others[:3], key=lambda word: len(self._specialities(word)))
             for template in self._templates[2]:
                 yield (template, thing.word, partner), 0

@@ -121,15 +121,12 @@ class Game:
 
     def save_learning(self) -> dict[str, Any]:
         """As JSON, all that the searches have learnt from play. Later results depend on it."""
-        memos = {name: memo.to_json() for name, memo in self._memos().items()}
-        return {"memos": memos, "counts": dict(self.counts)}
+        return {name: memo.to_json() for name, memo in self._memos().items()}
 
     def restore_learning(self, saved: dict[str, Any]) -> None:
         """Goes on from what `save_learning` gave for the same game."""
         for name, memo in self._memos().items():
-            memo.load_json(saved["memos"].get(name, []))
-        self.counts.clear()
-        self.counts.update(saved["counts"])
+            memo.load_json(saved.get(name, []))
 
     def _memos(self) -> dict[str, Memo[Any]]:
         own = {"lines": self._finder.lines, "things": self._things, "actions": self._actions}

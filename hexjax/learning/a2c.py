@@ -91,9 +91,13 @@ class A2C(struct.PyTreeNode):
         params = self.agent.init(key, self.agent.initial_carry(inputs.score.shape[1]), inputs)
         return Learner(params, self._optimiser.init(params))
 
-    def step(self, learner: Learner, window: Window) -> tuple[Learner, dict[str, Array]]:
-        """One update. The metrics are means per step."""
+    def step(
+        self, learner: Learner, window: Window, axis_name: str | None = None
+    ) -> tuple[Learner, dict[str, Array]]:
+        """One update, averaged over the devices along `axis_name`. Metrics are means per step."""
         gradients, metrics = jax.grad(self.loss, has_aux=True)(learner.params, window)
+        if axis_name:
+            gradients, metrics = jax.lax.pmean((gradients, metrics), axis_name)
         updates, optimiser = self._optimiser.update(gradients, learner.optimiser)
         metrics["gradient_norm"] = optax.tree.norm(gradients)
         return Learner(optax.apply_updates(learner.params, updates), optimiser), metrics

@@ -42,17 +42,17 @@ class ModelConfig:
 
 @dataclasses.dataclass(frozen=True)
 class A2CConfig:
-    """The loss and the optimiser."""
+    """The loss and the optimiser. docs/agent.md sets these beside the released code's."""
 
     learning_rate: float = 0.003
     max_gradient_norm: float = 40.0
     discount: float = 0.9
-    reward_scale: float = 1.0
+    reward_scale: float = 0.1
     """Rewards are multiplied by this before learning."""
-    value_weight: float = 9.0
-    template_weight: float = 3.0
+    value_weight: float = 0.5
+    template_weight: float = 15.0
     """Of the valid-template loss, which is averaged over templates."""
-    object_weight: float = 9.0
+    object_weight: float = 15.0
     """Of the valid-object loss, which is averaged over the dictionary."""
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
@@ -87,6 +87,8 @@ class TrainConfig:
     valid_actions: Literal["fast", "exact"] = "fast"
     thoroughness: int = 1
     """Of the fast valid-action search, from 0 to 2."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the operands of matrix products in training. Sums and parameters stay float32."""
     workers: int = 0
     """Emulator processes; 0 follows the CPUs at hand. No result depends on it."""
     checkpoint_seconds: float = 60.0
@@ -118,4 +120,9 @@ class EvaluateConfig:
         require_range(self, 0, MAX_SEED, "seed")
 
 
-DEMO = TrainConfig(steps=32_000, model=ModelConfig(max_tokens=128, max_triples=48))
+DEMO = TrainConfig(
+    steps=48_000,
+    model=ModelConfig(max_tokens=128, max_triples=48),
+    # The supervision is averaged over templates, of which this game has few.
+    a2c=A2CConfig(reward_scale=0.5, value_weight=0.25, template_weight=5.0),
+)

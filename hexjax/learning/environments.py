@@ -32,6 +32,10 @@ class Transition(NamedTuple):
     terminated: bool
     timed_out: bool
 
+    @property
+    def final_score(self) -> int | None:
+        return self.reached.observation.score if self.terminated or self.timed_out else None
+
 
 def begin(game: Game, extractor: Extractor, seed: int | None) -> Episode:
     opening = game.start(seed)
@@ -39,9 +43,9 @@ def begin(game: Game, extractor: Extractor, seed: int | None) -> Episode:
 
 
 def advance(
-    game: Game, extractor: Extractor, episodes: Sequence[Episode], commands: Sequence[str]
+    extractor: Extractor, episodes: Sequence[Episode], observations: Sequence[Observation]
 ) -> list[Episode]:
-    observations = game.step_all([episode.observation for episode in episodes], commands)
+    """The episodes after the commands that led to `observations`."""
     advanced = []
     for before, seen, facts in zip(episodes, observations, extractor(observations), strict=True):
         changed = seen.world != before.observation.world
@@ -55,15 +59,16 @@ def advance(
 class Environments:
     """The host's side of training. An episode that ends starts again at once."""
 
-    def __init__(self, game: Game, extractor: Extractor, config: TrainConfig) -> None:
-        self._game, self._extractor, self._config = game, extractor, config
+    def __init__(self, game: Game, extractor: Extractor, config: TrainConfig, count: int) -> None:
+        self._extractor, self._config = extractor, config
         self._opening = begin(game, extractor, config.emulator_seed)
-        self.episodes = [self._opening] * config.environments
+        self.episodes = [self._opening] * count
         self._ever_held = [set(self._opening.graph.triples()) for _ in self.episodes]
 
-    def step(self, commands: Sequence[str]) -> list[Transition]:
+    def absorb(self, observations: Sequence[Observation]) -> list[Transition]:
+        """Takes in what each environment's command led to."""
         config, transitions = self._config, []
-        reached = advance(self._game, self._extractor, self.episodes, commands)
+        reached = advance(self._extractor, self.episodes, observations)
         for before, after, ever_held in zip(self.episodes, reached, self._ever_held, strict=True):
             reward = float(after.observation.score - before.observation.score)
             if config.reward == "game+im" and after.graph != before.graph:
@@ -74,8 +79,7 @@ class Environments:
             is_long = after.changes >= config.max_changes or after.idle >= config.max_idle
             transitions.append(Transition(reward, after, is_over, is_long and not is_over))
         self.episodes = [
-            self._opening if step.terminated or step.timed_out else step.reached
-            for step in transitions
+            step.reached if step.final_score is None else self._opening for step in transitions
         ]
         return transitions
 

@@ -151,6 +151,8 @@ class Encoder:
             n_node=np.array([*map(len, names), spare_nodes], np.int32),
             n_edge=np.array([*lengths, spare_edges], np.int32),
         )
+        for array in jax.tree.leaves(arrays):
+            array.flags.writeable = False  # they are cached, and jraph.unbatch_np works in place
         edges = [edge for graph in kept for edge in graph]
         return EncodedGraph(arrays, edges, len(edges) < sum(map(len, graphs)))
 

@@ -13,11 +13,12 @@ import numpy as np
 from hexjax.games import Game
 from hexjax.language import Subwords
 from hexjax.learning.a2c import A2C
+from hexjax.learning.compiled import initial_learner
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.observations import Encoder
-from hexjax.learning.trainer import AgentFactory, Trainer, initial_learner
+from hexjax.learning.trainer import AgentFactory, Trainer
 from hexjax.models import HexAgent, hex_rl
-from runjax import UserError, checkpoints, runs
+from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
 from runjax.files import read_bytes, replacing
 from runjax.interrupts import deferred_interrupts
@@ -97,12 +98,13 @@ def run_training(
         place = str(game.story.path) if Path(name).expanduser().is_file() else str(name)
         settings = {"game": place, "game_checksum": _checksum(game)} | dataclasses.asdict(config)
         with runs.writing(out, KIND, settings, _MAY_CHANGE) as run:
-            if not (run.path / _SUBWORDS).exists():
+            if hosts.is_leader() and not (run.path / _SUBWORDS).exists():
                 with replacing(run.path / _SUBWORDS) as stream:
                     stream.write(train_subwords(game, config).model)
+            hosts.gather(None)  # the others wait for that file
             _log.info("%s on %s; compiling", game.name, describe_device())
             trainer = Trainer(game, _read_subwords(run), config, factory)
-            if saved := checkpoints.resume(run, trainer.arrays()):
+            if saved := checkpoints.resume(run, trainer.agent.arrays()):
                 trainer.restore(saved.arrays, saved.host, saved.host_arrays)
                 _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
             _loop(run, game, trainer, config, shown)
@@ -113,9 +115,9 @@ def run_training(
 
 def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, shown: bool) -> None:
     bar = progress_bar(game.name, config.steps, trainer.env_steps, shown=shown)
-    saved_at, since = time.monotonic(), None
+    saved_at, since, is_last = time.monotonic(), None, trainer.env_steps >= config.steps
     with deferred_interrupts() as interrupted, bar as show:
-        while trainer.env_steps < config.steps and not interrupted.is_set():
+        while not is_last:
             metrics = trainer.step()
             run.log(metrics)
             now, steps = time.monotonic(), trainer.env_steps
@@ -123,8 +125,14 @@ def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, show
             score = "-" if metrics["mean_score"] is None else f"{metrics['mean_score']:.1f}"
             speed = (steps - since[1]) / max(now - since[0], 1e-9)
             show(min(steps, config.steps), f"score {score}  {speed:,.0f} steps/s")
-            is_last = steps >= config.steps or interrupted.is_set()
-            if is_last or now - saved_at >= config.checkpoint_seconds:
+            wishes = hosts.gather(
+                [interrupted.is_set(), now - saved_at >= config.checkpoint_seconds]
+            )
+            is_stopped, is_due = map(any, zip(*wishes, strict=True))
+            if is_stopped:
+                interrupted.set()
+            is_last = is_stopped or steps >= config.steps
+            if is_last or is_due:
                 checkpoints.save(run, steps, *trainer.save())
                 run.write_summary(dataclasses.asdict(_summarise(game, trainer)))
                 saved_at = time.monotonic()
@@ -132,16 +140,17 @@ def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, show
 
 def _summarise(game: Game, trainer: Trainer) -> Summary:
     under_way = [episode.observation.score for episode in trainer.environments.episodes]
-    scores = trainer.scores or under_way
+    scores = trainer.scores or [score for part in hosts.gather(under_way) for score in part]
+    tallies = trainer.tallies()
     return Summary(
         game=game.name,
         env_steps=trainer.env_steps,
         episodes=trainer.episodes,
         mean_score=float(np.mean(scores)),
         max_score=max(scores),
-        probes=game.counts["commands"] - trainer.env_steps,
-        overflows=dict(trainer.encoder.overflows),
-        watchdog_fired=game.counts["watchdog"],
+        probes=tallies["counts"]["commands"] - trainer.env_steps,
+        overflows=tallies["overflows"],
+        watchdog_fired=tallies["counts"]["watchdog"],
         device=describe_device(),
     )
 

@@ -71,7 +71,7 @@ class GraphAttention(nn.Module):
         logits = nn.leaky_relu(logits + score(relations, of_message)[kinds], 0.2)
         attention = masked_segment_softmax(logits, is_real, readers, count)
         kept = nn.Dropout(self.dropout)(attention, deterministic=key is None, rng=key)
-        messages = (nodes[sources] + relations[kinds]) * jnp.repeat(kept, by_head[1], axis=1)
+        messages = (nodes[sources] + jnp.asarray(relations)[kinds]) * jnp.repeat(kept, by_head[1], axis=1)
         outputs = nn.elu(jraph.segment_sum(messages, readers, count))
         return outputs, attention[:-count].reshape(2, -1, self.heads)
 
@@ -92,8 +92,9 @@ class GraphEncoder(nn.Module):
         table = self.param(
             "embedding", nn.initializers.normal(1.0), (self.num_pieces, self.node_size)
         )
+        embedded = jnp.asarray(table)[graph.nodes.pieces]
         is_piece = (graph.nodes.pieces > 0)[..., None]
-        names = (table[graph.nodes.pieces] * is_piece).sum(1) / jnp.maximum(is_piece.sum(1), 1)
+        names = (embedded * is_piece).sum(1) / jnp.maximum(is_piece.sum(1), 1)
         layer = GraphAttention(
             self.node_size, self.heads, self.num_relations, self.dropout, name="gat"
         )

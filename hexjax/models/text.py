@@ -33,7 +33,7 @@ class ReaderWeights(nn.Module):
 
 
 class CarriedTextEncoder(nn.Module):
-    """The paper's encoder: a GRU for each of the four texts, whose last state starts the next step."""
+    """The paper's encoder: a GRU for each text, whose last state starts the next game step."""
 
     num_pieces: int
     embedding_size: int = 100

@@ -61,12 +61,13 @@ def test_the_player_stays_and_walls_lead_nowhere(belfry, command):
 
 
 def test_attributes_change(belfry, solution):
-    triples = graph_after(belfry, [*solution[:13], "turn off lamp"]).triples()
+    triples = graph_after(belfry, [*solution[:11], "close cupboard", *solution[11:13]]).triples()
     states = {(name, value) for name, relation, value in triples if relation == "is"}
     assert {state for state in states if state[1] != "interactable"} == {
         ("oak door", "open"),
-        ("cupboard", "open"),
-        ("storm lamp", "off"),
+        ("cupboard", "closed"),
+        ("storm lamp", "on"),
+        ("storm lamp", "providing light"),
     }
 
 

@@ -1,0 +1,100 @@
+"""How fast training runs on this machine, and where the time goes."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+from hexjax.learning.config import TrainConfig
+from hexjax.learning.trainer import AgentFactory, Trainer
+from hexjax.learning.training import agent_factory, open_game, train_subwords
+from runjax.devices import describe_device
+from runjax.progress import progress_bar
+from runjax.runs import library_versions
+from runjax.timing import cpu_seconds, memory_bytes
+
+_LEARNER_REPEATS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Benchmark:
+    game: str
+    env_steps: int
+    compile_seconds: float
+    """To build the agent and make the first update. A warm compilation cache shortens it."""
+    steps_per_second: float
+    steps_per_cpu_second: float
+    """Workers included. Both rates leave out `compile_seconds`."""
+    learner_steps_per_second: float
+    learner_steps_per_cpu_second: float
+    """Acting and updating alone, again and again on one more window."""
+    peak_memory_bytes: int
+    """RAM of all processes, read after each update."""
+    split: dict[str, float]
+    """Shares of the loop's time. Acting that overlaps the search counts as `valid_actions`."""
+    valid_share: float
+    mean_score: float | None
+    """With `valid_share`, it shows whether the agent was moving; standing still is cheap."""
+    device: str
+    versions: dict[str, str]
+
+
+def bench(
+    game: str | Path,
+    config: TrainConfig,
+    *,
+    agent: AgentFactory | None = None,
+    progress: bool = False,
+) -> Benchmark:
+    """Trains from a cold start for `config.steps`, writing nothing."""
+    factory = agent or agent_factory(config.agent)
+    window = config.window * config.environments
+    with open_game(game, config) as opened:
+        start = time.perf_counter()
+        trainer = Trainer(opened, train_subwords(opened, config), config, factory)
+        lines, memory = [trainer.step()], [memory_bytes()]
+        compile_seconds = time.perf_counter() - start
+        trainer.stopwatch.seconds.clear()
+
+        def train() -> int:
+            with progress_bar(opened.name, config.steps, shown=progress) as show:
+                while len(lines) < 2 or trainer.env_steps < config.steps:
+                    lines.append(trainer.step())
+                    memory.append(memory_bytes())
+                    show(min(trainer.env_steps, config.steps), "")
+            return trainer.env_steps - window
+
+        rates, seconds = _rates(train), dict(trainer.stopwatch.seconds)
+        carry = trainer.agent.carry
+        played, _ = trainer.play_window()
+
+    def learn() -> int:
+        for _ in range(_LEARNER_REPEATS):
+            for rows in played["rows"]:
+                jax.block_until_ready(trainer.agent.act(rows))
+            trainer.agent.values(rows)
+            trainer.agent.update(carry, played)
+        return _LEARNER_REPEATS * window
+
+    return Benchmark(
+        opened.name,
+        trainer.env_steps,
+        compile_seconds,
+        *rates,
+        *_rates(learn),
+        peak_memory_bytes=max(memory),
+        split={name: part / sum(seconds.values()) for name, part in seconds.items()},
+        valid_share=sum(line["valid_share"] for line in lines) / len(lines),
+        mean_score=lines[-1]["mean_score"],
+        device=describe_device(),
+        versions=library_versions(),
+    )
+
+
+def _rates(work: Callable[[], int]) -> tuple[float, float]:
+    """Steps per second and per CPU-second of a function that returns its steps."""
+    clock, cpu = time.perf_counter(), cpu_seconds()
+    steps = work()
+    return steps / (time.perf_counter() - clock), steps / max(cpu_seconds() - cpu, 0.01)

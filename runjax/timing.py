@@ -1,0 +1,36 @@
+"""Time and memory, for benchmarks."""
+
+import collections
+import contextlib
+import time
+from collections.abc import Iterator
+
+import psutil
+
+
+def _family() -> list[psutil.Process]:
+    process = psutil.Process()
+    return [process, *process.children(recursive=True)]
+
+
+def cpu_seconds() -> float:
+    """CPU time so far of this process and its children, living or ended."""
+    return sum(sum(process.cpu_times()[:4]) for process in _family())
+
+
+def memory_bytes() -> int:
+    """What this process and its children now hold in RAM."""
+    return sum(process.memory_info().rss for process in _family())
+
+
+class Stopwatch:
+    """Adds up time on the clock by name: `with stopwatch("learning"): ...`."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = collections.defaultdict(float)
+
+    @contextlib.contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[name] += time.perf_counter() - start

@@ -1,0 +1,227 @@
+"""Training, resuming and evaluating, all on one small shape so that it compiles once."""
+
+import dataclasses
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import psutil
+import pytest
+
+import hexjax
+from hexjax.cli import main
+from hexjax.explain import sentence
+from hexjax.explain.report import write_report
+from hexjax.knowledge import Triple
+from hexjax.learning.trainer import Trainer
+from hexjax.learning.training import train_subwords
+from hexjax.models import hex_rl
+from runjax import DivergedError, UserError
+
+SIZES = {"embedding_size": 16, "hidden_size": 32, "node_size": 16, "graph_size": 16}
+SIZES |= {"max_tokens": 96, "max_triples": 48}
+CONFIG = hexjax.TrainConfig(
+    steps=1600, environments=4, window=4, max_changes=12, max_idle=20, workers=1
+)
+CONFIG = dataclasses.replace(CONFIG, model=hexjax.ModelConfig(**SIZES))
+FLAGS = [
+    *(f"--{name}={getattr(CONFIG, name)}" for name in ("environments", "window")),
+    *(f"--{name}={getattr(CONFIG, name)}" for name in ("max_changes", "max_idle")),
+    *(f"--model.{name}={size}" for name, size in SIZES.items()),
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compilation_cache(tmp_path_factory):
+    from jax.experimental.compilation_cache import compilation_cache as cache
+
+    folder = str(tmp_path_factory.mktemp("compiled"))
+    cache.set_cache_dir(folder)
+    cache.reset_cache()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", folder)
+        patch.setenv("JAX_COMPILATION_CACHE_MAX_SIZE", "-1")
+        yield
+    cache.set_cache_dir(None)
+    cache.reset_cache()
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    hexjax.train("belfry", out, CONFIG, progress=False)
+    return out
+
+
+@pytest.fixture
+def run(unbroken, tmp_path):
+    return shutil.copytree(unbroken, tmp_path / "run")
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def test_the_run_folder(unbroken):
+    config = json.loads((unbroken / "config.json").read_text())
+    assert (config["format_version"], config["versions"]["jax"]) == (1, jax.__version__)
+    summary = json.loads((unbroken / "summary.json").read_text())
+    assert summary["env_steps"] == 1600
+    assert 0 <= summary["mean_score"] <= summary["max_score"] <= 50
+    assert [line["env_steps"] for line in lines(unbroken / "metrics.jsonl")] == [
+        *range(16, 1601, 16)
+    ]
+    assert "<svg" in (unbroken / "report.html").read_text()
+
+
+def test_it_learns_which_commands_change_the_world(unbroken):
+    shares = [line["valid_share"] for line in lines(unbroken / "metrics.jsonl")]
+    assert np.mean(shares[-30:]) > 2 * np.mean(shares[:10])
+
+
+def interrupt(out, number, lines_wanted):
+    """Starts the command, and signals it once it has logged so many lines."""
+    command = [sys.executable, "-m", "hexjax", "train", "belfry", f"--out={out}", *FLAGS]
+    command += ["--steps=1000000", "--workers=2", "--checkpoint-seconds=0.5"]
+    process, metrics = subprocess.Popen(command, stderr=subprocess.PIPE), out / "metrics.jsonl"
+    try:
+        while not metrics.exists() or metrics.read_text().count("\n") < lines_wanted:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.01)
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        _, complaint = process.communicate(timeout=120)
+    finally:
+        process.kill()
+    assert len(workers) == 2
+    _, alive = psutil.wait_procs(workers, timeout=20)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+    return process.returncode, complaint
+
+
+def test_a_stopped_killed_and_extended_run_equals_an_unbroken_one(unbroken, tmp_path):
+    status, complaint = interrupt(tmp_path, signal.SIGINT, 15)
+    assert status == 130
+    assert b"Traceback" not in complaint
+    assert (tmp_path / f"checkpoints/{lines(tmp_path / 'metrics.jsonl')[-1]['env_steps']}").exists()
+    interrupt(tmp_path, signal.SIGKILL, 50)
+    assert main(["train", "belfry", f"--out={tmp_path}", *FLAGS, "--steps=1600"]) == 0
+
+    for name in ("metrics.jsonl", "summary.json"):
+        assert (tmp_path / name).read_text() == (unbroken / name).read_text()
+    params = [hexjax.load(folder).params for folder in (tmp_path, unbroken)]
+    jax.tree.map(np.testing.assert_array_equal, *params)
+
+
+def test_other_settings_or_another_game_are_refused(run, own_story, capsys):
+    before = contents(run)
+    own_story.write_bytes(own_story.read_bytes() + b"\0")
+    for game, flag, cause in (("belfry", "--seed=1", "seed"), (own_story, "--seed=0", "checksum")):
+        assert main(["train", str(game), f"--out={run}", *FLAGS, flag]) == 2
+        (complaint,) = capsys.readouterr().err.splitlines()
+        assert cause in complaint
+    with pytest.raises(UserError, match="not what"):
+        hexjax.load(run, game=own_story)
+    assert contents(run) == before
+
+
+def test_divergence_writes_no_checkpoint(tmp_path):
+    wild = dataclasses.replace(CONFIG, a2c=hexjax.A2CConfig(reward_scale=1e30))
+    with pytest.raises(DivergedError, match="finite"):
+        hexjax.train("belfry", tmp_path, wild, progress=False)
+    with pytest.raises(UserError, match="no checkpoint"):
+        hexjax.load(tmp_path)
+
+
+def test_a_run_folder_causes_no_import(run):
+    config = json.loads((run / "config.json").read_text())
+    (run / "config.json").write_text(json.dumps(config | {"agent": "this:factory"}))
+    with pytest.raises(UserError, match="--agent"):
+        hexjax.load(run)
+    assert "this" not in sys.modules
+    assert hexjax.load(run, agent=hex_rl).env_steps == 1600
+
+
+def test_the_loop_compiles_once_and_bootstraps_from_the_state_that_timed_out(belfry):
+    config = dataclasses.replace(CONFIG, max_idle=3)
+    trainer = Trainer(belfry, train_subwords(belfry, config), config, hex_rl)
+    agent, asked, checked = trainer.agent, [], 0
+    values = agent.values
+    agent.values = lambda rows: asked.append((rows, values(rows))) or asked[-1][1]
+    for _ in range(12):
+        trainer.step()
+        asked.clear()
+        played, _ = trainer.play_window()
+        for step, env in np.argwhere(played["is_cut"][:-1]):
+            following = played["rows"][step + 1, env]
+            rows, critic = next(ask for ask in asked if (ask[0][env, :3] == following[:3]).all())
+            assert played["values_after"][step, env] == critic[env]
+            assert agent.packer.unpack(following[3:]).is_first
+            assert not agent.packer.unpack(rows[env, 3:]).is_first
+            checked += 1
+    assert checked > 5
+    assert (agent._act._cache_size(), agent._update._cache_size()) == (1, 1)
+
+
+def test_bench_takes_a_variant():
+    specs = []
+    config = dataclasses.replace(CONFIG, steps=64)
+    figures = hexjax.bench("belfry", config, agent=lambda spec: specs.append(spec) or hex_rl(spec))
+    assert (figures.env_steps, specs[0].hidden_size) == (64, 32)
+    assert set(figures.split) == {"emulator", "valid_actions", "graph", "acting", "learning"}
+    assert sum(figures.split.values()) == pytest.approx(1)
+
+
+def test_evaluate(run, belfry, capsys):
+    assert main(["evaluate", str(run), "--episodes=11", "--max-commands=12"]) == 0
+    out, episodes = capsys.readouterr().out, lines(run / "trajectories.jsonl")
+    assert out.count("Why: ") == len(episodes[0]["steps"])
+    assert len(episodes) == 11
+    assert len({str(episode["steps"]) for episode in episodes}) > 5
+
+    for episode in episodes:
+        commands = [step["command"] for step in episode["steps"]]
+        turns = list(hexjax.play(belfry, commands, seed=episode["emulator_seed"]))
+        last = turns[-1].observation
+        assert (episode["end"], episode["score"]) == (last.ending or "limit", last.score)
+        assert last.done or len(commands) == 12
+        for step, before, after in zip(episode["steps"], turns, turns[1:], strict=False):
+            seen, triples = before.observation, list(map(tuple, step["triples"]))
+            assert (step["look"], step["inventory"]) == (seen.look, seen.inventory)
+            assert (step["text"], step["score"]) == (
+                after.observation.text,
+                after.observation.score,
+            )
+            assert triples == before.graph.triples()
+            assert 1 <= len(step["explanation"]) <= 3
+            for reason in step["explanation"]:
+                assert tuple(reason["triple"]) in triples
+                assert reason["sentence"] == sentence(Triple(*reason["triple"]))
+            chances = [other["probability"] for other in step["alternatives"]]
+            assert len(chances) == 5
+            assert chances == sorted(chances, reverse=True)
+            assert sum(chances) < 1.001
+            texts = (seen.look, seen.inventory, seen.text, seen.command or "")
+            assert all(any(q["text"] in text for text in texts) for q in step["substrings"])
+
+    fresh = hexjax.EvaluateConfig(episodes=3, max_commands=1, emulator_seeds="fresh")
+    assert len({e["emulator_seed"] for e in hexjax.evaluate(run, fresh).trajectories()}) == 3
+
+
+def test_game_text_stays_text_in_the_report(run):
+    step = {"command": "<b>x", "explanation": [], "text": "<script>alert(1)</script>", "score": 0}
+    episode = {"end": "limit", "score": 0, "opening": "<img src=x>", "steps": [step]}
+    (run / "trajectories.jsonl").write_text(json.dumps(episode) + "\n")
+    write_report(run)
+    page = (run / "report.html").read_text()
+    assert "&lt;script&gt;alert(1)" in page
+    assert not any(tag in page for tag in ("<script", "<img", "<b>"))

@@ -1,0 +1,168 @@
+"""The whole agent, on inputs from the bundled game."""
+
+import dataclasses
+
+import jax
+import jraph
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from hexjax import Game, ModelConfig, play
+from hexjax.explain import attended_substrings, node_importance, reasons, triple_weights
+from hexjax.knowledge import KnowledgeGraph
+from hexjax.language import Subwords
+from hexjax.learning.observations import Encoder, Packer
+from hexjax.models import hex_rl
+
+CONFIG = ModelConfig(
+    embedding_size=6, hidden_size=8, node_size=4, graph_size=5, max_tokens=96, max_triples=48
+)
+
+
+@pytest.fixture(scope="module")
+def turns(solution):
+    with Game("belfry", valid_actions="off") as game:
+        subwords = Subwords.train(game.story.prose(), 2000)
+        return Encoder(game.info, subwords, CONFIG), list(play(game, solution))
+
+
+@pytest.fixture(scope="module")
+def run(turns):
+    """From one step's inputs to its belief and trace, under random parameters."""
+    encoder, dice = turns[0], np.random.default_rng(0)
+    agent = hex_rl(encoder.spec)
+
+    def batched(inputs):
+        return agent.initial_carry(1), jax.tree.map(lambda array: array[None, None], inputs)
+
+    shapes = jax.eval_shape(agent.init, jax.random.key(0), *batched(encoder.blank()))
+    params = jax.tree.map(lambda leaf: dice.normal(0, 0.5, leaf.shape).astype("f"), shapes)
+
+    @jax.jit
+    def run(inputs):
+        return jax.tree.map(lambda array: array[0, 0], agent.apply(params, *batched(inputs))[1:])
+
+    return run
+
+
+@pytest.fixture
+def turn(turns):
+    return turns[1][11]
+
+
+@pytest.fixture
+def inputs(turns, turn):
+    return turns[0].encode(turn.observation, turn.graph)
+
+
+def test_padding_changes_nothing(turns, turn, inputs, run):
+    encoder = turns[0]
+    roomy = dataclasses.replace(CONFIG, max_tokens=150, max_triples=80)
+    padded = Encoder(encoder.info, encoder.subwords, roomy).encode(turn.observation, turn.graph)
+    (belief, trace), (other, other_trace) = run(inputs), run(padded)
+    assert_allclose(belief.state, other.state, atol=1e-5)
+    assert (belief.word_mask == other.word_mask).all()
+    weights = triple_weights(other_trace, padded.subgraphs)
+    assert_allclose(np.pad(triple_weights(trace, inputs.subgraphs), (0, 16)), weights, atol=1e-6)
+
+
+def shuffled(graph, dice):
+    ends = np.cumsum(graph.n_node)
+    order = np.concatenate([dice.permutation(part) for part in np.split(np.arange(ends[-1]), ends)])
+    places = np.argsort(order)
+    nodes = jax.tree.map(lambda array: array[order], graph.nodes)
+    senders, receivers = places[graph.senders], places[graph.receivers]
+    return graph._replace(nodes=nodes, senders=senders, receivers=receivers)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_node_order_changes_nothing(inputs, run, seed):
+    dice = np.random.default_rng(seed)
+    mixed = inputs.replace(
+        graph=shuffled(inputs.graph, dice), subgraphs=shuffled(inputs.subgraphs, dice)
+    )
+    (belief, trace), (other, other_trace) = run(inputs), run(mixed)
+    assert_allclose(belief.state, other.state, atol=1e-5)
+    weights = triple_weights(trace, inputs.subgraphs)
+    assert_allclose(weights, triple_weights(other_trace, mixed.subgraphs), atol=1e-6)
+
+
+def test_a_triple_matters_until_it_is_deleted(inputs, run):
+    edges = inputs.subgraphs.edges.copy()
+    edges[0] = 0
+    without = inputs.replace(subgraphs=inputs.subgraphs._replace(edges=edges))
+    belief, trace = run(without)
+    assert np.abs(belief.state - run(inputs)[0].state).max() > 1e-4
+    weights = triple_weights(trace, without.subgraphs)
+    assert (weights[0], weights.sum()) == (0, pytest.approx(1))
+
+
+def test_empty_inputs_are_harmless(turns, run):
+    blank = turns[0].blank()
+    belief, trace = run(blank)
+    assert np.isfinite(belief.state).all()
+    assert belief.word_mask.all()
+    assert not triple_weights(trace, blank.subgraphs).any()
+
+
+def test_the_mask_has_every_word_of_every_node(turns, inputs, run):
+    words = {turns[0].info.dictionary[i] for i in np.flatnonzero(run(inputs)[0].word_mask)}
+    assert {"storm", "lamp", "oak", "door", "notice"} <= words
+    assert not {"apple", "bell"} & words
+
+
+def test_graphs_are_padded_as_jraph_pads(inputs, turn):
+    parts = jraph.unbatch_np(jraph.unpad_with_graphs(jax.tree.map(np.copy, inputs.subgraphs)))
+    assert [len(part.edges) for part in parts] == list(map(len, turn.graph.subgraphs().values()))
+    again = jraph.pad_with_graphs(jraph.batch_np(parts), 24, 24, 5)
+    for field in ("edges", "senders", "receivers", "n_node", "n_edge"):
+        assert getattr(again, field).tolist() == getattr(inputs.subgraphs, field).tolist()
+
+
+def test_overflow_keeps_the_newest_and_is_counted(turns, turn):
+    tight = dataclasses.replace(CONFIG, max_tokens=16, max_triples=8)
+    encoder = Encoder(turns[0].info, turns[0].subwords, tight)
+    inputs = encoder.encode(turn.observation, turn.graph)
+    assert encoder.overflows == {"tokens": 1, "triples": 1, "subgraph_triples": 1}
+    look = encoder.subwords.encode(turn.observation.look)
+    assert inputs.tokens[: inputs.lengths[0]].tolist() == look[-inputs.lengths[0] :]
+    assert ("you", "in", "vestry") in encoder.graphs(turn.graph)[0].edges
+
+
+def test_packing_loses_nothing(turns, inputs):
+    packer = Packer(turns[0].blank())
+    unpacked = packer.unpack(packer.pack([turns[0].blank(), inputs]))
+    jax.tree.map(lambda got, wanted: assert_allclose(got[1], wanted), unpacked, inputs)
+
+
+def test_triple_weights_by_hand(inputs, run):
+    trace, graph = jax.device_get(run(inputs)[1]), inputs.subgraphs
+    expected = np.zeros(len(graph.edges))
+    for node, part in enumerate(np.repeat(range(4), graph.n_node[:4])):
+        importance = np.mean(trace.node_attention[node] * trace.subgraph_attention[part])
+        assert node_importance(trace, graph)[node] == pytest.approx(importance, abs=1e-6)
+        heard = (graph.senders == node) * trace.edge_attention[0].sum(axis=1)
+        heard += (graph.receivers == node) * trace.edge_attention[1].sum(axis=1)
+        expected += importance * heard / heard.sum()
+    assert_allclose(triple_weights(trace, graph), expected, atol=1e-6)
+    assert expected.sum() == pytest.approx(1)
+
+
+def test_reasons_name_the_edges_that_were_weighted(turns, turn, inputs):
+    encoder, graph = turns[0], inputs.subgraphs
+    for edge in np.flatnonzero(graph.edges):
+        (reason,) = reasons(encoder, turn.graph, np.eye(len(graph.edges))[edge], 1)
+        for name, node in ((0, graph.senders[edge]), (2, graph.receivers[edge])):
+            pieces = graph.nodes.pieces[node]
+            assert pieces[pieces > 0].tolist() == encoder.subwords.encode(reason.triple[name])[-4:]
+    assert reasons(encoder, KnowledgeGraph(), np.ones(24)) == []
+
+
+def test_substrings_quote_the_attended_words(turns, turn, inputs):
+    weights = np.zeros(96)
+    weights[np.flatnonzero(inputs.tokens == turns[0].subwords.encode("smells")[0])] = 1
+    quotes = attended_substrings(turns[0], turn.observation, weights)
+    assert "smells" in quotes[0][0]
+    assert quotes[0][0] in turn.observation.look
+    assert [weight for _, weight in quotes] == [1, 0, 0]
