@@ -98,7 +98,7 @@ def _trajectories(
                 break
             for index in playing:
                 inputs[index] = encoder.encode(episodes[index].observation, episodes[index].graph)
-            counters = np.int32([config.seed, first, step])
+            counters = np.array([config.seed, first, step], np.int32)
             carry, decided = decide(trained.params, carry, packer.pack(inputs), counters)
             decisions = list(map(_Decision._make, zip(*jax.device_get(decided), strict=True)))
             new = [_record(trained, episodes[i], decisions[i], config.top_k) for i in playing]

@@ -47,7 +47,8 @@ def read_description(path: Path) -> Description:
             raise UserError(f"{path}: the template {template!r} needs a verb and at most two OBJ")
         if reason := refusal(template):
             raise UserError(f"{path}: remove the template {template!r}: {reason}")
-    return Description(**fields | {"templates": tuple(templates)})
+    fields["templates"] = tuple(templates)
+    return Description(**fields)
 
 
 def _problem(fields: dict) -> str | None:

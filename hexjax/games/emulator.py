@@ -61,8 +61,10 @@ class Emulator:
             objects=self._objects,
         )
 
-    def start(self, seed: int) -> Outcome:
-        opening = self._boot(seed)
+    def start(self, origin: State | int) -> Outcome:
+        if isinstance(origin, State):
+            self._restore(origin)
+        opening = "" if isinstance(origin, State) else self._boot(origin)
         score = self._score(opening, may_ask=True)
         if self._halted.value or score is None:
             return Outcome("", error=HALTED if self._halted.value else NO_SCORE)

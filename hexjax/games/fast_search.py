@@ -88,17 +88,16 @@ class FastSearch:
         things = [self._context(thing, here, room) for thing in here.things]
         screenings = [entry for thing in things for entry in self._screen(thing, things)]
         tried: dict[Candidate, Outcome] = {}
-        first = itertools.chain(
-            self._routine,
-            self._bare_commands(room),
-            *map(self._single_commands, things),
-            self._wholesale_commands(room),
-            (candidate for candidate, _ in screenings),
+        novel = [*self._novel_singles(things, room), *(candidate for candidate, _ in screenings)]
+        yield from probe(
+            self._info, here, [*self._routine, *self._proven(things, room), *novel], tried
         )
-        yield from probe(self._info, here, first, tried)
-        self._note_screenings(screenings, tried, set(self._deeds(here, tried)))
-        yield from probe(self._info, here, self._pair_commands(things), tried)
-        self._learn(self._deeds(here, tried), tried, things, room)
+        self._note_screenings(screenings, tried, self._learn(here, tried, things, room))
+        # Searches run side by side, and a novelty is tried by the first alone. So each round takes
+        # up what the others have proved meanwhile.
+        yield from probe(self._info, here, self._novel_pairs(things), tried)
+        self._learn(here, tried, things, room)
+        yield from probe(self._info, here, self._proven(things, room), tried)
         return one_per_effect(self._info, here, tried)
 
     def _context(self, thing: Thing, here: Situation, room: int) -> _Context:
@@ -123,27 +122,30 @@ class FastSearch:
     def _worked(self, key: Hashable) -> tuple[int, ...]:
         return self._successes.get(key, ())
 
-    def _bare_commands(self, room: int) -> Iterator[Candidate]:
-        templates = self._templates[0] if self._visit(room) else self._worked(room)
-        return ((template,) for template in templates)
+    def _proven(self, things: list[_Context], room: int) -> Iterator[Candidate]:
+        """What has changed the world before in this room, or with things in this condition."""
+        yield from ((template,) for template in self._worked(room))
+        yield from ((template, EVERYTHING) for template in self._worked(EVERYTHING))
+        for thing in things:
+            yield from ((template, thing.word) for template in self._worked(thing.condition))
+        for first, second in itertools.permutations(things, 2):
+            for template in self._worked((first.condition, second.condition)):
+                yield template, first.word, second.word
 
-    def _wholesale_commands(self, room: int) -> Iterator[Candidate]:
-        templates = self._templates[1] if self._visit(EVERYTHING) else self._worked(EVERYTHING)
-        return ((template, EVERYTHING) for template in templates)
-
-    def _single_commands(self, thing: _Context) -> Iterator[Candidate]:
-        is_new, has_changed, has_moved = map(self._visit, thing[1:])
-        if has_changed == 1 and not is_new:  # its first changes may allow unheard-of commands
-            is_new = self._count((thing.identity, "changes")) <= self._effort.first_changes
-        if is_new:
-            templates = tuple(self._templates[1])
-        elif has_changed:
-            templates = self._worked("any thing")
-        elif has_moved:
-            templates = self._worked(thing.word)
-        else:
-            templates = self._worked(thing.condition)
-        return ((template, thing.word) for template in templates)
+    def _novel_singles(self, things: list[_Context], room: int) -> Iterator[Candidate]:
+        if self._visit(room):
+            yield from ((template,) for template in self._templates[0])
+        if self._visit(EVERYTHING):
+            yield from ((template, EVERYTHING) for template in self._templates[1])
+        for thing in things:
+            is_new, has_changed, has_moved = map(self._visit, thing[1:])
+            if has_changed == 1 and not is_new:  # its first changes may allow unheard-of commands
+                is_new = self._count((thing.identity, "changes")) <= self._effort.first_changes
+            if is_new:
+                yield from ((template, thing.word) for template in self._templates[1])
+            elif has_changed or has_moved:
+                useful = self._worked("any thing" if has_changed else thing.word)
+                yield from ((template, thing.word) for template in useful)
 
     def _screen(self, thing: _Context, things: list[_Context]) -> Iterator[tuple[Candidate, int]]:
         """A new thing in each slot of each two-object template, with one plain partner."""
@@ -181,17 +183,15 @@ class FastSearch:
             self._screenings[word] = tuple(special)
         return special
 
-    def _pair_commands(self, things: list[_Context]) -> Iterator[Candidate]:
+    def _novel_pairs(self, things: list[_Context]) -> Iterator[Candidate]:
         specialities = {thing.word: self._specialities(thing.word) for thing in things}
         for first, second in itertools.permutations(things, 2):
-            pair = (first.condition, second.condition)
-            templates = list(self._worked(pair))
-            if visit := self._visit(pair):
-                templates += [index for index, slot, _ in specialities[first.word] if slot == 0]
+            if visit := self._visit((first.condition, second.condition)):
+                templates = [index for index, slot, _ in specialities[first.word] if slot == 0]
                 templates += [index for index, slot, _ in specialities[second.word] if slot == 1]
                 if visit > 1 or self._effort.tries_every_pair:
                     templates += self._worked("any pair")
-            yield from ((template, first.word, second.word) for template in templates)
+                yield from ((template, first.word, second.word) for template in templates)
 
     def _deeds(self, here: Situation, tried: dict[Candidate, Outcome]) -> list[Candidate]:
         """The chosen candidates, without those that merely let time pass."""
@@ -202,12 +202,10 @@ class FastSearch:
         return [candidate for candidate in chosen if tried[candidate].world not in idle]
 
     def _learn(
-        self,
-        deeds: list[Candidate],
-        tried: dict[Candidate, Outcome],
-        things: list[_Context],
-        room: int,
-    ) -> None:
+        self, here: Situation, tried: dict[Candidate, Outcome], things: list[_Context], room: int
+    ) -> set[Candidate]:
+        """Remembers each deed under the circumstances in which it worked, and returns them."""
+        deeds = self._deeds(here, tried)
         contexts = {thing.word: thing for thing in things}
         for deed in deeds:
             template, words = deed[0], deed[1:]
@@ -228,6 +226,7 @@ class FastSearch:
             for key in keys:
                 if template not in (worked := self._worked(key)):
                     self._successes[key] = (*worked, template)
+        return set(deeds)
 
     def _hash_reply(self, text: str) -> int:
         """Equal for replies that differ only in the things they name."""

@@ -1,6 +1,7 @@
 """A game as functions of immutable observations."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -99,6 +100,16 @@ class Game:
             raise UserError(f"the emulator seed must be between 0 and {MAX_SEED}, got {seed}")
         return self._pool.run([self._start(seed)])[0]
 
+    def observe(self, env: Any) -> Observation:
+        """Where a `jericho.FrotzEnv` of the same story stands. It is read, never played."""
+        if self.description or not self.story.path.samefile(os.fsdecode(env.story_file)):
+            raise UserError(f"the environment must play {self.story.path}, as Jericho scores it")
+        memory, stack, *machine, dice, text = env.get_state()
+        state = State(memory.tobytes(), stack.tobytes(), (*machine, *map(int, dice)))
+        seen = self._pool.run([self._start(state)])[0]
+        ending: Ending | None = "victory" if env.victory() else "death" if env.game_over() else None
+        return dataclasses.replace(seen, text=text.decode("cp1252").strip(), ending=ending)
+
     def step(self, observation: Observation, command: str) -> Observation:
         """Plays a command. `observation` stays usable, so any past one can be played on from."""
         return self.step_all([observation], [command])[0]
@@ -114,10 +125,11 @@ class Game:
         return self.valid_actions_all([observation])[0]
 
     def valid_actions_all(self, observations: Sequence[Observation]) -> list[list[Action]]:
-        distinct = {observation.world: observation for observation in reversed(observations)}
-        plans = [self._find_actions(observation) for observation in distinct.values()]
+        keys = self._pool.run([self._cache_key(seen) for seen in observations])
+        distinct = dict(zip(keys[::-1], observations[::-1], strict=True))
+        plans = [self._find_actions(key, seen) for key, seen in distinct.items()]
         found = dict(zip(distinct, self._pool.run(plans), strict=True))
-        return [list(found[observation.world]) for observation in observations]
+        return [list(found[key]) for key in keys]
 
     def save_learning(self) -> dict[str, Any]:
         """As JSON, all that the searches have learnt from play. Later results depend on it."""
@@ -132,8 +144,8 @@ class Game:
         own = {"lines": self._finder.lines, "things": self._things, "actions": self._actions}
         return own | self._fast.memos
 
-    def _start(self, seed: int) -> Plan[Observation]:
-        (outcome,) = yield Start(seed)
+    def _start(self, origin: State | int) -> Plan[Observation]:
+        (outcome,) = yield Start(origin)
         if outcome.error == NO_SCORE:
             raise UserError(
                 f"{self.story.path.with_suffix('.toml')}: score finds no number in the game's "
@@ -165,18 +177,22 @@ class Game:
         found = tuple(map(Thing._make, things))
         return Observation(command, text, look, inventory, found, score, None, world, state)
 
-    def _find_actions(self, seen: Observation) -> Plan[list[Action]]:
+    def _cache_key(self, seen: Observation) -> Plan[tuple | None]:
         if seen.done or self._mode == "off":
-            return []
-        found = self._actions.get(seen.world)
+            return None
+        # The world alone misses a timer that is about to go off, and a question awaiting "yes".
+        (waited,) = yield Try(seen.state, seen.score, ["wait"])
+        return seen.world, waited.world, len(seen.things)
+
+    def _find_actions(self, key: tuple | None, seen: Observation) -> Plan[list[Action]]:
+        found = () if key is None else self._actions.get(key)
         if found is None:
             here = Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
             if self._mode == "exact":
                 found = yield from valid_actions.search_exactly(self.info, here)
             else:
                 found = yield from self._fast.search(here)
-            if seen.things or found:  # a game that waits for "yes" or a key shows nothing
-                self._actions[seen.world] = found
+            self._actions[key] = found
         return [Action.of(self.info, candidate) for candidate in found]
 
 

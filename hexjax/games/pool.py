@@ -136,7 +136,7 @@ class Pool:
 
     def _ask_singly(self, slot: int, request: Start | Try) -> list[Outcome]:
         """Repeats a lost request one command at a time, so that only the guilty one fails."""
-        outcomes = []
+        outcomes: list[Outcome] = []
         for single in _split(request, 1):
             self._workers[slot].send([single])
             received = self._workers[slot].receive()

@@ -37,9 +37,9 @@ class Outcome(NamedTuple):
 
 
 class Start(NamedTuple):
-    """Asks for the opening of a game."""
+    """Asks for the score and world of a state, or of the opening under an emulator seed."""
 
-    seed: int
+    origin: State | int
 
 
 class Try(NamedTuple):

@@ -20,6 +20,10 @@ _ABSENT = re.compile(
     r"|noun missing|isn't one i|what do you want to|only understood|not a verb|multiple objects"
     r"|no verb in|none at all|not sure what|nothing to examine|(?:isn't|is not|aren't) here"
 )
+_INVENTORY = re.compile(
+    r"^.*(?:carrying|holding|empty[ -]handed|you have(?::| nothing)|hands are).*(?:\n.+)*",
+    re.I | re.M,
+)
 _AMBIGUOUS = re.compile(r"(?:which|who)\b.{0,30}do you mean")
 
 
@@ -35,6 +39,12 @@ class Thing(NamedTuple):
     is_carried: bool
 
 
+def inventory_lines(reply: str) -> list[str]:
+    """The paragraph that lists what is carried, without whatever else happened that turn."""
+    listing = _INVENTORY.search(reply)
+    return listing[0].split("\n") if listing else []
+
+
 class ThingFinder:
     """Remembers which words of a line were worth examining, and examines only those next time."""
 
@@ -48,7 +58,7 @@ class ThingFinder:
     def find(self, state: State, score: int, look: str, inventory: str) -> Plan[tuple[Thing, ...]]:
         """The things in sight, those carried first."""
         title = look.partition("\n")[0]
-        lines = [("", line) for line in inventory.split("\n")]
+        lines = [("", line) for line in inventory_lines(inventory)]
         lines += [(title, line) for line in look.split("\n") if line.strip()]
         known = {key: self.lines.get(key) for key in lines}
         replies: dict[str, str] = {}

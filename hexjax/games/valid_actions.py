@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from jericho.util import verb_usage_count
 
@@ -46,10 +46,10 @@ def probe(
     tried: dict[Candidate, Outcome],
 ) -> Plan[None]:
     """Adds to `tried` the outcomes of those candidates that it lacks."""
-    if fresh := [candidate for candidate in dict.fromkeys(candidates) if candidate not in tried]:
-        commands = [fill(info.templates[candidate[0]], candidate[1:]) for candidate in fresh]
-        outcomes = yield Try(here.state, here.score, commands)
-        tried.update(zip(fresh, outcomes, strict=True))
+    fresh = [candidate for candidate in dict.fromkeys(candidates) if candidate not in tried]
+    commands = [fill(info.templates[candidate[0]], candidate[1:]) for candidate in fresh]
+    outcomes = yield Try(here.state, here.score, commands)
+    tried.update(zip(fresh, outcomes, strict=True))
 
 
 def one_per_effect(
@@ -76,7 +76,7 @@ def one_per_effect(
 def search_exactly(info: GameInfo, here: Situation) -> Plan[tuple[Candidate, ...]]:
     """Tries every template with every arrangement of the things in sight."""
     words = [*(thing.word for thing in here.things), EVERYTHING]
-    candidates = (
+    candidates: Iterable[Any] = (
         (template, *filling)
         for slots in range(3)
         for template in templates_with(info, slots)

@@ -61,7 +61,7 @@ def serve(descriptor: int) -> None:
 def _answer(request: Start | Try, emulator: Emulator, watchdog: Watchdog) -> list[Outcome]:
     if isinstance(request, Start):
         watchdog.allow(_START_SECONDS)
-        return [emulator.start(request.seed)]
+        return [emulator.start(request.origin)]
     outcomes = []
     watchdog.allow(_COMMAND_SECONDS)
     for outcome in emulator.attempt(request):

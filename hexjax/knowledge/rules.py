@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hexjax.games import Observation, Thing
+from hexjax.games.things import inventory_lines
 from hexjax.knowledge.facts import Facts
 
 DARKNESS = "darkness"
 _MAX_TITLE_LENGTH = 60
 _DARK = re.compile(r"\bit(?:'s| is) (?:now )?pitch[ -](?:black|dark)|too dark to see", re.I)
 _POSTURE = re.compile(r"(?: \(|, )(?:\w+ing )?(?:in|on|as) (?:the|a|an|your) .*$")
-_INVENTORY = re.compile(r"carrying|holding|empty[ -]handed|you have(?::| nothing)|hands are", re.I)
 _ARTICLE = re.compile(r"^(?:an?|the|some|your) ")
 _NOTED = re.compile(r"providing light|being worn|\b(?:open|closed|locked|empty)\b")
 _STATED = re.compile(
@@ -61,11 +61,11 @@ def _room(look: str) -> tuple[str | None, str]:
 
 
 def _carried(inventory: str, things: tuple[Thing, ...]) -> tuple[str, ...] | None:
-    if not _INVENTORY.search(inventory):
+    if not (lines := inventory_lines(inventory)):
         return None
     carried = [thing.name for thing in things if thing.is_carried]
     examined = {thing.line for thing in things}
-    for line in inventory.split("\n\n")[0].split("\n"):
+    for line in lines:
         # An entry of the list is carried even where it cannot be examined, as in the dark.
         if line.startswith(" ") and line not in examined and not line.endswith(":"):
             carried.append(_ARTICLE.sub("", line.lower().partition("(")[0].strip(" .")))

@@ -3,6 +3,7 @@
 Everything here is a pure function of arrays; the caller applies `jit`.
 """
 
+import functools
 from typing import Any, Self
 
 import jax
@@ -104,10 +105,10 @@ class A2C(struct.PyTreeNode):
 
     def loss(self, params: Any, window: Window) -> tuple[Array, dict[str, Array]]:
         """Averaged over environments and summed over the window."""
-        _, beliefs, _ = self.agent.apply(params, window.carry, window.inputs, window.keys)
-        chosen: Distributions = jax.vmap(
-            lambda *step: self.agent.apply(params, *step, method="distributions")
-        )(beliefs, window.commands)
+        agent = self.agent.bind(params)
+        _, beliefs, _ = agent(window.carry, window.inputs, window.keys)
+        along: Any = functools.partial(self.agent.apply, params, method="distributions")
+        chosen: Distributions = jax.vmap(along)(beliefs, window.commands)
         rewards = self.reward_scale * window.rewards
         returns = n_step_returns(
             rewards, window.terminated, window.is_cut, window.values_after, self.discount

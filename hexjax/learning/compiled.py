@@ -106,10 +106,11 @@ class CompiledAgent:
 
     def _pure_act(self, params: Any, carry: Array, rows: Array) -> tuple[Array, Array, Array]:
         inputs, dropout_keys, draw_keys = self._unpack(rows[None])
+        agent = self._agent.bind(params)
         with jax.default_matmul_precision(self._precision):
-            carry, beliefs, _ = self._agent.apply(params, carry, inputs, dropout_keys)
+            carry, beliefs, _ = agent(carry, inputs, dropout_keys)
             beliefs = jax.tree.map(functools.partial(jnp.squeeze, axis=0), beliefs)
-            commands = self._agent.apply(params, beliefs, draw_keys[0], method="sample")
+            commands = agent.sample(beliefs, draw_keys[0])
         return carry, commands, beliefs.value
 
     def _pure_update(

@@ -84,8 +84,8 @@ class Encoder:
         self.overflows["tokens"] += sum(lengths) < sum(map(len, texts))
         self.overflows["triples"] += whole.overflowed
         self.overflows["subgraph_triples"] += parts.overflowed
-        arrays: Any = tokens, np.int32(lengths), np.int32(score), whole.arrays, parts.arrays
-        return Inputs(*arrays, is_first=np.int32(is_first))
+        numbers: Any = [np.array(value, np.int32) for value in (tokens, lengths, score, is_first)]
+        return Inputs(numbers[0], numbers[1], numbers[2], whole.arrays, parts.arrays, numbers[3])
 
     def command(self, ids: Sequence[int], observation: Observation) -> str:
         """The text of a template id and two word ids, with cut words spelled out if in sight."""

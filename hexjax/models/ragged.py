@@ -4,6 +4,8 @@
 reverse. So the backward loop is written out here. Texts may then grow without a new compilation.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -101,10 +103,8 @@ def _backward(saved: tuple, cotangents: tuple[Array, Array]) -> tuple:
         d_reader, d_table, d_state = carry
         index = count - 1 - done
         chunk = jax.tree.map(lambda array: array[index], chunks)
-        _, pull_back = jax.vjp(
-            lambda *arguments: _read_chunk(*arguments, chunk),
-            *(reader, starts[index], table[chunk.tokens]),
-        )
+        read = functools.partial(_read_chunk, chunk=chunk)
+        _, pull_back = jax.vjp(read, reader, starts[index], table[chunk.tokens])
         d_output = jnp.where(chunk.rows[..., None] >= 0, d_outputs[chunk.rows], 0)
         d_chunk_reader, d_state, d_embedded = pull_back((d_state, d_output))
         d_reader = jax.tree.map(jnp.add, d_reader, d_chunk_reader)

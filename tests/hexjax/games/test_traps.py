@@ -78,7 +78,20 @@ def test_seed_zero_is_not_the_walkthroughs(story):
 
 
 def test_a_cycle_in_the_object_tree(story):
-    commands = ["n", "n", "u", "take egg", "d", "s", "e", "open window", "w", "take sack", "open sack", "empty sack"]
+    commands = [
+        "n",
+        "n",
+        "u",
+        "take egg",
+        "d",
+        "s",
+        "e",
+        "open window",
+        "w",
+        "take sack",
+        "open sack",
+        "empty sack",
+    ]
     with Game(story("zork1")) as game:
         turns = list(play(game, [*commands, "put sack in egg", "put egg in sack", "west"]))
     assert ("you", "in", "living room") in turns[-1].graph.triples()  # the tree has "Living "

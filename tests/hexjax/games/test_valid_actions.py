@@ -1,0 +1,123 @@
+import itertools
+import json
+import random
+
+import jericho
+import pytest
+
+from hexjax.games import Game
+from hexjax.games.memo import Memo
+from runjax import UserError
+
+
+def commands(game, seen):
+    return [action.command for action in game.valid_actions(seen)]
+
+
+def effects(game, seen, tried):
+    after = game.step_all([seen] * len(tried), tried)
+    return {one.world for one in after} - {seen.world}
+
+
+def along(game, script):
+    return itertools.accumulate(script, game.step, initial=game.start())
+
+
+def test_by_hand(belfry, solution):
+    seen = list(along(belfry, solution))
+    assert commands(belfry, seen[2]) == ["north", "south", "take lamp", "turn on lamp"]
+    assert set(commands(belfry, seen[8])) == {"south", "east", "down", "open door"}
+    assert set(commands(belfry, seen[-2])) == {"down", "ring bell"}
+    assert commands(belfry, seen[-1]) == []
+
+
+def test_exact_has_one_command_for_every_effect_of_any_template(belfry, solution):
+    *_, seen = along(belfry, ["east", "take apple", "west", *solution[:10]])
+    words = ["apple", "cupboard", "clapper", "lamp", "key"]
+    every = {
+        template.replace("OBJ", first, 1).replace("OBJ", second)
+        for template in belfry.info.templates
+        for first, second in itertools.product(words, words)
+    }
+    found = commands(belfry, seen)
+    assert len(found) == len(effects(belfry, seen, found)) > 4
+    assert effects(belfry, seen, found) == effects(belfry, seen, sorted(every))
+
+
+@pytest.mark.parametrize("name", ["belfry", "zork1"])
+def test_fast_finds_nearly_what_exact_finds_with_fewer_probes(story, name):
+    dice, wanted, found = random.Random(0), 0, 0
+    with Game(story(name)) as fast, Game(story(name), valid_actions="exact") as exact:
+        seen = fast.start()
+        for _ in range(60):
+            ours, every = commands(fast, seen), commands(exact, seen)
+            ours_effects, every_effect = effects(exact, seen, ours), effects(exact, seen, every)
+            assert len(ours_effects) == len(ours)
+            wanted, found = wanted + len(every_effect), found + len(every_effect & ours_effects)
+            seen = after if not (after := fast.step(seen, dice.choice(every))).done else seen
+        assert found >= 0.95 * wanted
+        assert fast.counts["commands"] < exact.counts["commands"] / 2
+
+
+@pytest.mark.parametrize("mode", ["fast", "exact"])
+def test_wait_is_offered_only_where_it_changes_something(story, mode):
+    with Game(story("temple"), valid_actions=mode) as game:  # it opens in a dream that must end
+        states = list(along(game, ["wait"] * 4))
+        changes = [before.world != after.world for before, after in itertools.pairwise(states)]
+        assert set(changes) == {False, True}
+        for seen, changed in zip(states, changes, strict=False):
+            assert ("wait" in commands(game, seen)) == changed
+
+
+@pytest.mark.parametrize("mode", ["fast", "exact"])
+def test_a_command_that_only_scores_is_kept_apart(own_story, mode):
+    """With moves for points, `wait` and a parser error leave the same objects, but one scores."""
+    path = own_story.with_suffix(".toml")
+    path.write_text(path.read_text().replace("Score:|you scored", "Moves:"))
+    with Game(own_story, valid_actions=mode) as game:
+        assert set(commands(game, game.start())) == {"wait", "north", "east", "west"}
+
+
+def test_searches_side_by_side_share_what_they_prove(belfry):
+    states = [
+        list(along(belfry, script))[-1] for script in (["e"], ["w", "e", "e"], ["n", "s", "e"])
+    ]
+    with Game("belfry") as game:
+        assert game.valid_actions_all(states) == belfry.valid_actions_all(states)
+
+
+def test_a_known_world_costs_one_probe(belfry):
+    seen = belfry.start()
+    first, later = commands(belfry, seen), belfry.step(seen, "xyzzy")
+    count = belfry.counts["commands"]
+    assert commands(belfry, later) == first
+    assert belfry.counts["commands"] == count + 1
+
+
+def test_learning_can_be_saved_and_restored(solution):
+    with Game("belfry") as first, Game("belfry") as second:
+        states = list(along(first, solution))
+        first.valid_actions_all(states[:8])
+        second.restore_learning(json.loads(json.dumps(first.save_learning())))
+        assert first.valid_actions_all(states) == second.valid_actions_all(states)
+        assert first.save_learning() == second.save_learning()
+
+
+def test_for_an_agent_that_drives_jericho_itself(story, belfry):
+    env = jericho.FrotzEnv(str(story("zork1")))
+    env.reset()
+    env.step("open mailbox")
+    memory = env.get_state()[0]
+    with Game("zork1") as game:
+        assert {"take leaflet", "close mailbox", "north"} <= set(commands(game, game.observe(env)))
+    assert (env.get_state()[0] == memory).all()
+    with pytest.raises(UserError, match="must play"):
+        belfry.observe(env)
+
+
+def test_a_memo_forgets_what_was_used_least_recently():
+    memo = Memo(2)
+    memo["a"], memo["b"] = 1, 2
+    memo.get("a")
+    memo["c"] = 3
+    assert (len(memo), memo.get("a"), memo.get("b")) == (2, 1, None)
