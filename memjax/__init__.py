@@ -1,0 +1,76 @@
+"""A differentiable neural computer that explains itself by what it read.
+
+The names in `__all__` are the public interface. Each loads on first use, so that importing the
+package does not import JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from memjax.bench.config import BenchConfig as BenchConfig
+    from memjax.bench.suite import benchmark as benchmark
+    from memjax.dnc.addressing import FULL as FULL
+    from memjax.dnc.addressing import SIMPLIFIED as SIMPLIFIED
+    from memjax.dnc.addressing import Addressing as Addressing
+    from memjax.dnc.config import DNCConfig as DNCConfig
+    from memjax.dnc.core import DNCState as DNCState
+    from memjax.dnc.core import init_params as init_params
+    from memjax.dnc.memory import Memory as Memory
+    from memjax.dnc.memory import Trace as Trace
+    from memjax.dnc.memory import allocation_weights as allocation_weights
+    from memjax.dnc.memory import content_weights as content_weights
+    from memjax.dnc.memory import write_words as write_words
+    from memjax.dnc.modules import DNC as DNC
+    from memjax.dnc.modules import LSTM as LSTM
+    from memjax.dnc.modules import DNCCell as DNCCell
+    from memjax.dnc.sequence import unroll as unroll
+    from memjax.learning.config import DRQNConfig as DRQNConfig
+    from memjax.learning.config import TMazeConfig as TMazeConfig
+    from memjax.learning.drqn import DRQN as DRQN
+    from memjax.learning.drqn import DRQNState as DRQNState
+    from memjax.learning.drqn import Rollout as Rollout
+    from memjax.runs import load_tmaze as load_tmaze
+    from memjax.runs import train_tmaze as train_tmaze
+    from memjax.tasks.environment import Environment as Environment
+    from memjax.tasks.environment import from_gymnax as from_gymnax
+    from memjax.tasks.tmaze import TMaze as TMaze
+    from memjax.tracking.history import Tracker as Tracker
+    from memjax.tracking.history import read_history as read_history
+    from memjax.tracking.history import step_relevance as step_relevance
+    from memjax.tracking.history import write_history as write_history
+    from memjax.tracking.ranking import Ranking as Ranking
+    from memjax.tracking.ranking import chunk_relevance as chunk_relevance
+    from memjax.tracking.ranking import rank as rank
+
+_NAMES_BY_MODULE = {
+    "bench.config": ["BenchConfig"],
+    "bench.suite": ["benchmark"],
+    "dnc.addressing": ["Addressing", "FULL", "SIMPLIFIED"],
+    "dnc.config": ["DNCConfig"],
+    "dnc.core": ["DNCState", "init_params"],
+    "dnc.memory": ["Memory", "Trace", "allocation_weights", "content_weights", "write_words"],
+    "dnc.modules": ["DNC", "DNCCell", "LSTM"],
+    "dnc.sequence": ["unroll"],
+    "learning.config": ["DRQNConfig", "TMazeConfig"],
+    "learning.drqn": ["DRQN", "DRQNState", "Rollout"],
+    "runs": ["load_tmaze", "train_tmaze"],
+    "tasks.environment": ["Environment", "from_gymnax"],
+    "tasks.tmaze": ["TMaze"],
+    "tracking.history": ["Tracker", "read_history", "step_relevance", "write_history"],
+    "tracking.ranking": ["Ranking", "chunk_relevance", "rank"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+if not TYPE_CHECKING:  # a type checker should still catch a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'memjax' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"memjax.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,50 @@
+"""Figure 3 of La Rosa et al. (2020), and its controls.
+
+python experiments/tmaze.py VARIANT [--seeds N] trains in runs/tmaze-VARIANT, and writes
+experiments/results/tmaze-VARIANT.json.
+"""
+
+import dataclasses
+import json
+import subprocess
+import time
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+import memjax
+
+HERE = Path(__file__).resolve().parent
+DEFAULT = memjax.TMazeConfig()
+VARIANTS = {
+    "default": DEFAULT,
+    # Nothing added to the paper's DNC, and its RMSProp at a constant rate without momentum.
+    "paper": dataclasses.replace(
+        DEFAULT,
+        dnc=dataclasses.replace(DEFAULT.dnc, input_columns=0),
+        drqn=dataclasses.replace(DEFAULT.drqn, momentum=0.0, decay_episodes=0),
+    ),
+    "lstm": dataclasses.replace(DEFAULT, model="lstm"),
+    "full-dnc": dataclasses.replace(DEFAULT, model="full-dnc"),
+}
+
+
+def main(variant: Literal["default", "paper", "lstm", "full-dnc"], /, seeds: int = 10) -> None:
+    config, out = dataclasses.replace(VARIANTS[variant], seeds=seeds), Path(f"runs/tmaze-{variant}")
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=HERE, text=True)
+    is_resumed, start = out.exists(), time.process_time()
+    summary = memjax.train_tmaze(out, config)
+    result = {
+        "commit": commit.strip(),
+        "cpu_seconds": None if is_resumed else round(time.process_time() - start),
+        **summary,
+        "config": json.loads((out / "config.json").read_text()),
+    }
+    (HERE / "results").mkdir(exist_ok=True)
+    (HERE / "results" / f"tmaze-{variant}.json").write_text(json.dumps(result, indent=1) + "\n")
+    print(summary["mean"])
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

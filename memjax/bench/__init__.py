@@ -1,0 +1,1 @@
+"""The speed of the DNC's paths, beside pytorch-dnc's."""

@@ -1,0 +1,123 @@
+"""The simplified DNC while it has unused cells, where it is exactly causal attention.
+
+Usage starts at zero and never falls, so allocation is one-hot on the next unused cell, and the
+k-th real step stores `write gate * write vector` in cell k. Sorting and erasing do nothing. Only
+the first L cells are held, L being the most that can be in use; the other N - L all score zero.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from memjax.dnc.addressing import SIMPLIFIED, Shapes
+from memjax.dnc.config import DNCConfig
+from memjax.dnc.core import (
+    DNCState,
+    Params,
+    advance_controller,
+    controls_from,
+    drive_from,
+    select,
+    zero_unless,
+)
+from memjax.dnc.lstm import LSTMState, unroll_lstm
+from memjax.dnc.memory import Memory, Trace, content_scores, write_gate
+
+
+def unroll_append_only(
+    params: Params,
+    config: DNCConfig,
+    state: DNCState,
+    inputs: Array,
+    mask: Array,
+    read_at: Array | None,
+) -> tuple[Array, Array, DNCState, Trace]:
+    """Runs from a state with `steps + T <= N`; the arguments are those of `unroll`.
+
+    Returns:
+        [Q, H] controller outputs and [Q, R, W] reads at `read_at`, the last state, and the trace.
+    """
+    assert state.steps is not None
+    held = state.steps + len(inputs)
+    used = jnp.count_nonzero(state.memory.usage) + jnp.cumsum(mask)  # [T], after each step
+    slots = (jnp.arange(held) == used[:, None] - 1) & mask[:, None]  # [T, L]
+    visible = jnp.arange(held) < used[:, None]  # [T, L]
+    rows = state.memory.words[:held]
+
+    if config.feedback:
+        (controller, rows, last_reads), (hidden, gates, reads, read_weights) = _step_by_step(
+            params, config, (state.controller, rows, state.reads), inputs, slots, mask
+        )
+        if read_at is not None:
+            hidden, reads, read_weights = hidden[read_at], reads[read_at], read_weights[read_at]
+    else:
+        hidden, controller = unroll_lstm(params["controller"], state.controller, inputs, mask)
+        gates, written = _write(params, config, hidden, inputs)
+        rows = rows + slots.T.astype(rows.dtype) @ written
+        _, last_reads = _read(params, config, hidden[-1], rows, visible[-1])
+        last_reads = jnp.where(mask.any(), last_reads, state.reads)
+        if read_at is not None:
+            hidden, visible = hidden[read_at], visible[read_at]
+        read_weights, reads = _read(params, config, hidden, rows, visible)
+
+    write_weights = jnp.pad(slots * gates[:, None], ((0, 0), (0, config.cells - held)))
+    reached = jnp.arange(config.cells) < used[:, None]
+    last_usage = state.memory.usage + write_weights.sum(axis=0)
+    usage, gates = zero_unless(mask, (reached * last_usage, gates))
+    read_weights = zero_unless(mask if read_at is None else mask[read_at], read_weights)
+    memory = Memory(jnp.pad(rows, ((0, config.cells - held), (0, 0))), last_usage)
+    trace = Trace(read_weights, write_weights, usage, {"write": gates})
+    return hidden, reads, DNCState(controller, memory, last_reads, held), trace
+
+
+def _shapes(config: DNCConfig, *names: str) -> Shapes:
+    return {name: SIMPLIFIED.controls(config)[name] for name in names}
+
+
+def _write(params: Params, config: DNCConfig, hidden: Array, inputs: Array) -> tuple[Array, Array]:
+    """[...] gates and the [..., W] rows that [..., H] controller outputs store."""
+    shapes = _shapes(config, "write_vector", "write_gate")
+    vector, logit = controls_from(params, shapes, hidden, inputs).values()
+    gate = write_gate(logit)
+    return gate, gate[..., None] * vector
+
+
+def _read(
+    params: Params, config: DNCConfig, hidden: Array, rows: Array, visible: Array | None
+) -> tuple[Array, Array]:
+    """[..., R, N] weights and [..., R, W] reads of the [L, W] rows that are [..., L] visible."""
+    controls = controls_from(params, _shapes(config, "read_keys", "read_strengths"), hidden)
+    scores = content_scores(rows, *controls.values())
+    seen = True if visible is None else visible[..., None, :]
+    scores = jnp.where(seen, scores, 0)
+    beyond = config.cells - len(rows)
+    peak = jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True))
+    peak = jnp.maximum(peak, 0) if beyond else peak
+    odds = jnp.exp(scores - peak)
+    empty_odds = jnp.exp(-peak) if beyond else jnp.zeros_like(peak)
+    total = odds.sum(axis=-1, keepdims=True) + beyond * empty_odds
+    weights = odds / total
+    of_empty = jnp.broadcast_to(empty_odds / total, (*weights.shape[:-1], beyond))
+    return jnp.concatenate([weights, of_empty], axis=-1), jnp.where(seen, weights, 0) @ rows
+
+
+def _step_by_step(
+    params: Params,
+    config: DNCConfig,
+    start: tuple[LSTMState, Array, Array],
+    inputs: Array,
+    slots: Array,
+    mask: Array,
+) -> tuple[tuple[LSTMState, Array, Array], tuple[Array, Array, Array, Array]]:
+    """With feedback each read waits for the one before, but the memory is still only [L, W]."""
+
+    def step(carry: tuple, at: tuple) -> tuple[tuple, tuple]:
+        (before, rows, reads_before), (step_inputs, drive, slot, is_real) = carry, at
+        controller = advance_controller(params, config, before, drive, reads_before)
+        gate, written = _write(params, config, controller.hidden, step_inputs)
+        rows = jnp.where(slot[:, None], written, rows)
+        weights, reads = _read(params, config, controller.hidden, rows, None)
+        controller, reads = select(is_real, (controller, reads), (before, reads_before))
+        return (controller, rows, reads), (controller.hidden, gate, reads, weights)
+
+    return jax.lax.scan(step, start, (inputs, drive_from(params, inputs), slots, mask))

@@ -1,0 +1,148 @@
+"""The DNC's parameters and its dense step, as pure functions of one example."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from memjax.dnc.addressing import SIMPLIFIED, Addressing, Shapes
+from memjax.dnc.config import DNCConfig
+from memjax.dnc.lstm import LSTMState, apply_gates, empty_lstm, init_lstm
+from memjax.dnc.memory import Memory, Trace
+
+Params = Mapping[str, Any]
+
+
+class DNCState(struct.PyTreeNode):
+    """What a DNC carries from one step to the next."""
+
+    controller: LSTMState
+    memory: Memory
+    reads: Array  # [R, W]
+    steps: int | None = struct.field(pytree_node=False, default=None)
+    """At most how many steps made this state from an empty one, if the fast path made it."""
+
+
+def init_params(
+    key: Array,
+    config: DNCConfig,
+    input_size: int,
+    output_size: int,
+    addressing: Addressing = SIMPLIFIED,
+) -> dict[str, Any]:
+    """Fresh parameters, in the groups "controller", "interface" and "output"."""
+    controller_key, interface_key, bypass_key, reads_key, input_key = jax.random.split(key, 5)
+    hidden, read_size = config.hidden_size, config.read_heads * config.word_size
+    normal = jax.nn.initializers.variance_scaling(1.0, "fan_in", "normal")
+    shapes = addressing.controls(config)
+    # One draw for all controls: each further draw adds to the time that compiling takes.
+    kernels = normal(interface_key, (hidden, sum(map(math.prod, shapes.values()))))
+    interface, start = {}, 0
+    for name, shape in shapes.items():
+        size = math.prod(shape)
+        interface[name] = {"kernel": kernels[:, start : start + size], "bias": jnp.zeros(size)}
+        start += size
+    if config.input_columns:
+        interface["input_columns"] = normal(input_key, (input_size, config.input_columns))
+    controller_input = input_size + config.feedback * read_size
+    return {
+        "controller": init_lstm(controller_key, controller_input, hidden, config.time_scale),
+        "norm": {"scale": jnp.ones(hidden), "bias": jnp.zeros(hidden)},
+        "interface": interface,
+        "output": {
+            "bypass": 0.1 * normal(bypass_key, (hidden, output_size)),
+            "reads": normal(reads_key, (read_size, output_size)),
+            "bias": jnp.zeros(output_size),
+        },
+    }
+
+
+def empty_state(config: DNCConfig, addressing: Addressing = SIMPLIFIED) -> DNCState:
+    """The state before the first step."""
+    words = jnp.zeros((config.cells, config.word_size))
+    memory = Memory(words, jnp.zeros(config.cells), addressing.initial_extra(config))
+    reads = jnp.zeros((config.read_heads, config.word_size))
+    return DNCState(empty_lstm(config.hidden_size), memory, reads)
+
+
+def controls_from(
+    params: Params, shapes: Shapes, hidden: Array, inputs: Array | None = None
+) -> dict[str, Array]:
+    """The named controls, from [..., H] controller outputs (layer-normed) and [..., F] inputs."""
+    normed = jax.nn.standardize(hidden, epsilon=1e-6, algorithm="stable")
+    normed = normed * params["norm"]["scale"] + params["norm"]["bias"]
+    controls = {}
+    for name, shape in shapes.items():
+        layer = params["interface"][name]
+        flat = normed @ layer["kernel"] + layer["bias"]
+        controls[name] = flat.reshape(hidden.shape[:-1] + shape)
+    if (stored := params["interface"].get("input_columns")) is not None:
+        own = -stored.shape[1]
+        if "write_vector" in controls:
+            learned = controls["write_vector"][..., :own]
+            controls["write_vector"] = jnp.concatenate([learned, inputs @ stored], axis=-1)
+        if "read_keys" in controls:
+            controls["read_keys"] = controls["read_keys"].at[..., own:].set(0)
+    return controls
+
+
+def drive_from(params: Params, inputs: Array) -> Array:
+    """The part of the controller's [..., 4H] gate logits that [..., F] inputs decide."""
+    controller = params["controller"]
+    return inputs @ controller["input"][: inputs.shape[-1]] + controller["bias"]
+
+
+def advance_controller(
+    params: Params, config: DNCConfig, state: LSTMState, drive: Array, reads: Array
+) -> LSTMState:
+    """One controller step, from a [4H] drive and the previous [R, W] reads."""
+    logits = drive + state.hidden @ params["controller"]["recurrent"]
+    if config.feedback:
+        logits += reads.ravel() @ params["controller"]["input"][-reads.size :]
+    return apply_gates(logits, state)
+
+
+def dense_step(
+    params: Params,
+    config: DNCConfig,
+    addressing: Addressing,
+    state: DNCState,
+    inputs: Array,
+    drive: Array,
+) -> tuple[DNCState, Trace]:
+    """One step over the whole memory, from [F] inputs and their [4H] drive (equation 4)."""
+    controller = advance_controller(params, config, state.controller, drive, state.reads)
+    controls = controls_from(params, addressing.controls(config), controller.hidden, inputs)
+    memory, trace = addressing.access(state.memory, controls)
+    return DNCState(controller, memory, trace.read_weights @ memory.words), trace
+
+
+def output_from(
+    params: Params, config: DNCConfig, hidden: Array, reads: Array, dropout_key: Array | None
+) -> Array:
+    """Equation 5: [..., O] from [..., H] controller outputs and [..., R, W] reads."""
+    if dropout_key is not None and config.bypass_dropout:
+        keep = 1 - config.bypass_dropout
+        hidden = jnp.where(jax.random.bernoulli(dropout_key, keep, hidden.shape), hidden / keep, 0)
+    output = params["output"]
+    joined = reads.reshape(*reads.shape[:-2], config.read_heads * config.word_size)
+    return hidden @ output["bypass"] + joined @ output["reads"] + output["bias"]
+
+
+def select(condition: Array, chosen: Any, other: Any) -> Any:
+    """One of two pytrees, by a scalar."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, other)
+
+
+def zero_unless(mask: Array, tree: Any) -> Any:
+    """Zeroes a pytree where the mask over its leading axes is False."""
+
+    def zero(leaf: Array) -> Array:
+        spread = mask.reshape(mask.shape + (1,) * (leaf.ndim - mask.ndim))
+        return jnp.where(spread, leaf, jnp.zeros_like(leaf))
+
+    return jax.tree.map(zero, tree)

@@ -1,0 +1,98 @@
+"""The LSTM controller, for one example."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+
+class LSTMState(struct.PyTreeNode):
+    cell: Array  # [H]
+    hidden: Array  # [H]
+
+
+def empty_lstm(size: int) -> LSTMState:
+    return LSTMState(jnp.zeros(size), jnp.zeros(size))
+
+
+def init_lstm(key: Array, input_size: int, size: int, time_scale: float) -> dict[str, Array]:
+    """Weights for the input, forget, candidate and output gates, side by side in that order.
+
+    The forget biases make the units keep their contents for 1 to `time_scale` steps, so that an
+    untrained controller already holds early inputs and counts.
+    """
+    input_key, recurrent_key, scale_key = jax.random.split(key, 3)
+    forget = jnp.log(jax.random.uniform(scale_key, (size,), minval=1, maxval=time_scale))
+    normal = jax.nn.initializers.variance_scaling(1.0, "fan_in", "normal")
+    return {
+        "input": normal(input_key, (input_size, 4 * size)),
+        "recurrent": normal(recurrent_key, (size, 4 * size)),
+        "bias": jnp.concatenate([jnp.zeros(size), forget, jnp.zeros(2 * size)]),
+    }
+
+
+def apply_gates(logits: Array, state: LSTMState) -> LSTMState:
+    """One step, given [4H] gate logits."""
+    admit, forget, candidate, emit = jnp.split(logits, 4)
+    cell = jax.nn.sigmoid(forget) * state.cell + jax.nn.sigmoid(admit) * jnp.tanh(candidate)
+    return LSTMState(cell, jax.nn.sigmoid(emit) * jnp.tanh(cell))
+
+
+def unroll_lstm(
+    params: dict[str, Array], state: LSTMState, inputs: Array, mask: Array
+) -> tuple[Array, LSTMState]:
+    """Runs over [T, F] inputs, passing over steps where the [T] mask is False.
+
+    Returns:
+        [T, H] hidden states, and the last state.
+    """
+    return _recur(params["recurrent"], state, inputs @ params["input"] + params["bias"], mask)
+
+
+def _masked_gates(logits: Array, state: LSTMState, is_real: Array) -> LSTMState:
+    return jax.tree.map(
+        lambda new, old: jnp.where(is_real, new, old), apply_gates(logits, state), state
+    )
+
+
+def _scan(
+    recurrent: Array, state: LSTMState, drive: Array, mask: Array
+) -> tuple[LSTMState, tuple[Array, Array, LSTMState]]:
+    def step(before: LSTMState, at: tuple[Array, Array]) -> tuple[LSTMState, tuple]:
+        logits = at[0] + before.hidden @ recurrent
+        after = _masked_gates(logits, before, at[1])
+        return after, (after.hidden, logits, before)
+
+    return jax.lax.scan(step, state, (drive, mask))
+
+
+@jax.custom_jvp
+def _recur(
+    recurrent: Array, state: LSTMState, drive: Array, mask: Array
+) -> tuple[Array, LSTMState]:
+    last, (hidden, _, _) = _scan(recurrent, state, drive, mask)
+    return hidden, last
+
+
+@_recur.defjvp
+def _recur_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+    """The usual derivative, with the recurrent weights' tangent taken out of the loop.
+
+    Their gradient is then one product over all steps, and not a sum of T thin ones.
+    """
+    recurrent, state, drive, mask = primals
+    d_recurrent, d_state, d_drive, _ = tangents
+    last, (hidden, logits, before) = _scan(recurrent, state, drive, mask)
+
+    def step(d_before: LSTMState, at: tuple) -> tuple[LSTMState, Array]:
+        logits, before, is_real, d_logits = at
+        _, d_after = jax.jvp(
+            lambda logits, before: _masked_gates(logits, before, is_real),
+            (logits, before),
+            (d_logits + d_before.hidden @ recurrent, d_before),
+        )
+        return d_after, d_after.hidden
+
+    d_logits = d_drive + before.hidden @ d_recurrent
+    d_last, d_hidden = jax.lax.scan(step, d_state, (logits, before, mask, d_logits))
+    return (hidden, last), (d_hidden, d_last)

@@ -1,0 +1,158 @@
+"""Linen modules: the DNC over a sequence, the same as a cell, and the plain LSTM control."""
+
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from memjax.dnc.addressing import SIMPLIFIED, Addressing
+from memjax.dnc.config import DNCConfig
+from memjax.dnc.core import DNCState, Params, empty_state, init_params, zero_unless
+from memjax.dnc.lstm import LSTMState, empty_lstm, init_lstm, unroll_lstm
+from memjax.dnc.memory import Trace
+from memjax.dnc.sequence import check_step_range, checked_sequence, unroll
+from runjax.errors import UserError
+
+
+class DNC(nn.Module):
+    """A DNC over [..., T, F] sequences: `unroll`, mapped over any leading axes."""
+
+    output_size: int
+    config: DNCConfig = DNCConfig()
+    addressing: Addressing = SIMPLIFIED
+    dense: bool = False
+    """Use the dense path even where the fast one is exact."""
+
+    @nn.compact
+    def __call__(
+        self,
+        inputs: Array,
+        mask: Array | None = None,
+        state: DNCState | None = None,
+        *,
+        read_at: Array | None = None,
+        deterministic: bool = True,
+    ) -> tuple[Array, DNCState, Trace]:
+        """As `unroll`. With `deterministic=False` it needs the random stream "dropout"."""
+        if read_at is not None:
+            check_step_range(read_at, inputs.shape[-2])
+            read_at = jnp.asarray(read_at)
+            read_at = jnp.broadcast_to(read_at, inputs.shape[:-2] + read_at.shape[-1:])
+        return _run(self, inputs, mask, state, read_at, deterministic, self.dense)
+
+    @nn.nowrap
+    def initial_state(self, batch_shape: tuple[int, ...] = ()) -> DNCState:
+        """An empty state to carry through `lax.scan`. From it, the dense path is taken."""
+        return _tile(empty_state(self.config, self.addressing), batch_shape)
+
+
+class DNCCell(nn.RNNCellBase):
+    """One dense step, for `nn.RNN` and `lax.scan`. Its parameters are those of `DNC`."""
+
+    output_size: int
+    config: DNCConfig = DNCConfig()
+    addressing: Addressing = SIMPLIFIED
+    deterministic: bool = True
+    """False turns bypass dropout on, from the random stream "dropout"."""
+
+    @nn.compact
+    def __call__(self, carry: DNCState, inputs: Array) -> tuple[DNCState, tuple[Array, Trace]]:
+        """From [..., F] inputs: the next state, and the [..., O] output with its trace."""
+        outputs, carry, trace = _run(
+            self, inputs[..., None, :], None, carry, None, self.deterministic, dense=True
+        )
+        return carry, jax.tree.map(lambda leaf: leaf.squeeze(inputs.ndim - 1), (outputs, trace))
+
+    @nn.nowrap
+    def initialize_carry(self, rng: Any, input_shape: tuple[int, ...]) -> DNCState:
+        return _tile(empty_state(self.config, self.addressing), input_shape[:-1])
+
+    @property
+    def num_feature_axes(self) -> int:
+        return 1
+
+
+class LSTM(nn.Module):
+    """The DNC's controller without a memory, called as `DNC` is. Its trace is None."""
+
+    output_size: int
+    hidden_size: int = 128
+    time_scale: float = DNCConfig.time_scale
+
+    @nn.compact
+    def __call__(
+        self,
+        inputs: Array,
+        mask: Array | None = None,
+        state: LSTMState | None = None,
+        *,
+        deterministic: bool = True,
+    ) -> tuple[Array, LSTMState, None]:
+        sizes = inputs.shape[-1], self.hidden_size, self.time_scale
+        controller = self.param("controller", init_lstm, *sizes)
+
+        def one(inputs: Array, mask: Array | None, state: LSTMState | None) -> tuple:
+            inputs, mask = checked_sequence(inputs, mask)
+            start = self.initial_state() if state is None else state
+            return *unroll_lstm(controller, start, inputs, mask), mask
+
+        hidden, last, is_real = _over_batch(one, inputs.ndim - 2)(inputs, mask, state)
+        return zero_unless(is_real, nn.Dense(self.output_size, name="output")(hidden)), last, None
+
+    @nn.nowrap
+    def initial_state(self, batch_shape: tuple[int, ...] = ()) -> LSTMState:
+        return _tile(empty_lstm(self.hidden_size), batch_shape)
+
+
+def _run(
+    module: DNC | DNCCell,
+    inputs: Array,
+    mask: Array | None,
+    state: DNCState | None,
+    read_at: Array | None,
+    deterministic: bool,
+    dense: bool,
+) -> tuple[Array, DNCState, Trace]:
+    if mask is not None and jnp.shape(mask) != inputs.shape[:-1]:
+        raise UserError(f"mask must have shape {inputs.shape[:-1]}, got {jnp.shape(mask)}")
+    params, batch_shape = _declare_params(module, inputs.shape[-1]), inputs.shape[:-2]
+    keys = None if deterministic else jax.random.split(module.make_rng("dropout"), batch_shape)
+
+    def one(inputs: Array, mask: Array, state: DNCState, read_at: Array, key: Array) -> tuple:
+        return unroll(
+            params,
+            module.config,
+            inputs,
+            mask,
+            state,
+            addressing=module.addressing,
+            read_at=read_at,
+            dropout_key=key,
+            dense=dense,
+        )
+
+    return _over_batch(one, len(batch_shape))(inputs, mask, state, read_at, keys)
+
+
+def _declare_params(module: DNC | DNCCell, input_size: int) -> Params:
+    """Makes the groups of `init_params` the module's own parameters."""
+    if module.output_size < 1:
+        raise UserError(f"output_size must be at least 1, got {module.output_size}")
+    if module.is_initializing() and not module.has_variable("params", "output"):
+        sizes = module.config, input_size, module.output_size, module.addressing
+        for name, group in init_params(module.make_rng("params"), *sizes).items():
+            module.put_variable("params", name, group)
+    return module.variables["params"]
+
+
+def _over_batch(function: Callable, axes: int) -> Callable:
+    for _ in range(axes):
+        function = jax.vmap(function)
+    return function
+
+
+def _tile(tree: Any, batch_shape: tuple[int, ...]) -> Any:
+    return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*batch_shape, *leaf.shape)), tree)

@@ -1,0 +1,97 @@
+"""Playing an episode, and keeping episodes for replay."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from memjax.tasks.environment import Environment
+
+# (carry, step, observation, previous action or -1, key) to (carry, action)
+Policy = Callable[[Any, Array, Array, Array, Array], tuple[Any, Array]]
+
+
+class Episode(struct.PyTreeNode):
+    """One episode, padded with zeros to the environment's limit."""
+
+    observations: Array  # [T, ...]; entry t is seen before action t
+    actions: Array  # [T]
+    rewards: Array  # [T]
+    length: Array  # [], actions taken
+    terminated: Array  # [], False if the limit cut it short
+
+    @property
+    def mask(self) -> Array:
+        """[T], True where an action was taken."""
+        return jnp.arange(self.actions.shape[-1]) < self.length[..., None]
+
+
+def play_episode(env: Environment, policy: Policy, carry: Any, key: Array) -> tuple[Episode, Any]:
+    """Returns the episode, and the environment's state before each action (leading axis T)."""
+    reset_key, steps_key = jax.random.split(key)
+    first, observation = env.reset(reset_key)
+    limit = env.max_steps
+    blank = Episode(
+        observations=_blank(observation, limit),
+        actions=jnp.zeros(limit, jnp.int32),
+        rewards=jnp.zeros(limit),
+        length=jnp.int32(0),
+        terminated=jnp.bool_(False),
+    )
+
+    def goes_on(loop: tuple) -> Array:
+        return ~loop[0].terminated & (loop[0].length < limit)
+
+    def step(loop: tuple) -> tuple:
+        episode, states, state, observation, carry = loop
+        t = episode.length
+        policy_key, env_key = jax.random.split(jax.random.fold_in(steps_key, t))
+        previous = jnp.where(t > 0, episode.actions[t - 1], -1)
+        carry, action = policy(carry, t, observation, previous, policy_key)
+        states = jax.tree.map(lambda stack, leaf: stack.at[t].set(leaf), states, state)
+        after, seen, reward, terminated = env.step(env_key, state, action)
+        episode = Episode(
+            episode.observations.at[t].set(observation),
+            episode.actions.at[t].set(action),
+            episode.rewards.at[t].set(reward),
+            t + 1,
+            jnp.asarray(terminated, bool),
+        )
+        return episode, states, after, seen, carry
+
+    states = jax.tree.map(lambda leaf: _blank(leaf, limit), first)
+    return jax.lax.while_loop(goes_on, step, (blank, states, first, observation, carry))[:2]
+
+
+def _blank(like: Any, size: int) -> Array:
+    return jnp.zeros((size, *jnp.shape(like)), jnp.result_type(like))
+
+
+class Replay(struct.PyTreeNode):
+    """The latest whole episodes."""
+
+    episodes: Episode  # leading axis: capacity
+    added: Array  # [], ever
+
+    @classmethod
+    def create(cls, like: Episode, capacity: int) -> "Replay":
+        episodes = jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape), leaf.dtype), like)
+        return cls(episodes, jnp.int32(0))
+
+    def add(self, episode: Episode) -> "Replay":
+        slot = self.added % len(self.episodes.length)
+        stored = jax.tree.map(lambda stack, leaf: stack.at[slot].set(leaf), self.episodes, episode)
+        return Replay(stored, self.added + 1)
+
+    def latest_length(self) -> Array:
+        """The length of the episode added last, or zero."""
+        return self.episodes.length[(self.added - 1) % len(self.episodes.length)]
+
+    def sample(self, key: Array, size: int) -> Episode:
+        """`size` episodes, drawn uniformly with replacement."""
+        held = jnp.minimum(self.added, len(self.episodes.length))
+        chosen = jax.random.randint(key, (size,), 0, held)
+        return jax.tree.map(lambda stack: stack[chosen], self.episodes)

@@ -1,0 +1,130 @@
+"""`report.html` of a T-maze run: the paper's figure 3, and one episode explained."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from memjax.learning.config import TMazeConfig
+from memjax.learning.drqn import Rollout
+from memjax.learning.tmaze_run import CURVE_MAZES
+from memjax.tasks.tmaze import NORTH, RIGHT_TURN_REWARD, WRONG_TURN_REWARD
+from memjax.tasks.tmaze_scores import MATCHED_CELLS
+from memjax.tracking.history import step_relevance
+from runjax.page import inline_svg, write_page
+from runjax.runs import Run
+
+_BLUE, _YELLOW, _GREY = "#2563a8", "#f5c542", "#566070"
+_MODELS = {"dnc": "DNC", "full-dnc": "full DNC", "lstm": "plain LSTM"}
+
+
+def write_report(run: Run, config: TMazeConfig, summary: dict[str, Any], example: Rollout) -> None:
+    """Writes the page. `example` is one test episode, as NumPy arrays."""
+    write_page(
+        run.path / "report.html",
+        "memjax.report",
+        "tmaze.html",
+        title=f"T-maze: DRQN with a {_MODELS[config.model]}",
+        config=config,
+        addressing=run.config["addressing"],
+        summary=summary,
+        curve_mazes=CURVE_MAZES,
+        curves=inline_svg(draw_curves(list(run.metrics()), config.corridor)),
+        episode=inline_svg(draw_episode(example, config.corridor)),
+        story=_story(example, config.corridor),
+    )
+
+
+def draw_curves(records: list[dict[str, Any]], corridor: int) -> Figure:
+    """Reward and matching accuracy against episodes: each seed, their mean, and one deviation."""
+    guessing = (RIGHT_TURN_REWARD + WRONG_TURN_REWARD) / 2
+    panels = [
+        ("reward", "reward per episode", guessing, "guessing"),
+        ("matching_accuracy", "matching accuracy", MATCHED_CELLS / (corridor + 2), "chance"),
+    ]
+    panels = [panel for panel in panels if panel[0] in records[0]]
+    figure = Figure(figsize=(9, 2.7 * len(panels)), layout="constrained")
+    axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    episodes = [record["episodes"] for record in records]
+    for ax, (name, label, baseline, baseline_label) in zip(axes, panels, strict=True):
+        values = np.array([record[name] for record in records])  # [points, seeds]
+        mean, deviation = values.mean(axis=1), values.std(axis=1)
+        ax.plot(episodes, values, color=_BLUE, alpha=0.25, linewidth=0.6)
+        ax.fill_between(episodes, mean - deviation, mean + deviation, color=_BLUE, alpha=0.2, lw=0)
+        ax.plot(episodes, mean, ".-", color=_BLUE, label="mean")
+        ax.axhline(baseline, color=_GREY, linestyle=":", label=baseline_label)
+        # Early episodes spent walking into walls would flatten the rest of the reward curve.
+        ax.set_ylim((-0.03, 1.03) if name == "matching_accuracy" else (-1, RIGHT_TURN_REWARD + 0.2))
+        ax.set_ylabel(label)
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(loc="upper left", frameon=False)
+    axes[-1].set(xlabel="training episodes", xlim=(0, None))
+    return figure
+
+
+def draw_episode(example: Rollout, corridor: int) -> Figure:
+    """The maze, above the write and read weightings of the episode played in it."""
+    if example.trace is None:
+        figure = Figure(figsize=(9, 1.8), layout="constrained")
+        _draw_maze(figure.subplots(), example, corridor)
+        return figure
+    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    axes = figure.subplot_mosaic([["maze", "maze"], ["write", "read"]], height_ratios=[1, 3])
+    _draw_maze(axes["maze"], example, corridor)
+    length = int(example.episode.length)
+    writes = np.asarray(example.trace.write_weights)[:length]
+    reads = np.asarray(example.trace.read_weights)[:length].mean(axis=1)
+    in_use = np.flatnonzero(writes.any(axis=0)).max(initial=0) + 1
+    relevant_steps = np.flatnonzero(example.states.position[:length] == example.states.relevant[0])
+    for name, weights in (("write", writes), ("read", reads)):
+        ax, shown = axes[name], weights[:, :in_use].T
+        image = ax.imshow(
+            shown, cmap="Blues", vmin=0, origin="lower", aspect="auto", interpolation="none"
+        )
+        for step in relevant_steps:
+            ax.axvspan(step - 0.5, step + 0.5, fill=False, edgecolor=_YELLOW, linewidth=1.5)
+        ax.set(title=f"{name} weighting", xlabel="step", ylabel="memory cell")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(integer=True))
+        figure.colorbar(image, ax=ax, location="bottom", label=f"weight, 0 to {shown.max():.2g}")
+    return figure
+
+
+def _draw_maze(ax: Axes, example: Rollout, corridor: int) -> None:
+    symbols, relevant = example.states.symbols[0], int(example.states.relevant[0])
+    junction, goal = corridor + 1, 1 if symbols[relevant] else -1
+    squares = [(0, 0, str(relevant), "white"), (junction, 0, "", "white")]
+    squares += [
+        (x, 0, "N" if symbols[x] else "S", _YELLOW if x == relevant else "#e8ecf1")
+        for x in range(1, junction)
+    ]
+    squares += [(junction, goal, "+4", "#a9dcb0"), (junction, -goal, "", "#e8ecf1")]
+    for x, y, text, colour in squares:
+        ax.bar(x, 1, 1, y - 0.5, color=colour, edgecolor=_GREY, linewidth=0.6)
+        ax.text(x, y, text, ha="center", va="center", fontsize=min(10, 260 / junction))
+    ax.set(aspect="equal", xlim=(-0.6, junction + 0.6), ylim=(-1.6, 1.6), yticks=[])
+    ax.set_xlabel("position")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.spines[:].set_visible(False)
+
+
+def _story(example: Rollout, corridor: int) -> dict[str, Any]:
+    """What the page says of the episode in words."""
+    episode, relevant = example.episode, int(example.states.relevant[0])
+    length = int(episode.length)
+    positions = example.states.position[:length]
+    turn = "north" if episode.actions[length - 1] == NORTH else "south"
+    most_read = []
+    arrivals = np.flatnonzero(positions == corridor + 1)
+    if example.trace is not None and len(arrivals):
+        votes = np.asarray(step_relevance(example.trace, MATCHED_CELLS))[arrivals[0], :length]
+        most_read = sorted({int(position) for position in positions[votes > 0]})
+    return {
+        "relevant": relevant,
+        "symbol": "north" if example.states.symbols[0, relevant] else "south",
+        "turn": turn if episode.terminated else None,
+        "length": length,
+        "most_read": most_read,
+    }

@@ -1,0 +1,91 @@
+"""Whole runs, from settings to a folder with a summary and a report."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from memjax.dnc.addressing import FULL, SIMPLIFIED, Addressing
+from memjax.learning import tmaze_run
+from memjax.learning.config import TMazeConfig
+from memjax.learning.drqn import DRQN
+from memjax.report.tmaze import write_report
+from runjax import checkpoints, runs
+from runjax.devices import describe_device
+from runjax.errors import UserError
+from runjax.settings import from_json
+
+_KIND = "memjax tmaze"
+_RULES = {"dnc": SIMPLIFIED, "full-dnc": FULL, "lstm": None}
+
+
+def train_tmaze(
+    out: str | Path,
+    config: TMazeConfig | None = None,
+    *,
+    addressing: Addressing | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Trains, or resumes, DRQN on the T-maze in the folder `out`, tests it, and writes a report.
+
+    Args:
+        addressing: a rule of your own for the model "dnc". The run records its name.
+        progress: show progress on standard error.
+
+    Returns:
+        What `summary.json` holds.
+    """
+    config = config or TMazeConfig()
+    rule = _rule(config, addressing)
+    learners = tmaze_run.MazeLearners(config, rule)
+    settings = dataclasses.asdict(config) | {"addressing": rule and rule.name}
+    with runs.writing(out, _KIND, settings, may_change=("episodes",)) as run:
+        state = tmaze_run.train(run, learners, progress)
+        scores, examples = learners.test(state.params)
+        # A plain LSTM has no memory to track.
+        absent: dict[str, Any] = {"matching_accuracy": None}
+        summary = {
+            "episodes": config.episodes,
+            "test_episodes": config.test_episodes,
+            "device": describe_device(),
+            "mean": absent | {name: float(row.mean()) for name, row in scores.items()},
+            "seeds": [
+                {"seed": int(seed)} | absent | {name: float(scores[name][index]) for name in scores}
+                for index, seed in enumerate(learners.seeds)
+            ],
+        }
+        run.write_summary(summary)
+        first_seeds = jax.tree.map(lambda leaf: leaf[0], jax.device_get(examples))
+        write_report(run, config, summary, first_seeds)
+    return summary
+
+
+def load_tmaze(
+    run: str | Path, seed: int | None = None, *, addressing: Addressing | None = None
+) -> tuple[DRQN, Any]:
+    """The agent of a T-maze run and one seed's parameters (the first's by default), for `play`.
+
+    Args:
+        addressing: the rule of your own that the run was trained with, if any.
+    """
+    opened = runs.reading(run, _KIND)
+    config = from_json(TMazeConfig, opened.config)
+    rule, recorded = _rule(config, addressing), opened.config.get("addressing")
+    if (rule and rule.name) != recorded:
+        raise UserError(f"{opened.path} was trained with the rule {recorded!r}; pass it again")
+    learners = tmaze_run.MazeLearners(config, rule)
+    seeds = learners.seeds.tolist()
+    if seed is not None and seed not in seeds:
+        raise UserError(f"{opened.path} has seeds {seeds[0]} to {seeds[-1]}, not {seed}")
+    checkpoint = checkpoints.load(opened, learners.init())
+    if checkpoint is None:
+        raise UserError(f"{opened.path} has no checkpoint yet; train it first")
+    index = 0 if seed is None else seeds.index(seed)
+    return learners.agent, jax.tree.map(lambda leaf: leaf[index], checkpoint.arrays.params)
+
+
+def _rule(config: TMazeConfig, addressing: Addressing | None) -> Addressing | None:
+    if addressing is not None and config.model != "dnc":
+        raise UserError(f'an addressing rule needs the model "dnc", not {config.model!r}')
+    return addressing or _RULES[config.model]

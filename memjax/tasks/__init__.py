@@ -1,0 +1,1 @@
+"""Tasks for a DNC, and the protocol that an environment follows."""

@@ -1,0 +1,80 @@
+"""The modified T-maze of La Rosa et al. (2020), in pure JAX.
+
+    position   0      1 ... L      L + 1
+               start  corridor     junction, with one arm north and one south
+
+Each corridor cell shows a symbol. The start shows which of them names the rewarded arm.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from memjax.dnc.config import require_counts
+from runjax.errors import UserError
+
+NORTH, EAST, SOUTH, WEST = range(4)
+RIGHT_TURN_REWARD = 4.0
+WRONG_TURN_REWARD = -0.1
+WALL_REWARD = -0.1
+
+
+class MazeState(struct.PyTreeNode):
+    symbols: Array  # [L + 2] by position, True for north; False at the start and the junction
+    relevant: Array  # [], the position, 1 to L, whose symbol counts
+    position: Array  # []
+
+
+@dataclasses.dataclass(frozen=True)
+class TMaze:
+    """An `Environment`. It shows [cue, symbol, at the start, at the junction], and no position.
+
+    The cue is `relevant / corridor` at the start and zero elsewhere.
+    """
+
+    corridor: int = 25
+    max_steps: int = 50
+
+    def __post_init__(self) -> None:
+        require_counts(self, 1, "corridor", "max_steps")
+        if self.max_steps < self.corridor + 2:
+            raise UserError(
+                f"max_steps must be at least {self.corridor + 2} to finish a corridor of "
+                f"{self.corridor}, got {self.max_steps}"
+            )
+
+    @property
+    def num_actions(self) -> int:
+        return 4
+
+    def reset(self, key: Array) -> tuple[MazeState, Array]:
+        symbol_key, relevant_key = jax.random.split(key)
+        symbols = jnp.pad(jax.random.bernoulli(symbol_key, shape=(self.corridor,)), 1)
+        relevant = jax.random.randint(relevant_key, (), 1, self.corridor + 1)
+        state = MazeState(symbols, relevant, jnp.zeros_like(relevant))
+        return state, self._observe(state)
+
+    def step(
+        self, key: Array, state: MazeState, action: Array
+    ) -> tuple[MazeState, Array, Array, Array]:
+        at_junction = state.position == self.corridor + 1
+        turned = at_junction & ((action == NORTH) | (action == SOUTH))
+        move = (action == EAST).astype(int) - (action == WEST).astype(int)
+        position = jnp.clip(state.position + move, 0, self.corridor + 1)
+        is_right = (action == NORTH) == state.symbols[state.relevant]
+        reward = jnp.where(
+            turned,
+            jnp.where(is_right, RIGHT_TURN_REWARD, WRONG_TURN_REWARD),
+            jnp.where(position == state.position, WALL_REWARD, 0.0),
+        )
+        state = state.replace(position=position)
+        return state, self._observe(state), reward, turned
+
+    def _observe(self, state: MazeState) -> Array:
+        at_start = state.position == 0
+        cue = at_start * state.relevant / self.corridor
+        symbol = state.symbols[state.position]
+        return jnp.array([cue, symbol, at_start, state.position == self.corridor + 1], float)
