@@ -14,6 +14,7 @@ from typing import Literal
 import tyro
 
 import memjax
+from runjax.devices import prepare_process
 
 HERE = Path(__file__).resolve().parent
 DEFAULT = memjax.TMazeConfig()
@@ -47,4 +48,5 @@ def main(variant: Literal["default", "paper", "lstm", "full-dnc"], /, seeds: int
 
 
 if __name__ == "__main__":
+    prepare_process()
     tyro.cli(main)

@@ -12,6 +12,7 @@ from memjax.bench.config import BenchConfig
 from memjax.bench.table import format_benchmark
 from memjax.learning.config import TMazeConfig
 from runjax.cli import run_command
+from runjax.devices import prepare_process
 
 _AS_FLAGS = tyro.conf.arg(name="")
 _Switch = tyro.conf.FlagCreatePairsOff[bool]
@@ -28,6 +29,7 @@ def tmaze(
         out: The run folder. The same command resumes it, and more episodes extend it.
         json: Print the summary as JSON.
     """
+    prepare_process()
     summary = memjax.train_tmaze(out, config)
     if json:
         return print(dumps(summary))
@@ -45,6 +47,10 @@ def bench(config: Annotated[BenchConfig, _AS_FLAGS], json: _Switch = False) -> N
     Args:
         json: Print the result as JSON.
     """
+    prepare_process()
+    import jax
+
+    jax.config.update("jax_enable_compilation_cache", False)  # compiling is measured too
     result = memjax.benchmark(config, progress=True)
     print(dumps(result) if json else format_benchmark(result))
 

@@ -19,7 +19,7 @@ from runjax.errors import UserError
 NORTH, EAST, SOUTH, WEST = range(4)
 RIGHT_TURN_REWARD = 4.0
 WRONG_TURN_REWARD = -0.1
-WALL_REWARD = -0.1
+WALL_REWARD = -0.5  # the paper states none
 
 
 class MazeState(struct.PyTreeNode):
