@@ -11,16 +11,8 @@ import numpy as np
 
 from hexjax.games.commands import refusal
 from hexjax.games.description import Description
-from hexjax.games.records import (
-    HALTED,
-    NO_SCORE,
-    Ending,
-    GameInfo,
-    ObjectTable,
-    Outcome,
-    State,
-    Try,
-)
+from hexjax.games.objects import ObjectTable
+from hexjax.games.records import HALTED, NO_SCORE, Ending, GameInfo, Outcome, State, Try
 from hexjax.games.story import Story
 
 _LEADING_STATUS = re.compile(r"\A[^\n]*(?:Score|Time): *-?\d[^\n]*\n")
@@ -41,13 +33,14 @@ class Emulator:
         self._stack = ctypes.create_string_buffer(frotz.getStackSize())
         self._extra = ctypes.create_string_buffer(frotz.get_special_ram_size())
         self._boot(1)
-        self._objects = self._find_objects()
-        self._mask = np.frombuffer(self._objects.mask, np.uint8)
+        self._objects = ObjectTable.of(story)
+        self._mask = self._lasting_bits()
 
     def info(self) -> GameInfo:
         words = self._env.get_dictionary()
         source = self._description or self._env.act_gen
         templates = [text for text in (*source.templates, "wait") if not refusal(text)]
+        flags = self._mask.reshape(-1, self._objects.entry_size)[:, : self._objects.attribute_bytes]
         return GameInfo(
             templates=tuple(dict.fromkeys(templates)),
             dictionary=tuple(dict.fromkeys(word.word for word in words)),
@@ -59,6 +52,8 @@ class Emulator:
             ),
             default_seed=self._env.bindings.get("seed", 1),
             objects=self._objects,
+            player=0 if self._description else self._env.player_obj_num,
+            lasting_attributes=(0, *(int.from_bytes(row.tobytes()) for row in flags)),
         )
 
     def start(self, origin: State | int) -> Outcome:
@@ -88,12 +83,9 @@ class Emulator:
                 yield Outcome("", error=HALTED)
                 continue
             state = self._save() if request.keep_states else None
-            if (table, self._extra.raw, score, ending) == before:
-                yield Outcome(self._clean(reply), score, None, world_before, (), state)
-            else:
-                world = self._world(table, score, ending)
-                changed = self._changed(table_before, table)
-                yield Outcome(self._clean(reply), score, ending, world, changed, state)
+            is_same = (table, self._extra.raw, score, ending) == before
+            world = world_before if is_same else self._world(table, score, ending)
+            yield Outcome(self._clean(reply), score, ending, world, state)
 
     def halt(self) -> None:
         """Ends the command in progress, from another thread, if it loops in the game's code."""
@@ -170,31 +162,19 @@ class Emulator:
         whole = table + self._extra.raw + f"{score} {ending}".encode()
         return int.from_bytes(hashlib.sha1(whole, usedforsecurity=False).digest()[:8])
 
-    def _changed(self, before: bytes, after: bytes) -> tuple[int, ...]:
-        offsets = np.flatnonzero(np.frombuffer(before, np.uint8) != np.frombuffer(after, np.uint8))
-        return tuple(dict.fromkeys((offsets // self._objects.entry_size + 1).tolist()))
-
-    def _find_objects(self) -> ObjectTable:
-        story = self._story
-        defaults, size, flag_bytes, link_bytes = (
-            (31, 9, 4, 1) if story.version == 3 else (63, 14, 6, 2)
-        )
-        start = story.word_at(0x0A) + 2 * defaults
-        count, end = 0, self._memory.size  # the table has no length; it ends at the properties
-        while start + (count + 1) * size <= end:
-            count += 1
-            end = min(end, story.word_at(start + count * size - 2))
-        bits = np.zeros((count, 8 * size), bool)
-        bits[:, : 8 * (flag_bytes + link_bytes)] = True
+    def _lasting_bits(self) -> np.ndarray:
+        """A mask over the object table, for holders and for the attributes that are not noise."""
+        table, flags = self._objects, 8 * self._objects.attribute_bytes
+        bits = np.zeros((len(table.names) - 1, 8 * table.entry_size), bool)
+        bits[:, : flags + 8 * table.link_bytes] = True
         if self._description:
-            bits[:, [flag for flag in self._scratch_attributes() if flag < 8 * flag_bytes]] = False
-            return ObjectTable(start, size, np.packbits(bits).tobytes())
-        for index in range(count):
-            for flag in range(8 * flag_bytes):
-                bits[index, flag] = not self._frotz.ignore_attr_diff(index + 1, flag)
-            if self._frotz.ignore_moved_obj(index + 1, 0):
-                bits[index, 8 * flag_bytes :] = False
-        return ObjectTable(start, size, np.packbits(bits).tobytes())
+            bits[:, [flag for flag in self._scratch_attributes() if flag < flags]] = False
+            return np.packbits(bits)
+        for number, row in enumerate(bits, start=1):
+            row[:flags] = [not self._frotz.ignore_attr_diff(number, flag) for flag in range(flags)]
+            if self._frotz.ignore_moved_obj(number, 0):
+                row[flags:] = False
+        return np.packbits(bits)
 
     def _scratch_attributes(self) -> set[int]:
         """The attributes that merely looking clears: the library's notes, not the world."""

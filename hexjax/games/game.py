@@ -164,7 +164,7 @@ class Game:
         return dataclasses.replace(before, command=command, text="", error=error)
 
     def _observe(self, command: str | None, outcome: Outcome) -> Plan[Observation]:
-        text, score, ending, world, _, state, _ = outcome
+        text, score, ending, world, state, _ = outcome
         assert state is not None
         if ending:
             return Observation(command, text, "", "", (), score, ending, world, state)
@@ -188,6 +188,7 @@ class Game:
         found = () if key is None else self._actions.get(key)
         if found is None:
             here = Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
+            here = yield from valid_actions.with_unmentioned(self.info, here)
             if self._mode == "exact":
                 found = yield from valid_actions.search_exactly(self.info, here)
             else:

@@ -1,5 +1,6 @@
 """A bounded dictionary that a checkpoint can hold."""
 
+import zlib
 from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
@@ -38,3 +39,8 @@ class Memo(Generic[Value]):
 def as_tuples(saved: Any) -> Any:
     """Undoes what JSON does to tuples."""
     return tuple(map(as_tuples, saved)) if isinstance(saved, list | tuple) else saved
+
+
+def stable_hash(*parts: object) -> int:
+    """The same in every process, unlike `hash`. A collision only costs or spares some probes."""
+    return zlib.crc32(repr(parts).encode())

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Generator, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
+from hexjax.games.objects import ObjectTable
+
 Ending = Literal["victory", "death"]
 
 HALTED = "the emulator halted on an error in the game"
@@ -29,8 +31,6 @@ class Outcome(NamedTuple):
     ending: Ending | None = None
     world: int = 0
     """A hash of where every object is and what attributes it has, the score and the ending."""
-    changed: tuple[int, ...] = ()
-    """The objects that moved or changed."""
     state: State | None = None
     error: str | None = None
     """Set if the emulator failed; the other fields then mean nothing."""
@@ -56,22 +56,6 @@ Plan = Generator[Start | Try, list[Outcome], Result]
 """A generator that yields requests and is sent their outcomes, so that many can share workers."""
 
 
-class ObjectTable(NamedTuple):
-    """Where the objects lie in a state's memory (Z-Machine Standard 1.1, section 12)."""
-
-    start: int
-    entry_size: int
-    mask: bytes
-    """The bits of the whole table that count as the world: holders, and lasting attributes."""
-
-    def entry(self, state: State, number: int) -> int:
-        """The holder and attributes of an object, as one number."""
-        begin = (number - 1) * self.entry_size
-        end = begin + self.entry_size
-        entry = state.memory[self.start + begin : self.start + end]
-        return int.from_bytes(entry) & int.from_bytes(self.mask[begin:end])
-
-
 @dataclasses.dataclass(frozen=True)
 class GameInfo:
     """What is the same in every state of a game."""
@@ -87,3 +71,7 @@ class GameInfo:
     default_seed: int
     """The emulator seed under which the game's published solution works."""
     objects: ObjectTable = dataclasses.field(repr=False)
+    player: int = dataclasses.field(repr=False)
+    """The player's object, or 0 where Jericho does not know it."""
+    lasting_attributes: tuple[int, ...] = dataclasses.field(repr=False)
+    """By object, a mask of the attributes that count as part of the world."""

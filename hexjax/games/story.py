@@ -47,16 +47,22 @@ class Story:
         Strings lie among the code with no index, so every stretch that could be one is decoded,
         and what does not read like words is left out.
         """
-        table = self.word_at(0x18)
-        starts = [2 * self.word_at(table + 2 * entry) for entry in range(96)]
-        abbreviations = [_decode(next(self._strings(start, 200), []), []) for start in starts]
         return [
             phrase
             for start in (_HEADER_BYTES, _HEADER_BYTES + 1)
             for codes in self._strings(start, len(self.data))
             if len(codes) > 6
-            for phrase in _PROSE.findall(_decode(codes, abbreviations))
+            for phrase in _PROSE.findall(_decode(codes, self._abbreviations))
         ]
+
+    def text_at(self, address: int) -> str:
+        """The short string that begins at an address."""
+        return _decode(next(self._strings(address, 200), []), self._abbreviations)
+
+    @functools.cached_property
+    def _abbreviations(self) -> list[str]:
+        starts = (2 * self.word_at(self.word_at(0x18) + 2 * entry) for entry in range(96))
+        return [_decode(next(self._strings(start, 200), []), []) for start in starts]
 
     def _strings(self, start: int, size: int) -> Iterator[list[int]]:
         """The 5-bit codes of each run of words that ends in one with its top bit set."""

@@ -1,5 +1,6 @@
 """Which words of the text name things that are here, found by examining them."""
 
+import collections
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,6 +14,7 @@ _SMALL_WORDS = """a an the of and or but to in on at with from is are some all i
     them you your me my myself self yourself one here there this that which nothing out above below
     inside outside"""
 _NEVER_THINGS = {*DIRECTIONS, *DIRECTIONS.values(), *_SMALL_WORDS.split()}
+_DETAIL = "*"  # in place of a room's title, for a line that examining printed
 _ABSENT = re.compile(
     r"can(?:no|')t see (?:any|that|it|a )|don't see (?:any|that|it|a )|see no such|too dark"
     r"|(?:n't|not) (?:know|recogni[sz]e|understand)\b.{0,12}(?:word|that|sentence|what you)"
@@ -31,11 +33,11 @@ class Thing(NamedTuple):
     name: str
     """As the text has it: "brass lantern"."""
     word: str
-    """The one word that the parser takes for it here: "lantern"."""
+    """What the parser takes for it here: "lantern". The whole name, if no one word is clear."""
     description: str
     """The first line of what examining it prints."""
     line: str
-    """The line of the room's description or the inventory that mentions it."""
+    """The line of the room's description, the inventory or another thing's that mentions it."""
     is_carried: bool
 
 
@@ -57,17 +59,44 @@ class ThingFinder:
 
     def find(self, state: State, score: int, look: str, inventory: str) -> Plan[tuple[Thing, ...]]:
         """The things in sight, those carried first."""
-        title = look.partition("\n")[0]
-        lines = [("", line) for line in inventory_lines(inventory)]
-        lines += [(title, line) for line in look.split("\n") if line.strip()]
-        known = {key: self.lines.get(key) for key in lines}
+        title, here = look.partition("\n")[0], Try(state, score, ())
         replies: dict[str, str] = {}
+        mentions: list[Thing] = []
+        # A new score is a cheap sign that a line's words may now mean more.
+        lines = [("", line) for line in inventory_lines(inventory)]
+        lines += [(f"{title} {score}", line) for line in [*look.split("\n")[1:], title] if line]
+        for _ in range(2):  # the second pass finds the drawer that only the desk mentions
+            found = yield from self._read(lines, replies, here)
+            mentions += [
+                Thing(name, word, replies[word].partition("\n")[0], line, not place)
+                for (place, line), pairs in found.items()
+                for name, word in pairs
+            ]
+            lines = [(_DETAIL, thing.description) for thing in mentions]
+
+        # Words that examine alike name one thing, unless taking or dropping them differs.
+        words = dict.fromkeys(thing.word for thing in mentions)
+        sharing = collections.Counter(replies[word] for word in words)
+        alike = [word for word in words if sharing[replies[word]] > 1]
+        commands = [f"{verb} {word}" for word in alike for verb in ("take", "drop")]
+        worlds = [outcome.world for outcome in (yield here._replace(commands=commands))]
+        handling = dict(zip(alike, zip(worlds[::2], worlds[1::2], strict=True), strict=True))
+        things: dict[tuple, Thing] = {}
+        for thing in mentions:
+            things.setdefault((replies[thing.word], handling.get(thing.word)), thing)
+        return tuple(things.values())
+
+    def _read(
+        self, lines: list[tuple[str, str]], replies: dict[str, str], here: Try
+    ) -> Plan[dict[tuple[str, str], tuple[tuple[str, str], ...]]]:
+        """The (name, word) pairs of each (place, line). It adds what it examines to `replies`."""
 
         def examine(words: Iterable[str]) -> Plan[None]:
             if fresh := [word for word in dict.fromkeys(words) if word not in replies]:
-                outcomes = yield Try(state, score, [f"examine {word}" for word in fresh])
-                replies.update(zip(fresh, map(_verdict, outcomes), strict=True))
+                outcomes = yield here._replace(commands=[f"examine {word}" for word in fresh])
+                replies.update(zip(fresh, map(verdict, outcomes), strict=True))
 
+        known = {key: self.lines.get(key) for key in lines}
         yield from examine(word for pairs in known.values() for _, word in pairs or ())
         unread = [
             key
@@ -75,20 +104,14 @@ class ThingFinder:
             if pairs is None or any(replies[word] in ("", "?") for _, word in pairs)
         ]
         yield from examine(word for _, line in unread for word in self._candidates(line))
+        phrases = {key: self._phrases(key[1], replies) for key in unread}
+        yield from examine(word for some in phrases.values() for _, word in some)
         for key in unread:
-            known[key] = self._name_things(key[1], replies)
+            known[key] = tuple(pair for pair in phrases[key] if replies[pair[1]] not in ("", "?"))
             # What is carried cannot always be examined in the dark, so that is worth asking again.
             if key[0] or known[key] or not key[1].startswith(" "):
                 self.lines[key] = known[key]
-
-        things: dict[str, Thing] = {}
-        for (place, line), pairs in known.items():
-            for name, word in pairs:
-                thing = Thing(name, word, replies[word].partition("\n")[0], line, not place)
-                first = things.setdefault(replies[word], thing)
-                if first.line == title and place:  # the title names a thing less well
-                    things[replies[word]] = thing
-        return tuple(things.values())
+        return known
 
     def _candidates(self, line: str) -> list[str]:
         return [
@@ -97,7 +120,7 @@ class ThingFinder:
             if word[: self._length] in self._naming_words and word not in _NEVER_THINGS
         ]
 
-    def _name_things(self, line: str, replies: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    def _phrases(self, line: str, replies: dict[str, str]) -> list[tuple[str, str]]:
         """Groups neighbouring words that examine alike: "piece of white paper" is one thing."""
         text, candidates = line.lower(), set(self._candidates(line))
         phrases: list[list[re.Match[str]]] = []
@@ -113,21 +136,19 @@ class ThingFinder:
             else:
                 phrases.append([match])
                 reply = own
-        best: dict[str, tuple[bool, int, str, str]] = {}
+        named = []
         for phrase in phrases:
             while len(phrase) > 1 and phrase[-1][0][: self._length] not in self._nouns:
                 phrase.pop()  # "egg encrusted" is an egg
-            words = [match[0] for match in phrase if replies[match[0]] != "?"]
-            nouns = [word for word in words if word[: self._length] in self._nouns]
-            if words:
-                name, word = text[phrase[0].start() : phrase[-1].end()], (nouns or words)[-1]
-                entry = (bool(nouns), len(phrase), name, word)
-                if entry[:2] > best.setdefault(replies[word], entry)[:2]:
-                    best[replies[word]] = entry
-        return tuple((name, word) for _, _, name, word in best.values())
+            name = text[phrase[0].start() : phrase[-1].end()]
+            clear = [match[0] for match in phrase if replies[match[0]] != "?"]
+            nouns = [word for word in clear if word[: self._length] in self._nouns]
+            named.append((not nouns, -len(phrase), name, (nouns or clear or [name])[-1]))
+        # The best name for a thing comes first: one with a noun, then the longest.
+        return [(name, word) for *_, name, word in sorted(named, key=lambda entry: entry[:2])]
 
 
-def _verdict(outcome: Outcome) -> str:
+def verdict(outcome: Outcome) -> str:
     """The reply if it describes a thing, "?" if the word fits several, and "" if it fits none."""
     opening = outcome.text.lower().partition("\n")[0]
     if outcome.error or _ABSENT.search(opening[:90]):

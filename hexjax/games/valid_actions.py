@@ -1,5 +1,6 @@
 """Valid actions: one command for each distinct change to the world."""
 
+import collections
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
@@ -7,9 +8,9 @@ from typing import Any, NamedTuple, Self
 
 from jericho.util import verb_usage_count
 
-from hexjax.games.commands import SLOT, direction_of, fill
+from hexjax.games.commands import SLOT, direction_of, fill, refusal
 from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
-from hexjax.games.things import Thing
+from hexjax.games.things import WORD, Thing, verdict
 
 Candidate = tuple[int, *tuple[str, ...]]
 """A template's index, then a word for each of its slots."""
@@ -33,6 +34,36 @@ class Situation(NamedTuple):
     world: int
     look: str
     things: tuple[Thing, ...]
+    nearby: tuple[int, ...] = ()
+    """The objects in the room."""
+
+
+def with_unmentioned(info: GameInfo, here: Situation) -> Plan[Situation]:
+    """Adds the things that the object tree has here and `examine` accepts, but the text lacks."""
+    nearby = info.objects.around(here.state.memory, info.player) if info.player else []
+    names = {number: name_words(info, info.objects.names[number]) for number in nearby}
+    uses = collections.Counter(word for words in names.values() for word in words)
+    taken = {thing.word[: info.word_length] for thing in here.things}
+    handles = {}
+    for number, words in names.items():
+        own = [word for word in words if uses[word] == 1]
+        if words and taken.isdisjoint(own):
+            handles[words[own[-1]] if own else info.objects.names[number]] = number
+    handles = {word: number for word, number in handles.items() if not refusal(word)}
+    outcomes = yield Try(here.state, here.score, [f"examine {word}" for word in handles])
+    things, known = list(here.things), {thing.description for thing in here.things}
+    for (word, number), outcome in zip(handles.items(), outcomes, strict=True):
+        description = verdict(outcome).partition("\n")[0]
+        if description not in ("", "?", *known):
+            is_carried = info.objects.holder(here.state.memory, number) == info.player
+            things.append(Thing(info.objects.names[number], word, description, "", is_carried))
+    return here._replace(things=tuple(things), nearby=tuple(nearby))
+
+
+def name_words(info: GameInfo, name: str) -> dict[str, str]:
+    """The words of a name that the parser knows, by their cut forms."""
+    words = {word[: info.word_length]: word for word in WORD.findall(name.replace("-", " "))}
+    return {cut: word for cut, word in words.items() if cut in info.nouns or cut in info.adjectives}
 
 
 def templates_with(info: GameInfo, slots: int) -> list[int]:

@@ -96,8 +96,8 @@ class Encoder:
         return fill(self.info.templates[ids[0]], [spelled.get(word, word) for word in words])
 
     def ids(self, action: Action) -> tuple[int, int, int] | None:
-        """The ids of a valid action, or None if a word of it is not in the dictionary."""
-        words = self._dictionary_ids(action.words)
+        """The ids of a valid action, or None if a slot needs other than one dictionary word."""
+        words = self._dictionary_ids(word for word in action.words if " " not in word)
         first, second = (*words, 0, 0)[:2]
         return (action.template, first, second) if len(words) == len(action.words) else None
 

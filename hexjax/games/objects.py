@@ -1,0 +1,62 @@
+"""The object table (Z-Machine Standard 1.1, section 12). The graph never sees it."""
+
+import dataclasses
+from collections.abc import Iterator
+
+from hexjax.games.story import Story
+
+
+@dataclasses.dataclass(frozen=True)
+class ObjectTable:
+    """Objects count from 1. An entry is its attributes, then its holder, sibling and child."""
+
+    start: int
+    entry_size: int
+    attribute_bytes: int
+    link_bytes: int
+    names: tuple[str, ...]
+    """In lower case, by number; 0 is no object."""
+
+    @classmethod
+    def of(cls, story: Story) -> "ObjectTable":
+        defaults, size, *widths = (31, 9, 4, 1) if story.version == 3 else (63, 14, 6, 2)
+        start, end, names = story.word_at(0x0A) + 2 * defaults, story.word_at(0x0E), [""]
+        while start + len(names) * size <= end:  # it has no length, but ends at the properties
+            properties = story.word_at(start + len(names) * size - 2)
+            end = min(end, properties)
+            has_name = story.data[properties : properties + 1] not in (b"", b"\0")
+            names.append(story.text_at(properties + 1).lower() if has_name else "")
+        return cls(start, size, widths[0], widths[1], tuple(names))
+
+    def attributes(self, memory: bytes, number: int) -> int:
+        begin = self.start + (number - 1) * self.entry_size
+        return int.from_bytes(memory[begin : begin + self.attribute_bytes])
+
+    def holder(self, memory: bytes, number: int) -> int:
+        return self._link(memory, number, 0)
+
+    def around(self, memory: bytes, player: int) -> list[int]:
+        """Everything in the player's room, however deep. The tree may have cycles."""
+        rooms = [player]
+        while (holder := self.holder(memory, rooms[-1])) and holder not in rooms:
+            rooms.append(holder)
+        # Infocom keeps its rooms in one nameless object.
+        room = next((number for number in reversed(rooms) if self.names[number]), player)
+        found = [room]
+        for number in found:
+            found += [child for child in self._children(memory, number) if child not in found]
+        return [number for number in found[1:] if number != player]
+
+    def _children(self, memory: bytes, number: int) -> Iterator[int]:
+        child = self._link(memory, number, 2)
+        for _ in self.names:
+            if not child:
+                return
+            yield child
+            child = self._link(memory, child, 1)
+
+    def _link(self, memory: bytes, number: int, which: int) -> int:
+        begin = self.start + (number - 1) * self.entry_size + self.attribute_bytes
+        begin += which * self.link_bytes
+        linked = int.from_bytes(memory[begin : begin + self.link_bytes])
+        return linked if number and linked < len(self.names) else 0

@@ -1,0 +1,60 @@
+"""Which things stand out in which two-object templates, judging by the game's replies.
+
+"That doesn't fit the lock" is rare where "That isn't something you can unlock" is common, so it
+marks a thing that deserves every partner.
+"""
+
+import collections
+import functools
+from typing import Any
+
+from hexjax.games.memo import Memo, stable_hash
+from hexjax.games.records import GameInfo
+from hexjax.games.things import WORD
+from hexjax.games.valid_actions import Candidate
+
+_CAPACITY = 50_000
+_MAX_REPEATS = 4
+_EFFECT = -1  # in place of a reply's hash
+_FILLER = frozenset(("a", "an", "the", "some", "of", "is", "are", "it", "they", "them"))
+_Mark = tuple[int, int, int]  # template, slot, reply
+
+
+class Specialities:
+    def __init__(self, info: GameInfo, rare_reply: int) -> None:
+        self._word_length, self._rare_reply = info.word_length, rare_reply
+        self._names = info.nouns | info.adjectives
+        self._reply_hash = functools.lru_cache(_CAPACITY)(self._hash_reply)
+        self._marks: Memo[tuple[_Mark, ...]] = Memo(_CAPACITY)
+        """By word."""
+        self._counts: Memo[int] = Memo(_CAPACITY)
+        """How many words have each mark."""
+        self.memos: dict[str, Memo[Any]] = {"marks": self._marks, "replies": self._counts}
+
+    def note(self, candidate: Candidate, slot: int, reply: str | None) -> None:
+        """Records what the word in `slot` got. No reply stands for a change to the world."""
+        word = candidate[1:][slot]
+        mark = (candidate[0], slot, _EFFECT if reply is None else self._reply_hash(reply))
+        if mark not in (marks := self._marks.get(word, ())):
+            self._counts[mark] = self._counts.get(mark, 0) + 1
+            if self._is_special(mark):
+                self._marks[word] = (*marks, mark)
+
+    def of(self, word: str) -> list[tuple[int, int]]:
+        """Each (template, slot) in which the word has stood out."""
+        marks = self._marks.get(word, ())
+        special = tuple(filter(self._is_special, marks))
+        if len(special) < len(marks):  # a reply that has turned out common stays so
+            self._marks[word] = special
+        # A reply that a thing gives to any verb says nothing about this one.
+        repeats = collections.Counter(mark[2] for mark in special if mark[2] != _EFFECT)
+        return [mark[:2] for mark in special if repeats[mark[2]] <= _MAX_REPEATS]
+
+    def _is_special(self, mark: _Mark) -> bool:
+        return mark[2] == _EFFECT or self._counts.get(mark, 0) <= self._rare_reply
+
+    def _hash_reply(self, reply: str) -> int:
+        """Equal for replies that differ only in the things they name."""
+        words = WORD.findall(reply.lower().partition("\n")[0])
+        others = (word for word in words if word[: self._word_length] not in self._names)
+        return stable_hash([word for word in others if word not in _FILLER])
