@@ -11,16 +11,22 @@ if TYPE_CHECKING:
     from hexjax.explain import evaluate
     from hexjax.games import Game
     from hexjax.knowledge import play
-    from hexjax.learning.benchmark import bench
+    from hexjax.learning.benchmark import Benchmark, bench
     from hexjax.learning.config import A2CConfig, EvaluateConfig, ModelConfig, TrainConfig
-    from hexjax.learning.training import load
+    from hexjax.learning.training import Summary, TrainedAgent, load
+    from runjax import DivergedError, UserError
 
 __all__ = [
     "A2CConfig",
+    "Benchmark",
+    "DivergedError",
     "EvaluateConfig",
     "Game",
     "ModelConfig",
+    "Summary",
     "TrainConfig",
+    "TrainedAgent",
+    "UserError",
     "bench",
     "demo",
     "evaluate",
@@ -29,20 +35,21 @@ __all__ = [
     "train",
 ]
 _HOMES = {
-    "experiment": ("demo", "train"),
-    "explain": ("evaluate",),
-    "games": ("Game",),
-    "knowledge": ("play",),
-    "learning.benchmark": ("bench",),
-    "learning.config": ("A2CConfig", "EvaluateConfig", "ModelConfig", "TrainConfig"),
-    "learning.training": ("load",),
+    "hexjax.experiment": ("demo", "train"),
+    "hexjax.explain": ("evaluate",),
+    "hexjax.games": ("Game",),
+    "hexjax.knowledge": ("play",),
+    "hexjax.learning.benchmark": ("Benchmark", "bench"),
+    "hexjax.learning.config": ("A2CConfig", "EvaluateConfig", "ModelConfig", "TrainConfig"),
+    "hexjax.learning.training": ("Summary", "TrainedAgent", "load"),
+    "runjax": ("DivergedError", "UserError"),
 }
 
 
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"hexjax.{module}"), name)
+            return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module 'hexjax' has no attribute {name!r}")
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from hexjax.explain.evaluation import Evaluation, evaluate
 from hexjax.explain.report import write_report
 from hexjax.games.catalogue import BUNDLED_GAME
+from hexjax.knowledge import Extractor
 from hexjax.learning.config import DEMO, TrainConfig
-from hexjax.learning.trainer import AgentFactory
+from hexjax.learning.parts import AgentFactory
 from hexjax.learning.training import Summary, run_training
 from runjax import hosts
 
@@ -18,6 +19,7 @@ def train(
     config: TrainConfig | None = None,
     *,
     agent: AgentFactory | None = None,
+    extractor: Extractor | None = None,
     progress: bool = True,
 ) -> Summary:
     """Trains in the folder `out`, or resumes or extends the run that is there.
@@ -25,8 +27,9 @@ def train(
     Args:
         game: a path, or a name from `list_games`.
         agent: a function from `AgentSpec` to your own agent, in place of `config.agent`.
+        extractor: your own source of facts, in place of `config.graph`.
     """
-    summary = run_training(game, out, config or TrainConfig(), agent, progress)
+    summary = run_training(game, out, config or TrainConfig(), agent, extractor, progress)
     if hosts.is_leader():
         write_report(Path(out))
     return summary

@@ -38,7 +38,8 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
         print(f"{program}: {' '.join(str(error).split())}", file=sys.stderr)
         return 1 if isinstance(error, DivergedError) else 2
     except KeyboardInterrupt:
-        print(f"{program}: stopped; a training command resumes when run again", file=sys.stderr)
+        hint = "; the same command resumes the run" if "--out" in " ".join(arguments) else ""
+        print(f"{program}: stopped{hint}", file=sys.stderr)
         return 130
     return 0
 

@@ -11,6 +11,11 @@ from typing import IO, Any
 from runjax.errors import UserError
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` spelled out. Unlike `Path.expanduser`, it leaves an unknown user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A stream that becomes `path` only if the block ends well."""

@@ -12,7 +12,7 @@ import filelock
 
 from runjax import hosts
 from runjax.errors import UserError
-from runjax.files import read_text, write_json
+from runjax.files import expanded, read_text, write_json
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("hexmem", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "jericho")
@@ -43,7 +43,7 @@ class Run:
         """The whole lines of `metrics.jsonl`."""
         if self._metrics_path.exists():
             with self._metrics_path.open() as stream:
-                yield from (json.loads(line) for line in stream if line.endswith("\n"))
+                yield from (json.loads(line) for line in stream if line.endswith("}\n"))
 
     def metrics_size(self) -> int:
         return self._metrics_path.stat().st_size if self._metrics_path.exists() else 0
@@ -68,7 +68,7 @@ def library_versions() -> dict[str, str]:
 
 def reading(path: str | Path, kind: str) -> Run:
     """Opens an existing run that the command `kind` (such as "hexjax train") made."""
-    path = Path(path).expanduser().resolve()
+    path = expanded(path).resolve()
     file = path / "config.json"
     if not file.is_file():
         raise UserError(f"{path} has no config.json; give the --out folder of `{kind}`")
@@ -98,7 +98,7 @@ def writing(
         may_change: dotted names of the settings that may differ, such as the budget. The new
             values are saved with the next checkpoint.
     """
-    path = Path(path).expanduser().resolve()
+    path = expanded(path).resolve()
     config = {"format_version": FORMAT_VERSION, "kind": kind, "versions": library_versions()}
     config |= json.loads(json.dumps(settings))
     with contextlib.ExitStack() as held:

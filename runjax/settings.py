@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import numbers
 import typing
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from runjax.errors import UserError
 
 Config = TypeVar("Config")
+_NUMBERS: dict[Any, Any] = {int: numbers.Integral, float: numbers.Real}
 
 
 def require_range(config: object, low: float, high: float, *fields: str) -> None:
@@ -39,6 +41,17 @@ def require_choices(config: object) -> None:
         if typing.get_origin(hint) is Literal and getattr(config, name) not in hint.__args__:
             choices = ", ".join(map(str, hint.__args__))
             raise UserError(f"{name} must be one of {choices}, got {getattr(config, name)!r}")
+
+
+def require_types(config: object) -> None:
+    """Refuses a number, choice or nested config of the wrong kind; NumPy's numbers become plain."""
+    require_choices(config)
+    for name, hint in typing.get_type_hints(type(config)).items():
+        value, wanted = getattr(config, name), _NUMBERS.get(hint, hint)
+        if (hint in _NUMBERS or dataclasses.is_dataclass(hint)) and not isinstance(value, wanted):
+            raise UserError(f"{name} must be of type {hint.__name__}, got {value!r}")
+        if hint in _NUMBERS:
+            object.__setattr__(config, name, hint(value))
 
 
 def from_json(kind: type[Config], saved: Mapping[str, Any]) -> Config:

@@ -69,7 +69,7 @@ def evaluate(
         json: Print only the scores and endings, as JSON.
     """
     prepare_process()
-    from hexjax.learning.training import agent_factory
+    from hexjax.learning.parts import agent_factory
 
     trained = hexjax.load(run, agent=agent_factory(agent) if agent else None, game=game)
     evaluation = hexjax.evaluate(trained, config, progress=True)

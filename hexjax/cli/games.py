@@ -1,5 +1,6 @@
 """`hexjax games` and `hexjax play`."""
 
+import io
 import json as json_module
 import sys
 from collections.abc import Iterator
@@ -64,6 +65,8 @@ def play(
     if commands:
         lines = iter(read_text(commands, "command file", _MAX_COMMANDS_BYTES).split("\n"))
     else:
+        if isinstance(sys.stdin, io.TextIOWrapper):
+            sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
         lines = _typed_lines() if is_typed else sys.stdin
     tidy = (" ".join(line.split()) for line in lines if line.strip())
     with hexjax.Game(game, valid_actions=valid_actions) as opened:

@@ -15,7 +15,6 @@ from hexjax.explain.immediate import attended_substrings, reasons, triple_weight
 from hexjax.explain.report import write_report
 from hexjax.games import Game
 from hexjax.games.game import MAX_SEED
-from hexjax.knowledge import extract_by_rules
 from hexjax.learning.config import EvaluateConfig
 from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.observations import Packer
@@ -87,7 +86,7 @@ def _trajectories(
 
     for first in range(0, config.episodes, _BATCH_SIZE):
         batch = seeds[first : first + _BATCH_SIZE]
-        episodes = [begin(game, extract_by_rules, seed) for seed in batch]
+        episodes = [begin(game, trained.extractor, seed) for seed in batch]
         openings = [episode.observation.text for episode in episodes]
         records: list[list[dict[str, Any]]] = [[] for _ in batch]
         inputs = [encoder.blank()] * _BATCH_SIZE
@@ -104,7 +103,7 @@ def _trajectories(
             new = [_record(trained, episodes[i], decisions[i], config.top_k) for i in playing]
             before, commands = [episodes[i] for i in playing], [entry["command"] for entry in new]
             observations = game.step_all([episode.observation for episode in before], commands)
-            reached = advance(extract_by_rules, before, observations)
+            reached = advance(trained.extractor, before, observations)
             for index, record, episode in zip(playing, new, reached, strict=True):
                 episodes[index], seen = episode, episode.observation
                 record |= {"text": seen.text, "score": seen.score}
@@ -114,6 +113,7 @@ def _trajectories(
                 "emulator_seed": seed,
                 "score": episode.observation.score,
                 "end": episode.observation.ending or "limit",
+                "trained_steps": trained.env_steps,
                 "opening": opening,
                 "steps": steps,
             }

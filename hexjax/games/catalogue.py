@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hexjax.games.story import MAX_STORY_BYTES, Story
 from runjax import UserError
-from runjax.files import replacing
+from runjax.files import expanded, replacing
 
 BUNDLED_GAME = "belfry"
 PAPER_GAMES = (
@@ -50,7 +50,7 @@ def cache_folder() -> Path:
 
 def _stories_at_hand() -> dict[str, Path]:
     named = os.environ.get("HEXJAX_GAMES", "").split(os.pathsep)
-    folders = [*(Path(name).expanduser() for name in named if name), cache_folder()]
+    folders = [*(expanded(name) for name in named if name), cache_folder()]
     found: dict[str, Path] = {}
     for folder in (*folders, _BUNDLED_FOLDER):
         for path in sorted(folder.glob("*")):
@@ -68,7 +68,7 @@ def list_games() -> list[Listing]:
 
 def find_game(game: str | Path) -> Path:
     """The story file for a path, or for a name in `$HEXJAX_GAMES`, the cache or the package."""
-    path = Path(game).expanduser()
+    path = expanded(game)
     if path.is_file():
         return path
     if path.name != str(game):
@@ -88,6 +88,8 @@ def find_game(game: str | Path) -> Path:
 def fetch_game(name: str, url: str = SUITE_URL) -> Path:
     """Downloads a game into the user's cache, unless it is there, and checks its MD5."""
     known = jericho_games()
+    if name == BUNDLED_GAME:
+        return _BUNDLED_FOLDER / f"{name}.z5"
     if name not in known:
         raise _unknown_game(name, list(known))
     file, md5 = known[name]

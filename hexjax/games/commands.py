@@ -20,8 +20,8 @@ DIRECTIONS = {
 # Parsers may read only six letters of a word, and take several commands on a line.
 _META = re.compile(
     r"(?:^|[.,;!?\"]|\b(?:then|and|oops|o)\b)\s*"
-    r"(save|restor\w*|restar\w*|script\w*|unscri\w*|noscri\w*|transc\w*|recording|replay|undo"
-    r"|quit|q)(?:\s+(?:on|off|game|story))?\s*(?:$|[.,;!?\"]|\b(?:then|and)\b)"
+    r"(save|(?:restor|restar|script|unscri|noscri|transc)[^\s.,;!?\"]*|recording\S*|replay|undo"
+    r"|quit|q|die)(?:\s+(?:on|off|game|story))?\s*(?:$|[.,;!?\"]|\b(?:then|and)\b)"
 )
 
 

@@ -141,8 +141,7 @@ class Game:
             memo.load_json(saved.get(name, []))
 
     def _memos(self) -> dict[str, Memo[Any]]:
-        own = {"lines": self._finder.lines, "things": self._things, "actions": self._actions}
-        return own | self._fast.memos
+        return {"things": self._things, "actions": self._actions} | self._fast.memos
 
     def _start(self, origin: State | int) -> Plan[Observation]:
         (outcome,) = yield Start(origin)
@@ -208,7 +207,7 @@ def _describe(story: Story) -> Description | None:
     if (name := story.path.stem.lower()) in known:
         raise UserError(
             f"{story.path} is not the release of {name} that Jericho can score; "
-            f"run `hexjax games fetch {name}`, or describe it in {path.name}"
+            f"replace it by `hexjax games fetch {name}`, or describe it in {path.name}"
         )
     raise UserError(
         f"Jericho cannot score {story.path}; write its templates, score, victory and death "

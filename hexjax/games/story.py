@@ -93,7 +93,7 @@ def _decode(codes: list[int], abbreviations: list[str]) -> str:
 
 def read_story(path: Path) -> Story:
     """Reads a story file, and refuses one that would end or hang the emulator."""
-    story = Story(path.resolve(), read_bytes(path, "story file", MAX_STORY_BYTES))
+    story = Story(path.absolute(), read_bytes(path, "story file", MAX_STORY_BYTES))
     size = len(story.data)
     if story.data.startswith(b"FORM"):
         raise UserError(f"{path} is a Blorb archive; extract the .z5 or .z8 story file from it")

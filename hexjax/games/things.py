@@ -2,19 +2,16 @@
 
 import collections
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from hexjax.games.commands import DIRECTIONS
-from hexjax.games.memo import Memo
 from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
 
 WORD = re.compile(r"[a-z][a-z0-9]*(?:['-][a-z0-9]+)*")
 _SMALL_WORDS = """a an the of and or but to in on at with from is are some all it its him her his
     them you your me my myself self yourself one here there this that which nothing out above below
-    inside outside"""
+    inside outside other another these those"""
 _NEVER_THINGS = {*DIRECTIONS, *DIRECTIONS.values(), *_SMALL_WORDS.split()}
-_DETAIL = "*"  # in place of a room's title, for a line that examining printed
 _ABSENT = re.compile(
     r"can(?:no|')t see (?:any|that|it|a )|don't see (?:any|that|it|a )|see no such|too dark"
     r"|(?:n't|not) (?:know|recogni[sz]e|understand)\b.{0,12}(?:word|that|sentence|what you)"
@@ -23,9 +20,12 @@ _ABSENT = re.compile(
     r"|no verb in|none at all|not sure what|nothing to examine|(?:isn't|is not|aren't) here"
 )
 _INVENTORY = re.compile(
-    r"^.*(?:carrying|holding|empty[ -]handed|you have(?::| nothing)|hands are).*(?:\n.+)*",
+    r"^(?:(?:you(?: are|'re| aren't| have)|i(?: am|'m| have)|your hands)\b.{0,40}?"
+    r"(?:carrying|holding|wearing|empty|nothing|:).*|\A.{0,40}:(?=\n ))(?:\n.+)*",
     re.I | re.M,
 )
+_EMPTY_HANDED = re.compile(r"^.{0,30}(?:n't|\bnot|nothing|empty[ -]handed|are empty)\b", re.I)
+_NOTE = re.compile(r"\((?:providing|being|which is|glowing)[^)]*\)")
 _AMBIGUOUS = re.compile(r"(?:which|who)\b.{0,30}do you mean")
 
 
@@ -37,92 +37,72 @@ class Thing(NamedTuple):
     description: str
     """The first line of what examining it prints."""
     line: str
-    """The line of the room's description, the inventory or another thing's that mentions it."""
+    """The line of the room's description or the inventory that mentions it."""
     is_carried: bool
 
 
 def inventory_lines(reply: str) -> list[str]:
     """The paragraph that lists what is carried, without whatever else happened that turn."""
     listing = _INVENTORY.search(reply)
-    return listing[0].split("\n") if listing else []
+    if not listing:
+        return []
+    lines = listing[0].split("\n")
+    return [""] if len(lines) == 1 and _EMPTY_HANDED.search(lines[0]) else lines
 
 
 class ThingFinder:
-    """Remembers which words of a line were worth examining, and examines only those next time."""
-
     def __init__(self, info: GameInfo) -> None:
         self._length = info.word_length
         self._nouns = info.nouns or frozenset(info.dictionary)
         self._naming_words = self._nouns | info.adjectives
-        self.lines: Memo[tuple[tuple[str, str], ...]] = Memo(20_000)
-        """The (name, word) pairs that each line gave."""
 
     def find(self, state: State, score: int, look: str, inventory: str) -> Plan[tuple[Thing, ...]]:
         """The things in sight, those carried first."""
-        title, here = look.partition("\n")[0], Try(state, score, ())
+        title, *description = look.split("\n")
+        lines = [(line, True) for line in inventory_lines(inventory)]
+        lines += [(line, False) for line in (*description, title)]  # a title names things badly
         replies: dict[str, str] = {}
-        mentions: list[Thing] = []
-        # A new score is a cheap sign that a line's words may now mean more.
-        lines = [("", line) for line in inventory_lines(inventory)]
-        lines += [(f"{title} {score}", line) for line in [*look.split("\n")[1:], title] if line]
-        for _ in range(2):  # the second pass finds the drawer that only the desk mentions
-            found = yield from self._read(lines, replies, here)
-            mentions += [
-                Thing(name, word, replies[word].partition("\n")[0], line, not place)
-                for (place, line), pairs in found.items()
-                for name, word in pairs
-            ]
-            lines = [(_DETAIL, thing.description) for thing in mentions]
+
+        def examine(words: list[str]) -> Plan[None]:
+            fresh = [word for word in dict.fromkeys(words) if word not in replies]
+            outcomes = yield Try(state, score, [f"examine {word}" for word in fresh])
+            replies.update(zip(fresh, map(verdict, outcomes), strict=True))
+
+        texts = {line: _NOTE.sub("", line.lower()) for line, _ in lines}
+        yield from examine([word for text in texts.values() for word in self._candidates(text)])
+        phrases = {line: self._phrases(text, replies) for line, text in texts.items()}
+        yield from examine([word for some in phrases.values() for _, word in some])
+        mentions = []
+        for line, is_carried in lines:
+            named = [(name, word) for name, word in phrases[line] if replies[word] not in ("", "?")]
+            is_entry = is_carried and line.startswith(" ")  # of a list, so it is one thing
+            for name, word in named[:1] if is_entry else named:
+                mentions.append(
+                    Thing(name, word, replies[word].partition("\n")[0], line, is_carried)
+                )
 
         # Words that examine alike name one thing, unless taking or dropping them differs.
         words = dict.fromkeys(thing.word for thing in mentions)
         sharing = collections.Counter(replies[word] for word in words)
         alike = [word for word in words if sharing[replies[word]] > 1]
         commands = [f"{verb} {word}" for word in alike for verb in ("take", "drop")]
-        worlds = [outcome.world for outcome in (yield here._replace(commands=commands))]
+        worlds = [outcome.world for outcome in (yield Try(state, score, commands))]
         handling = dict(zip(alike, zip(worlds[::2], worlds[1::2], strict=True), strict=True))
         things: dict[tuple, Thing] = {}
         for thing in mentions:
             things.setdefault((replies[thing.word], handling.get(thing.word)), thing)
         return tuple(things.values())
 
-    def _read(
-        self, lines: list[tuple[str, str]], replies: dict[str, str], here: Try
-    ) -> Plan[dict[tuple[str, str], tuple[tuple[str, str], ...]]]:
-        """The (name, word) pairs of each (place, line). It adds what it examines to `replies`."""
-
-        def examine(words: Iterable[str]) -> Plan[None]:
-            if fresh := [word for word in dict.fromkeys(words) if word not in replies]:
-                outcomes = yield here._replace(commands=[f"examine {word}" for word in fresh])
-                replies.update(zip(fresh, map(verdict, outcomes), strict=True))
-
-        known = {key: self.lines.get(key) for key in lines}
-        yield from examine(word for pairs in known.values() for _, word in pairs or ())
-        unread = [
-            key
-            for key, pairs in known.items()
-            if pairs is None or any(replies[word] in ("", "?") for _, word in pairs)
-        ]
-        yield from examine(word for _, line in unread for word in self._candidates(line))
-        phrases = {key: self._phrases(key[1], replies) for key in unread}
-        yield from examine(word for some in phrases.values() for _, word in some)
-        for key in unread:
-            known[key] = tuple(pair for pair in phrases[key] if replies[pair[1]] not in ("", "?"))
-            # What is carried cannot always be examined in the dark, so that is worth asking again.
-            if key[0] or known[key] or not key[1].startswith(" "):
-                self.lines[key] = known[key]
-        return known
-
-    def _candidates(self, line: str) -> list[str]:
+    def _candidates(self, text: str) -> list[str]:
         return [
             word
-            for word in WORD.findall(line.lower())
+            for word in WORD.findall(text)
             if word[: self._length] in self._naming_words and word not in _NEVER_THINGS
         ]
 
-    def _phrases(self, line: str, replies: dict[str, str]) -> list[tuple[str, str]]:
+    def _phrases(self, text: str, replies: dict[str, str]) -> list[tuple[str, str]]:
         """Groups neighbouring words that examine alike: "piece of white paper" is one thing."""
-        text, candidates = line.lower(), set(self._candidates(line))
+        candidates = set(self._candidates(text))
         phrases: list[list[re.Match[str]]] = []
         reply = "?"
         for match in WORD.finditer(text):

@@ -6,8 +6,6 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
-from jericho.util import verb_usage_count
-
 from hexjax.games.commands import SLOT, direction_of, fill, refusal
 from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
 from hexjax.games.things import WORD, Thing, verdict
@@ -121,6 +119,8 @@ def search_exactly(info: GameInfo, here: Situation) -> Plan[tuple[Candidate, ...
 @functools.cache
 def _ranks(templates: tuple[str, ...], word_length: int) -> list[tuple]:
     """Waiting first, so that it stands for what happens anyway; then walking, short, common."""
+    from jericho.util import verb_usage_count  # here, so that hexjax imports without Jericho
+
     return [
         (
             text != "wait",

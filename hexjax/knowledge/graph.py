@@ -19,6 +19,7 @@ _CONTRADICTS = {
     "on": ("off",),
     "off": ("on",),
 }
+_ENDS = _CONTRADICTS | {"providing light": ("off",)}
 
 
 def title_of(node: str) -> str:
@@ -74,10 +75,12 @@ class KnowledgeGraph:
 
         # A thing is in one place, so what is known of those in sight, or gone, is written afresh.
         rewritten = {*present, *held, *lying, PLAYER}
+        # All dark places look alike, so a way to one says nothing about the next.
+        is_new_dark = room == DARKNESS and (direction or self.room != DARKNESS)
 
         def still_holds(edge: Triple) -> bool:
             if edge.relation not in ("in", "have", "is"):
-                return edge[1:] != way
+                return edge[1:] != way and not (is_new_dark and edge.subject == DARKNESS)
             is_passing = edge.relation == "is" and edge.object not in _CONTRADICTS
             return not is_passing and edge.subject not in rewritten
 
@@ -135,7 +138,7 @@ def _attributes(known: list[Triple], facts: Facts) -> list[Triple]:
     lasting = [(edge.subject, edge.object) for edge in known if edge.object in _CONTRADICTS]
     attributes: dict[tuple[str, str], None] = {}
     for name, value in (*lasting, *facts.attributes):
-        for opposite in _CONTRADICTS.get(value, ()):
+        for opposite in _ENDS.get(value, ()):
             attributes.pop((name, opposite), None)
         attributes[name, value] = None
     return [Triple(name, "is", value) for name, value in attributes]

@@ -11,7 +11,7 @@ from hexjax.knowledge.facts import Facts
 DARKNESS = "darkness"
 _MAX_TITLE_LENGTH = 60
 _DARK = re.compile(r"\bit(?:'s| is) (?:now )?pitch[ -](?:black|dark)|too dark to see", re.I)
-_POSTURE = re.compile(r"(?: \(|, )(?:\w+ing )?(?:in|on|as) (?:the|a|an|your) .*$")
+_POSTURE = re.compile(r" \((?:\w+ing )?(?:in|on|as) .*$|, (?:in|on) (?:the|a|an|your) .*$")
 _ARTICLE = re.compile(r"^(?:an?|the|some|your) ")
 _NOTED = re.compile(r"providing light|being worn|\b(?:open|closed|locked|empty)\b")
 _STATED = re.compile(
@@ -40,7 +40,7 @@ def _extract(
     look: str, inventory: str, reply: str, command: str, things: tuple[Thing, ...]
 ) -> Facts:
     room, description = _room(look)
-    here = tuple(thing.name for thing in things if not thing.is_carried)
+    here = tuple(thing.name for thing in things if not thing.is_carried and room != DARKNESS)
     attributes = (
         *_reported(command, reply, things),
         *_described(look, things),
@@ -55,7 +55,8 @@ def _room(look: str) -> tuple[str | None, str]:
         title = _POSTURE.sub("", line.strip("<>*[] "))
         if _DARK.search(line) or title.lower() == DARKNESS:
             return DARKNESS, ""
-        if 0 < len(title) <= _MAX_TITLE_LENGTH and title[-1] not in '.?:"' and not title.islower():
+        is_prose = title.islower() or re.search(r'[.?:"]$|\w{4}\. |^(?:you|please) ', title, re.I)
+        if 0 < len(title) <= _MAX_TITLE_LENGTH and not is_prose:
             return " ".join(title.lower().split()), following
     return None, ""
 
@@ -78,7 +79,9 @@ def _described(look: str, things: tuple[Thing, ...]) -> tuple[tuple[str, str], .
     for thing in things:
         found += _stated(thing.description, (thing,))
         name = re.escape(thing.name)
-        notes = re.findall(rf"\b(open|closed|locked) {name}|{name} \(([^)]*)\)", thing.line.lower())
+        notes = re.findall(
+            rf"\ban? (open|closed|locked) {name}|{name} \(([^)]*)\)", thing.line.lower()
+        )
         found += [(thing.name, word) for note in notes for word in _NOTED.findall(" ".join(note))]
     return tuple(found)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import jax
 
+from hexjax.knowledge import Extractor, extract_by_rules
 from hexjax.learning.config import TrainConfig
-from hexjax.learning.trainer import AgentFactory, Trainer
-from hexjax.learning.training import agent_factory, open_game, train_subwords
+from hexjax.learning.parts import AgentFactory, agent_factory, require_factory
+from hexjax.learning.trainer import Trainer
+from hexjax.learning.training import open_game, train_subwords
 from runjax.devices import describe_device
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
@@ -46,14 +48,15 @@ def bench(
     config: TrainConfig,
     *,
     agent: AgentFactory | None = None,
+    extractor: Extractor = extract_by_rules,
     progress: bool = False,
 ) -> Benchmark:
     """Trains from a cold start for `config.steps`, writing nothing."""
-    factory = agent or agent_factory(config.agent)
+    factory = require_factory(agent or agent_factory(config.agent))
     window = config.window * config.environments
     with open_game(game, config) as opened:
         start = time.perf_counter()
-        trainer = Trainer(opened, train_subwords(opened, config), config, factory)
+        trainer = Trainer(opened, train_subwords(opened, config), config, factory, extractor)
         lines, memory = [trainer.step()], [memory_bytes()]
         compile_seconds = time.perf_counter() - start
         trainer.stopwatch.seconds.clear()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from hexjax.games.game import MAX_SEED
 from runjax import UserError
-from runjax.settings import require_at_least, require_choices, require_positive, require_range
+from runjax.settings import require_at_least, require_positive, require_range, require_types
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ModelConfig:
     """Of the whole graph, which keeps its newest. The sub-graphs together get half as many."""
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        require_types(self)
         require_at_least(self, 1, "embedding_size", "hidden_size", "node_size", "graph_size")
         require_at_least(self, 1, "heads")
         require_range(self, 128, 2**16, "max_pieces")
@@ -58,6 +58,7 @@ class A2CConfig:
     """Of the entropies, which are averaged over their classes too."""
 
     def __post_init__(self) -> None:
+        require_types(self)
         require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
         require_range(self, 0, 1, "discount")
         weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
@@ -96,7 +97,7 @@ class TrainConfig:
     a2c: A2CConfig = A2CConfig()
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        require_types(self)
         require_at_least(self, 1, "steps", "environments", "window", "max_changes", "max_idle")
         require_at_least(self, 0, "workers", "checkpoint_seconds")
         require_range(self, 0, MAX_SEED, "seed", "emulator_seed")
@@ -115,7 +116,7 @@ class EvaluateConfig:
     """How many reasons each command is given."""
 
     def __post_init__(self) -> None:
-        require_choices(self)
+        require_types(self)
         require_at_least(self, 1, "episodes", "max_commands", "top_k")
         require_range(self, 0, MAX_SEED, "seed")
 

@@ -2,23 +2,23 @@
 
 import collections
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hexjax.games import Action, Game
-from hexjax.knowledge import extract_by_rules
+from hexjax.knowledge import Extractor
 from hexjax.language import Subwords
 from hexjax.learning.compiled import CompiledAgent
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.environments import Environments, Episode
 from hexjax.learning.observations import Encoder
-from hexjax.models import AgentSpec, HexAgent, Inputs
+from hexjax.learning.parts import AgentFactory
+from hexjax.models import Inputs
 from runjax import DivergedError, hosts
 from runjax.timing import Stopwatch
 
-AgentFactory = Callable[[AgentSpec], HexAgent]
 _SCORED_EPISODES = 100
 
 
@@ -26,15 +26,18 @@ class Trainer:
     """With several processes, each plays its share of the environments and calls every method."""
 
     def __init__(
-        self, game: Game, subwords: Subwords, config: TrainConfig, factory: AgentFactory
+        self,
+        game: Game,
+        subwords: Subwords,
+        config: TrainConfig,
+        factory: AgentFactory,
+        extractor: Extractor,
     ) -> None:
         self._game, self._config = game, config
         self.encoder = Encoder(game.info, subwords, config.model)
         self.agent = CompiledAgent(factory(self.encoder.spec), self.encoder, config)
         self._own = self.agent.layout.own
-        self.environments = Environments(
-            game, extract_by_rules, config, self._own.stop - self._own.start
-        )
+        self.environments = Environments(game, extractor, config, self._own.stop - self._own.start)
         self._inputs = self._encode(self.environments.episodes)
         self.updates = self.episodes = 0
         self.scores: collections.deque[int] = collections.deque(maxlen=_SCORED_EPISODES)

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import logging
-import pkgutil
 import time
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,23 @@ from typing import Any
 import numpy as np
 
 from hexjax.games import Game
+from hexjax.knowledge import Extractor, extract_by_rules
 from hexjax.language import Subwords
 from hexjax.learning.a2c import A2C
 from hexjax.learning.compiled import initial_learner
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.observations import Encoder
-from hexjax.learning.trainer import AgentFactory, Trainer
-from hexjax.models import HexAgent, hex_rl
+from hexjax.learning.parts import AGENTS, AgentFactory, agent_factory, name_of, require_factory
+from hexjax.learning.trainer import Trainer
+from hexjax.models import HexAgent
 from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
-from runjax.files import read_bytes, replacing
+from runjax.files import expanded, read_bytes, replacing
 from runjax.interrupts import deferred_interrupts
 from runjax.progress import progress_bar
 from runjax.settings import from_json
 
 KIND = "hexjax train"
-_AGENTS: dict[str, AgentFactory] = {"hex-rl": hex_rl}
 _MAY_CHANGE = ("game", "steps", "workers", "checkpoint_seconds")
 _SUBWORDS = "subwords.model"
 _log = logging.getLogger(__name__)
@@ -62,18 +62,7 @@ class TrainedAgent:
     agent: HexAgent = dataclasses.field(repr=False)
     params: Any = dataclasses.field(repr=False)
     encoder: Encoder = dataclasses.field(repr=False)
-
-
-def agent_factory(name: str) -> AgentFactory:
-    """The factory for a name that the user has just given. It may import a module."""
-    if name in _AGENTS:
-        return _AGENTS[name]
-    if ":" not in name:
-        raise UserError(f"no agent is called {name!r}; use {', '.join(_AGENTS)} or MODULE:FACTORY")
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"cannot import the agent {name} ({error}); check PYTHONPATH") from None
+    extractor: Extractor = dataclasses.field(repr=False)
 
 
 def open_game(game: str | Path, config: TrainConfig) -> Game:
@@ -88,22 +77,32 @@ def train_subwords(game: Game, config: TrainConfig) -> Subwords:
 
 
 def run_training(
-    name: str | Path, out: str | Path, config: TrainConfig, agent: AgentFactory | None, shown: bool
+    name: str | Path,
+    out: str | Path,
+    config: TrainConfig,
+    agent: AgentFactory | None,
+    extractor: Extractor | None,
+    shown: bool,
 ) -> Summary:
+    factory = require_factory(agent or agent_factory(config.agent))
     if agent:
-        factory_name = getattr(agent, "__qualname__", type(agent).__qualname__)
-        config = dataclasses.replace(config, agent=f"{agent.__module__}:{factory_name}")
-    factory = agent or agent_factory(config.agent)
+        config = dataclasses.replace(config, agent=name_of(agent))
     with open_game(name, config) as game:
-        place = str(game.story.path) if Path(name).expanduser().is_file() else str(name)
-        settings = {"game": place, "game_checksum": _checksum(game)} | dataclasses.asdict(config)
+        game.start(config.emulator_seed)  # a fault in the description must not claim the folder
+        settings = dataclasses.asdict(config) | {
+            "game": str(game.story.path) if expanded(name).is_file() else str(name),
+            "game_checksum": _checksum(game),
+            "extractor": extractor and name_of(extractor),
+        }
         with runs.writing(out, KIND, settings, _MAY_CHANGE) as run:
             if hosts.is_leader() and not (run.path / _SUBWORDS).exists():
                 with replacing(run.path / _SUBWORDS) as stream:
                     stream.write(train_subwords(game, config).model)
             hosts.gather(None)  # the others wait for that file
             _log.info("%s on %s; compiling", game.name, describe_device())
-            trainer = Trainer(game, _read_subwords(run), config, factory)
+            trainer = Trainer(
+                game, _read_subwords(run), config, factory, extractor or extract_by_rules
+            )
             if saved := checkpoints.resume(run, trainer.agent.arrays()):
                 trainer.restore(saved.arrays, saved.host, saved.host_arrays)
                 _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
@@ -156,12 +155,17 @@ def _summarise(game: Game, trainer: Trainer) -> Summary:
 
 
 def load(
-    run: str | Path, *, agent: AgentFactory | None = None, game: str | Path | None = None
+    run: str | Path,
+    *,
+    agent: AgentFactory | None = None,
+    extractor: Extractor | None = None,
+    game: str | Path | None = None,
 ) -> TrainedAgent:
     """Opens a run. It imports nothing that the folder names.
 
     Args:
         agent: the factory again, if the run was trained with your own.
+        extractor: likewise.
         game: where the story file is, if it has moved.
     """
     folder = runs.reading(run, KIND)
@@ -170,8 +174,12 @@ def load(
         place, checksum = folder.config["game"], folder.config["game_checksum"]
     except (TypeError, KeyError) as error:
         raise UserError(f"{folder.path}/config.json is damaged ({error}); restore it") from None
-    if not (factory := agent or _AGENTS.get(config.agent)):
+    if not (factory := agent or AGENTS.get(config.agent)):
         raise UserError(f"{folder.path} was trained with {config.agent}; give it again by --agent")
+    if (recorded := folder.config.get("extractor")) and not extractor:
+        raise UserError(f"{folder.path} was trained with {recorded}; give it again to hexjax.load")
+    if factory is not AGENTS.get(config.agent) and name_of(factory) != config.agent:
+        _log.warning("%s was trained with %s, not %s", folder.path, config.agent, name_of(factory))
     has_moved = Path(place).is_absolute() and not Path(place).exists()
     with Game(game or (Path(place).name if has_moved else place), valid_actions="off") as opened:
         if _checksum(opened) != checksum:
@@ -180,19 +188,35 @@ def load(
                 "on; give the original by --game"
             )
     encoder = Encoder(opened.info, _read_subwords(folder), config.model)
-    module = factory(encoder.spec)
+    module = require_factory(factory)(encoder.spec)
     like = {"params": initial_learner(A2C.of(module, config.a2c), encoder, None).params}
     if not (saved := checkpoints.load(folder, like)):
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
     params = saved.arrays["params"]
-    return TrainedAgent(folder.path, config, opened.story.path, saved.step, module, params, encoder)
+    return TrainedAgent(
+        folder.path,
+        config,
+        opened.story.path,
+        saved.step,
+        module,
+        params,
+        encoder,
+        extractor or extract_by_rules,
+    )
 
 
 def _checksum(game: Game) -> str:
     if game.description is None:
         return game.story.md5
     rules = game.description
-    facts = (game.story.md5, *rules.templates, rules.score, rules.victory, rules.death)
+    facts = (
+        game.story.md5,
+        *rules.templates,
+        rules.score,
+        rules.score_command,
+        rules.victory,
+        rules.death,
+    )
     return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
 
 

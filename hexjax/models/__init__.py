@@ -6,7 +6,7 @@ A templates, V dictionary words.
 
 from hexjax.models.agent import HexAgent, hex_rl
 from hexjax.models.attention import HierarchicalAttention, TextAttention
-from hexjax.models.decoder import CommandDecoder
+from hexjax.models.decoder import CommandDecoder, Distributions
 from hexjax.models.graph_attention import GraphAttention, GraphEncoder
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Nodes, Trace
 from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder
@@ -17,6 +17,7 @@ __all__ = [
     "CarriedTextEncoder",
     "CommandDecoder",
     "DistinctTextEncoder",
+    "Distributions",
     "GraphAttention",
     "GraphEncoder",
     "HexAgent",

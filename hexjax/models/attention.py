@@ -25,8 +25,10 @@ class AdditiveScores(nn.Module):
 
 def masked_softmax(logits: Array, is_real: Array) -> Array:
     """A softmax down each column of `logits` [M, C], over the rows that are real [M]."""
-    floored = jnp.where(is_real[:, None], logits, jnp.finfo(logits.dtype).min)
-    return is_real[:, None] * jax.nn.softmax(floored, axis=0)
+    # A finite floor, since a column of nothing but -inf would give NaN.
+    floored = logits + jnp.where(is_real, 0, -1e9)[:, None]
+    weights = jnp.exp(floored - jax.lax.stop_gradient(floored.max(axis=0)))
+    return weights * (is_real.any() / weights.sum(axis=0))
 
 
 class TextAttention(nn.Module):

@@ -94,9 +94,9 @@ class GraphEncoder(nn.Module):
         table = self.param(
             "embedding", nn.initializers.normal(1.0), (self.num_pieces, self.node_size)
         )
-        embedded = jnp.asarray(table)[graph.nodes.pieces]
-        is_piece = (graph.nodes.pieces > 0)[..., None]
-        names = (embedded * is_piece).sum(1) / jnp.maximum(is_piece.sum(1), 1)
+        pieces = graph.nodes.pieces
+        sums = jnp.asarray(table).at[0].set(0)[pieces].sum(axis=1)  # piece 0 is padding
+        names = sums / jnp.maximum((pieces > 0).sum(axis=1, keepdims=True), 1)
         layer = GraphAttention(
             self.node_size, self.heads, self.num_relations, self.dropout, name="gat"
         )

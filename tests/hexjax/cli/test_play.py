@@ -110,6 +110,8 @@ def test_typing_at_a_terminal():
         ("train belfry --out run --agent nobody", "no agent is called"),
         ("train belfry --out run --agent no.such:agent", "cannot import"),
         ("train belfry --out run --a2c.learning-rate nan", "learning_rate must be above 0"),
+        ("train belfry --out run --agent os:getcwd", "function of an AgentSpec"),
+        ("play ~nobody-at-all/x.z5", "no story file"),
         ("evaluate run", "no config.json"),
     ],
 )

@@ -17,7 +17,7 @@ import hexjax
 from hexjax.cli import main
 from hexjax.explain import sentence
 from hexjax.explain.report import write_report
-from hexjax.knowledge import Triple
+from hexjax.knowledge import Facts, Triple, extract_by_rules
 from hexjax.learning.trainer import Trainer
 from hexjax.learning.training import train_subwords
 from hexjax.models import hex_rl
@@ -88,6 +88,37 @@ def test_it_learns_which_commands_change_the_world(unbroken):
     assert np.mean(shares[-30:]) > 2 * np.mean(shares[:10])
 
 
+def test_the_demo_raises_the_score_and_prints_a_game(run, monkeypatch, capsys):
+    monkeypatch.setattr("hexjax.experiment.DEMO", dataclasses.replace(CONFIG, steps=6400))
+    assert main(["demo", f"--out={run}"]) == 0
+    assert "of 10 episodes" in capsys.readouterr().out
+    metrics = lines(run / "metrics.jsonl")
+    early = next(line["mean_score"] for line in metrics if line["episodes"] >= 30)
+    print(early, metrics[-1])
+    assert metrics[-1]["mean_score"] > early + 1
+
+
+def test_a_custom_extractor_is_recorded_and_asked_for_again(tmp_path):
+    def blind(observations):
+        return [Facts(room="fog") for _ in observations]
+
+    config = dataclasses.replace(CONFIG, steps=np.int64(16))
+    hexjax.train("belfry", tmp_path, config, extractor=blind, progress=False)
+    with pytest.raises(UserError, match="blind; give it again"):
+        hexjax.load(tmp_path)
+    briefly = hexjax.EvaluateConfig(episodes=1, max_commands=1)
+    (episode,) = hexjax.evaluate(hexjax.load(tmp_path, extractor=blind), briefly).trajectories()
+    assert episode["steps"][0]["triples"] == [["you", "in", "fog"]]
+
+
+def test_a_fault_in_a_description_does_not_claim_the_folder(own_story, tmp_path):
+    path = own_story.with_suffix(".toml")
+    path.write_text(path.read_text().replace("Score:", "Points:"))
+    with pytest.raises(UserError, match="finds no number"):
+        hexjax.train(own_story, tmp_path / "run", CONFIG)
+    assert not (tmp_path / "run").exists()
+
+
 def interrupt(out, number, lines_wanted):
     """Starts the command, and signals it once it has logged so many lines."""
     command = [sys.executable, "-m", "hexjax", "train", "belfry", f"--out={out}", *FLAGS]
@@ -153,7 +184,7 @@ def test_a_run_folder_causes_no_import(run):
 
 def test_the_loop_compiles_once_and_bootstraps_from_the_state_that_timed_out(belfry):
     config = dataclasses.replace(CONFIG, max_idle=3)
-    trainer = Trainer(belfry, train_subwords(belfry, config), config, hex_rl)
+    trainer = Trainer(belfry, train_subwords(belfry, config), config, hex_rl, extract_by_rules)
     agent, asked, checked = trainer.agent, [], 0
     values = agent.values
     agent.values = lambda rows: asked.append((rows, values(rows))) or asked[-1][1]
@@ -176,7 +207,7 @@ def test_bench_takes_a_variant():
     specs = []
     config = dataclasses.replace(CONFIG, steps=64)
     figures = hexjax.bench("belfry", config, agent=lambda spec: specs.append(spec) or hex_rl(spec))
-    assert (figures.env_steps, specs[0].hidden_size) == (64, 32)
+    assert (figures.env_steps, specs[-1].hidden_size) == (64, 32)
     assert set(figures.split) == {"emulator", "valid_actions", "graph", "acting", "learning"}
     assert sum(figures.split.values()) == pytest.approx(1)
 
@@ -219,7 +250,13 @@ def test_evaluate(run, belfry, capsys):
 
 def test_game_text_stays_text_in_the_report(run):
     step = {"command": "<b>x", "explanation": [], "text": "<script>alert(1)</script>", "score": 0}
-    episode = {"end": "limit", "score": 0, "opening": "<img src=x>", "steps": [step]}
+    episode = {
+        "end": "limit",
+        "score": 0,
+        "trained_steps": 0,
+        "opening": "<img src=x>",
+        "steps": [step],
+    }
     (run / "trajectories.jsonl").write_text(json.dumps(episode) + "\n")
     write_report(run)
     page = (run / "report.html").read_text()

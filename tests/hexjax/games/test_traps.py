@@ -103,7 +103,16 @@ def test_a_cycle_in_the_object_tree(story):
     "command",
     [
         *("save", "RESTORE", "restar", "script on", "quit", "q", "undo", "transcript", "save game"),
-        *("north. save", "look then restart", "oops save", "x" * 199, "north\nsave", "café"),
+        *(
+            "north. save",
+            "look then restart",
+            "oops save",
+            "restar-",
+            "die",
+            "x" * 199,
+            "north\nsave",
+            "café",
+        ),
     ],
 )
 def test_commands_that_are_refused(belfry, command):

@@ -1,9 +1,11 @@
 import json
 import random
 
+import jericho
 import pytest
 
-from hexjax.games import Observation, Thing
+from hexjax.games import Game, Observation, Thing
+from hexjax.games.things import inventory_lines
 from hexjax.knowledge import Facts, KnowledgeGraph, extract_by_rules, play
 
 
@@ -126,6 +128,8 @@ def read(look, text="", command="", things=()):
         ("<< Upstairs hall >>\nIt is long.", "upstairs hall"),
         ("Station (in the car)\nIt is cold.", "station"),
         ("Cold River, in the boat\nIt is wet.", "cold river"),
+        ("Bedroom (in bed)\nIt is late.", "bedroom"),
+        ("St. Mary Lane\nIt is wet.", "st. mary lane"),
         ("Roof (East)\nIt is high.", "roof (east)"),
         ("It is pitch black. Something stirs.", "darkness"),
         ("Please answer yes or no.", None),
@@ -150,3 +154,33 @@ def test_titles(look, room):
 def test_attributes_go_to_the_right_thing(text, command, states):
     facts = read("Yard", text, command, ["shed", "window"])
     assert {pair for pair in facts.attributes if pair[1] != "interactable"} == states
+
+
+@pytest.mark.parametrize(
+    ("reply", "lines"),
+    [
+        ("You are carrying:\n  a cup\n\nA bell rings.", ["You are carrying:", "  a cup"]),
+        ("Ogg have:\n  club", ["Ogg have:", "  club"]),
+        ("You aren't carrying anything, for want of pockets.", [""]),
+        ("A figure carrying a dagger nears the table.", []),
+    ],
+)
+def test_only_the_listing_counts_as_inventory(reply, lines):
+    assert inventory_lines(reply) == lines
+
+
+def test_a_way_into_the_dark_does_not_describe_the_next_dark_place():
+    graph = KnowledgeGraph().update(Facts("hall")).update(Facts("darkness"), "up")
+    graph = graph.update(Facts("hall"), "down").update(Facts("darkness"), "east")
+    assert set(graph.triples()) == {("darkness", "east", "hall"), ("you", "in", "darkness")}
+
+
+def test_the_graph_does_not_depend_on_earlier_play_and_has_what_is_carried(story):
+    commands = jericho.FrotzEnv(str(story("zork1"))).get_walkthrough()[:60]
+    with Game("zork1", valid_actions="off") as fresh, Game("zork1", valid_actions="off") as used:
+        list(play(used, ["s", "e", "open window", "w", "w", "take lamp", "move rug"]))
+        graphs = [turn.graph for turn in play(fresh, commands)]
+        assert graphs == [turn.graph for turn in play(used, commands)]
+    carried = {triple.object for graph in graphs for triple in graph.subgraphs()["inventory"]}
+    assert "torch" in carried
+    assert "light" not in carried
