@@ -1,5 +1,6 @@
 """A two-way choice read at two query steps, as in Story Cloze: training, inference, tracking."""
 
+import functools
 import itertools
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from runjax.progress import progress_bar
 from runjax.runs import library_versions
 
 _PREMISES = 4
+_SHAPE = ("steps", "width", "cells", "read_heads", "hidden_size")
 Row = dict[str, Any]
 
 
@@ -61,9 +63,6 @@ def benchmark(config: BenchConfig | None = None, *, progress: bool = False) -> d
     }
 
 
-_SHAPE = ("steps", "width", "cells", "read_heads", "hidden_size")
-
-
 def _batch(config: BenchConfig, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """[B, T, F] inputs, [B] labels, and the two query steps."""
     random = np.random.default_rng(0)
@@ -83,8 +82,11 @@ def _time(config: BenchConfig, call: Callable[[], object]) -> Row:
     return time_calls({"call": call}, config.repeats, config.seconds)["call"]
 
 
+@functools.cache
 def _init(config: BenchConfig, feedback: bool) -> Any:
-    return DNC(1, config.dnc(feedback)).init(jax.random.key(0), jnp.zeros((1, config.width)))
+    return jax.jit(DNC(1, config.dnc(feedback)).init)(
+        jax.random.key(0), jnp.zeros((1, config.width))
+    )
 
 
 def _time_training(config: BenchConfig, batch_size: int, feedback: bool, dense: bool) -> Row:
@@ -102,30 +104,32 @@ def _time_training(config: BenchConfig, batch_size: int, feedback: bool, dense: 
         updates, moments = optimizer.update(gradients, moments)
         return optax.apply_updates(params, updates), moments, value
 
-    params = jax.jit(_init, static_argnums=(0, 1))(config, feedback)
+    params = _init(config, feedback)
     moments = optimizer.init(params)
     call, seconds = _compile(step, params, moments, jax.random.key(1), inputs, labels)
     return {"compile_seconds": seconds} | _time(config, call)
 
 
 def _time_tracking(config: BenchConfig, batch_size: int) -> Row:
-    """The fast path's inference without feedback, alone and with the premises ranked."""
-    model = DNC(1, config.dnc(feedback=False))
+    """The fast path's inference without feedback, alone and with its choice's premises ranked."""
+    model: Any = DNC(1, config.dnc(feedback=False))
     inputs, _, read_at = _batch(config, batch_size)
-    chunk_ids = np.arange(config.steps) * (_PREMISES + 2) // config.steps  # then two endings
+    chunk_ids = jnp.arange(config.steps) * (_PREMISES + 2) // config.steps  # then two endings
 
     def predict(params: Any, inputs: Array) -> Array:
         return model.apply(params, inputs, read_at=read_at)[0]
 
     def explain(params: Any, inputs: Array) -> tuple:
         def ranking(logits: Array, trace: Any) -> Any:
-            votes = step_relevance(trace, 10, read_at)[logits.argmax()]
+            chosen = logits.argmax()[None]
+            trace = trace.replace(read_weights=trace.read_weights[chosen])
+            votes = step_relevance(trace, 10, jnp.asarray(read_at)[chosen])[0]
             return rank(chunk_relevance(votes, chunk_ids, _PREMISES))
 
         logits, _, trace = model.apply(params, inputs, read_at=read_at)
         return logits, jax.vmap(ranking)(logits, trace)
 
-    params = jax.jit(_init, static_argnums=(0, 1))(config, False)
+    params = _init(config, False)
     calls = {
         "inference": _compile(predict, params, inputs)[0],
         "with_tracking": _compile(explain, params, inputs)[0],

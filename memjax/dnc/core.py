@@ -41,7 +41,8 @@ def init_params(
     shapes = addressing.controls(config)
     # One draw for all controls: each further draw adds to the time that compiling takes.
     kernels = normal(interface_key, (hidden, sum(map(math.prod, shapes.values()))))
-    interface, start = {}, 0
+    interface: dict[str, Any] = {}
+    start = 0
     for name, shape in shapes.items():
         size = math.prod(shape)
         interface[name] = {"kernel": kernels[:, start : start + size], "bias": jnp.zeros(size)}
@@ -73,7 +74,8 @@ def controls_from(
     params: Params, shapes: Shapes, hidden: Array, inputs: Array | None = None
 ) -> dict[str, Array]:
     """The named controls, from [..., H] controller outputs (layer-normed) and [..., F] inputs."""
-    normed = jax.nn.standardize(hidden, epsilon=1e-6, algorithm="stable")
+    centred = hidden - hidden.mean(axis=-1, keepdims=True)
+    normed = centred * jax.lax.rsqrt(jnp.square(centred).mean(axis=-1, keepdims=True) + 1e-6)
     normed = normed * params["norm"]["scale"] + params["norm"]["bias"]
     controls = {}
     for name, shape in shapes.items():

@@ -36,7 +36,7 @@ class MazeNetwork(nn.Module):
         return result
 
     def _begin_by_storing_the_symbol(self) -> None:
-        interface = self.core.get_variable("params", "interface")
+        interface: dict[str, Array] = self.core.get_variable("params", "interface")
         weights = interface["input_columns"]
         of_symbol = weights[_SYMBOL] * _STORED_SYMBOL_GAIN / _QUIET_SYMBOL_GAIN
         weights = jnp.zeros_like(weights).at[_SYMBOL].set(of_symbol)

@@ -12,19 +12,20 @@ from flax import struct
 from jax import Array
 
 from memjax.dnc.memory import Trace
+from memjax.dnc.sequence import check_step_range
 from runjax.errors import UserError
 
 Top = int | Literal["median"]
 NOBODY = -1
+_FEW_READS = 4
+_ROUNDING = 1 + 1e-5  # equal weights must not come out above their own mean
 
 
 def _is_written(write_weights: Array) -> Array:
     """Which of [..., N] weights are above their mean; a memory's only cell, if above zero."""
     if write_weights.shape[-1] == 1:
         return write_weights > 0
-    # Measured from the least, so that rounding cannot lift equal weights above their own mean.
-    excess = write_weights - write_weights.min(axis=-1, keepdims=True)
-    return excess > excess.mean(axis=-1, keepdims=True)
+    return write_weights > write_weights.mean(axis=-1, keepdims=True) * _ROUNDING
 
 
 def write_history(write_weights: Array) -> Array:
@@ -45,6 +46,19 @@ def write_history(write_weights: Array) -> Array:
     steps = jnp.arange(len(write_weights))
     nobody = jnp.full(write_weights.shape[1], NOBODY, steps.dtype)
     return jax.lax.scan(note, nobody, (_is_written(write_weights), steps))[1]
+
+
+def _writers_at(write_weights: Array, read_at: Array) -> Array:
+    """The [Q] rows of `write_history`; for a few of them, without its loop over steps."""
+    steps, read_at = jnp.arange(len(write_weights)), jnp.asarray(read_at)
+    if not 0 < len(read_at) <= _FEW_READS:
+        return write_history(write_weights)[read_at]
+
+    def writers(step: Array) -> Array:
+        claims = jnp.where(steps <= step, steps, NOBODY)
+        return jnp.where(_is_written(write_weights), claims[:, None], NOBODY).max(axis=0)
+
+    return jnp.stack([writers(step) for step in steps[read_at]])
 
 
 def read_history(read_weights: Array, top: Top = 10) -> Array:
@@ -107,8 +121,9 @@ def step_relevance(trace: Trace, top: Top = 10, read_at: Array | None = None) ->
     expected = (steps,) if read_at is None else jnp.shape(read_at)
     if expected != reads.shape[:1]:
         raise UserError(f"read_at must name the step of each of the trace's {len(reads)} reads")
-    writers = write_history(writes)
-    writers = writers if read_at is None else writers[jnp.asarray(read_at)]
+    if read_at is not None:
+        check_step_range(read_at, steps)
+    writers = write_history(writes) if read_at is None else _writers_at(writes, read_at)
     return jax.vmap(lambda writers, reads: _credit(writers, reads, top, steps))(writers, reads)
 
 

@@ -1,7 +1,6 @@
 """From the relevance of steps to the best and worst chunk."""
 
 import chex
-import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
@@ -21,8 +20,8 @@ class Ranking(struct.PyTreeNode):
 def chunk_relevance(relevance: Array, chunk_ids: Array, chunks: int) -> Array:
     """Sums [..., T] relevance into [..., chunks] by [T] chunk ids; -1 marks a step in no chunk."""
     chex.assert_shape(chunk_ids, relevance.shape[-1:])
-    by_chunk = jax.ops.segment_sum(jnp.moveaxis(relevance, -1, 0), chunk_ids, chunks)
-    return jnp.moveaxis(by_chunk, 0, -1)
+    belongs = jnp.asarray(chunk_ids) == jnp.arange(chunks)[:, None]
+    return jnp.where(belongs, relevance[..., None, :], 0).sum(axis=-1)
 
 
 def rank(relevance: Array, mask: Array | None = None) -> Ranking:

@@ -1,0 +1,121 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from memjax import (
+    Trace,
+    Tracker,
+    chunk_relevance,
+    rank,
+    read_history,
+    step_relevance,
+    write_history,
+)
+from runjax import UserError
+
+
+def random_trace(seed, steps=9, heads=2, cells=5):
+    random = np.random.default_rng(seed)
+    reads = random.dirichlet(np.ones(cells), (steps, heads))
+    return Trace(reads.astype("f"), random.dirichlet(np.full(cells, 0.2), steps).astype("f"))
+
+
+def relevance_by_loop(trace, top):
+    steps = len(trace.write_weights)
+    writer, relevance = {}, np.zeros((steps, steps))
+    for step, (write, reads) in enumerate(
+        zip(trace.write_weights, trace.read_weights, strict=True)
+    ):
+        writer |= dict.fromkeys(np.flatnonzero(write > write.mean()), step)
+        for read in reads:
+            is_median = top == "median"
+            tracked = (
+                np.flatnonzero(read > np.median(read)) if is_median else (-read).argsort()[:top]
+            )
+            for cell in set(tracked) & writer.keys():
+                relevance[step, writer[cell]] += 1
+    return relevance
+
+
+@pytest.mark.parametrize(("top", "cells"), [(1, 5), (3, 5), (9, 5), ("median", 5), ("median", 6)])
+def test_relevance_equals_a_loop_whole_and_step_by_step(top, cells):
+    traces = [random_trace(seed, cells=cells) for seed in range(8)]
+    batch = jax.tree.map(lambda *leaves: np.stack(leaves), *traces)
+
+    def as_it_comes(trace):
+        start = Tracker.create(cells, 9, top)
+        return jax.lax.scan(lambda tracker, at: tracker.update(*at), start, (trace, jnp.arange(9)))[
+            1
+        ]
+
+    expected = [relevance_by_loop(trace, top) for trace in traces]
+    for explain in (lambda trace: step_relevance(trace, top), as_it_comes):
+        np.testing.assert_array_equal(jax.jit(jax.vmap(explain))(batch), expected)
+
+
+@pytest.mark.parametrize("read_at", [[7, 2], [-1, 0], [8, 1, 3, 3, 5]])
+def test_reads_at_chosen_steps(read_at):
+    trace = random_trace(0)
+    chosen = trace.replace(read_weights=trace.read_weights[read_at])
+    got = step_relevance(chosen, 2, read_at=np.array(read_at))
+    np.testing.assert_array_equal(got, relevance_by_loop(trace, 2)[read_at])
+
+
+def test_a_rewritten_cell_credits_the_later_step_only_afterwards():
+    writes = jnp.array([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0.9, 0.1, 0]])
+    assert write_history(writes).tolist() == [[0, -1, -1], [0, 1, -1], [0, 1, -1], [3, 1, -1]]
+    first_cell = jnp.tile(jnp.array([0.8, 0.1, 0.1]), (4, 1, 1))
+    assert step_relevance(Trace(first_cell, writes), 1).argmax(axis=1).tolist() == [0, 0, 0, 3]
+
+
+def test_an_even_write_claims_nothing_unless_there_is_one_cell():
+    even = np.repeat(np.linspace(0.01, 0.14, 50, dtype="f")[:, None], 7, axis=1)
+    assert (write_history(even) == -1).all()
+    assert write_history(jnp.array([[0.0], [0.3]])).tolist() == [[-1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("weights", "top", "votes"),
+    [
+        ([0.2, 0.4, 0.2, 0.2], 2, [1 / 3, 1, 1 / 3, 1 / 3]),
+        ([0.25] * 4, 1, [0.25] * 4),
+        ([0.25] * 4, "median", [0] * 4),
+        ([0, 1, 0, 0], 3, [0, 1, 0, 0]),
+        ([0] * 4, 2, [0] * 4),
+    ],
+)
+def test_tied_reads_share_votes_and_unread_cells_get_none(weights, top, votes):
+    np.testing.assert_allclose(read_history(jnp.array(weights, float), top), votes, rtol=1e-6)
+
+
+def test_chunks_sum_their_steps():
+    relevance = jnp.array([[1.0, 2, 4, 8], [0, 0, 1, 0]])
+    assert chunk_relevance(relevance, jnp.array([1, -1, 1, 0]), 3).tolist() == [
+        [8, 5, 0],
+        [0, 1, 0],
+    ]
+
+
+def test_ranking_is_fair_in_any_order():
+    relevance, mask = np.array([3, 0, 3, 1, 9.0]), np.array([1, 1, 1, 1, 0], bool)
+    best, worst, ranks = np.array([[0.5, 0, 0.5, 0, 0], [0, 1, 0, 0, 0], [0.5, 3, 0.5, 2, 4]])
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(5), (20, 1)), axis=1)
+    ranking = jax.jit(jax.vmap(rank))(relevance[orders], mask[orders])
+    for got, expected in (ranking.best, best), (ranking.worst, worst), (ranking.ranks, ranks):
+        np.testing.assert_array_equal(got, expected[orders])
+
+
+def test_ranking_of_equal_or_absent_chunks():
+    assert rank(jnp.array([1.0, np.nextafter(np.float32(1), 2)])).best.tolist() == [0.5, 0.5]
+    assert rank(jnp.ones(2), jnp.zeros(2, bool)).best.tolist() == [0, 0]
+
+
+def test_mistakes_are_named():
+    trace = random_trace(0)
+    with pytest.raises(UserError, match="top"):
+        step_relevance(trace, 0)
+    with pytest.raises(UserError, match="vmap"):
+        step_relevance(jax.tree.map(lambda leaf: leaf[None], trace))
+    with pytest.raises(UserError, match="read_at"):
+        step_relevance(trace.replace(read_weights=trace.read_weights[:2]))
