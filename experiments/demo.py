@@ -1,6 +1,6 @@
 """The demo's time from a cold start, and how often its agent wins, trained and untrained.
 
-    python experiments/demo.py [--seeds 0 1 2]
+python experiments/demo.py [--seeds 0 1 2]
 """
 
 import dataclasses

@@ -1,6 +1,6 @@
 """Trains on one game and keeps the curve of its score. Run it again to resume or extend.
 
-    python experiments/learning_curve.py detective --steps 100000
+python experiments/learning_curve.py detective --steps 100000
 """
 
 import dataclasses

@@ -1,22 +1,20 @@
 """Figure 3 of La Rosa et al. (2020), and its controls.
 
 python experiments/tmaze.py VARIANT [--seeds N] trains in runs/tmaze-VARIANT, and writes
-experiments/results/tmaze-VARIANT.json.
+experiments/results/tmaze_VARIANT.json.
 """
 
 import dataclasses
-import json
-import subprocess
 import time
 from pathlib import Path
 from typing import Literal
 
 import tyro
+from recording import record
 
 import memjax
 from runjax.devices import prepare_process
 
-HERE = Path(__file__).resolve().parent
 DEFAULT = memjax.TMazeConfig()
 VARIANTS = {
     "default": DEFAULT,
@@ -33,18 +31,14 @@ VARIANTS = {
 
 def main(variant: Literal["default", "paper", "lstm", "full-dnc"], /, seeds: int = 10) -> None:
     config, out = dataclasses.replace(VARIANTS[variant], seeds=seeds), Path(f"runs/tmaze-{variant}")
-    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=HERE, text=True)
     is_resumed, start = out.exists(), time.process_time()
     summary = memjax.train_tmaze(out, config)
-    result = {
-        "commit": commit.strip(),
-        "cpu_seconds": None if is_resumed else round(time.process_time() - start),
+    record(
+        f"tmaze_{variant}",
+        cpu_seconds=None if is_resumed else round(time.process_time() - start),
+        config=dataclasses.asdict(config),
         **summary,
-        "config": json.loads((out / "config.json").read_text()),
-    }
-    (HERE / "results").mkdir(exist_ok=True)
-    (HERE / "results" / f"tmaze-{variant}.json").write_text(json.dumps(result, indent=1) + "\n")
-    print(summary["mean"])
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """`hexjax bench`, with its figures kept.
 
-    python experiments/training_speed.py zork1 --steps 100000 [--model.text-encoder carried]
+python experiments/training_speed.py zork1 --steps 100000 [--model.text-encoder carried]
 """
 
 import dataclasses
