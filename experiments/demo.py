@@ -5,29 +5,21 @@ python experiments/demo.py [--seeds 0 1 2]
 
 import dataclasses
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import jax
 import tyro
-from recording import record
+from recording import record, time_command
 
 import hexjax
 from hexjax.learning.a2c import A2C
 from hexjax.learning.compiled import initial_learner
-from runjax.timing import cpu_seconds
 
 
 def run_demo(folder: Path, seed: int, untrained_episodes: int) -> dict:
-    out, clock, cpu = folder / "run", time.perf_counter(), cpu_seconds()
-    command = [sys.executable, "-m", "hexjax", "demo", f"--out={out}", f"--seed={seed}"]
-    cold = os.environ | {"XDG_CACHE_HOME": str(folder)}
-    subprocess.run(command, env=cold, stdout=subprocess.DEVNULL, check=True)
-    figures = {"seconds": time.perf_counter() - clock, "cpu_seconds": cpu_seconds() - cpu}
+    out = folder / "run"
+    figures = time_command("hexjax", "demo", f"--out={out}", f"--seed={seed}")
     episodes = list(map(json.loads, (out / "trajectories.jsonl").read_text().splitlines()))
 
     trained = hexjax.load(out)

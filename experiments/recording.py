@@ -1,15 +1,23 @@
 """Writing a result file with what is needed to trace it."""
 
 import json
+import os
 import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from runjax import statistics
 from runjax.devices import describe_device
 from runjax.files import write_json
 from runjax.runs import library_versions
+from runjax.timing import cpu_seconds, peak_memory_bytes
 
 _HERE = Path(__file__).parent
+RESULTS = _HERE / "results"
 _COMMIT = subprocess.run(  # read at the start, since the checkout may move on during a long run
     ["git", "describe", "--always", "--dirty"], cwd=_HERE, capture_output=True, text=True
 ).stdout.strip()
@@ -17,6 +25,40 @@ _COMMIT = subprocess.run(  # read at the start, since the checkout may move on d
 
 def record(name: str, **figures: Any) -> None:
     """Writes and prints `results/<name>.json`."""
+    print(json.dumps(figures, indent=2, ensure_ascii=False))
     result = {"commit": _COMMIT, "hardware": describe_device(), "versions": library_versions()}
-    write_json(_HERE / "results" / f"{name}.json", result | figures)
-    print(json.dumps(figures, indent=2))
+    RESULTS.mkdir(exist_ok=True)
+    write_json(RESULTS / f"{name}.json", result | figures)
+
+
+def record_table(
+    name: str,
+    seeds: Sequence[Mapping[str, Mapping[str, float | None]]],
+    paper: Mapping[str, Mapping[str, float]],
+    **more: Any,
+) -> None:
+    """Keeps each seed's rows of columns as percentages with intervals, beside the paper's."""
+    means, half_widths = statistics.mean(seeds), statistics.half_interval(seeds)
+    table = {
+        row: {
+            column: statistics.percent(value, half_widths[row][column])
+            + (f" (paper: {paper[row][column]})" if column in paper.get(row, {}) else "")
+            for column, value in columns.items()
+        }
+        for row, columns in means.items()
+    }
+    record(name, seeds=len(seeds), table=table, **more)
+
+
+def time_command(package: str, *arguments: str) -> dict[str, float]:
+    """Runs one of our commands with an empty compilation cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        cold = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
+        clock, cpu = time.perf_counter(), cpu_seconds()
+        command = [sys.executable, "-m", package, *arguments]
+        subprocess.run(command, env=cold, stdout=subprocess.DEVNULL, check=True)
+    return {
+        "seconds": time.perf_counter() - clock,
+        "cpu_seconds": cpu_seconds() - cpu,
+        "peak_memory_bytes": peak_memory_bytes(of_children=True),
+    }

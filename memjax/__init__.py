@@ -25,15 +25,29 @@ if TYPE_CHECKING:
     from memjax.dnc.modules import LSTM as LSTM
     from memjax.dnc.modules import DNCCell as DNCCell
     from memjax.dnc.sequence import unroll as unroll
+    from memjax.fitting import fit as fit
+    from memjax.fitting import load as load
+    from memjax.learning.classifier import Classifier as Classifier
+    from memjax.learning.classifier import Explanation as Explanation
+    from memjax.learning.config import BABI as BABI
+    from memjax.learning.config import CLOZE as CLOZE
     from memjax.learning.config import DRQNConfig as DRQNConfig
+    from memjax.learning.config import FitConfig as FitConfig
     from memjax.learning.config import TMazeConfig as TMazeConfig
     from memjax.learning.drqn import DRQN as DRQN
     from memjax.learning.drqn import DRQNState as DRQNState
     from memjax.learning.drqn import Rollout as Rollout
-    from memjax.runs import load_tmaze as load_tmaze
-    from memjax.runs import train_tmaze as train_tmaze
+    from memjax.learning.examination import Examination as Examination
+    from memjax.mazes import load_tmaze as load_tmaze
+    from memjax.mazes import train_tmaze as train_tmaze
+    from memjax.report.classifier import write_explanations as write_explanations
+    from memjax.tasks.babi import read_babi as read_babi
+    from memjax.tasks.cloze import read_cloze as read_cloze
     from memjax.tasks.environment import Environment as Environment
     from memjax.tasks.environment import from_gymnax as from_gymnax
+    from memjax.tasks.examples import Example as Example
+    from memjax.tasks.examples import from_arrays as from_arrays
+    from memjax.tasks.records import read_records as read_records
     from memjax.tasks.tmaze import TMaze as TMaze
     from memjax.tracking.history import Tracker as Tracker
     from memjax.tracking.history import read_history as read_history
@@ -42,6 +56,7 @@ if TYPE_CHECKING:
     from memjax.tracking.ranking import Ranking as Ranking
     from memjax.tracking.ranking import chunk_relevance as chunk_relevance
     from memjax.tracking.ranking import rank as rank
+    from memjax.tracking.weighted import weighted_relevance as weighted_relevance
 
 _NAMES_BY_MODULE = {
     "bench.config": ["BenchConfig"],
@@ -52,13 +67,22 @@ _NAMES_BY_MODULE = {
     "dnc.memory": ["Memory", "Trace", "allocation_weights", "content_weights", "write_words"],
     "dnc.modules": ["DNC", "DNCCell", "LSTM"],
     "dnc.sequence": ["unroll"],
-    "learning.config": ["DRQNConfig", "TMazeConfig"],
+    "fitting": ["fit", "load"],
+    "learning.classifier": ["Classifier", "Explanation"],
+    "learning.config": ["BABI", "CLOZE", "DRQNConfig", "FitConfig", "TMazeConfig"],
     "learning.drqn": ["DRQN", "DRQNState", "Rollout"],
-    "runs": ["load_tmaze", "train_tmaze"],
+    "learning.examination": ["Examination"],
+    "mazes": ["load_tmaze", "train_tmaze"],
+    "report.classifier": ["write_explanations"],
+    "tasks.babi": ["read_babi"],
+    "tasks.cloze": ["read_cloze"],
     "tasks.environment": ["Environment", "from_gymnax"],
+    "tasks.examples": ["Example", "from_arrays"],
+    "tasks.records": ["read_records"],
     "tasks.tmaze": ["TMaze"],
     "tracking.history": ["Tracker", "read_history", "step_relevance", "write_history"],
     "tracking.ranking": ["Ranking", "chunk_relevance", "rank"],
+    "tracking.weighted": ["weighted_relevance"],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -61,7 +61,7 @@ def save(
     write_json(draft / _MANIFEST, manifest)
     shutil.rmtree(final, ignore_errors=True)
     draft.rename(final)
-    write_json(run.path / "config.json", run.config)
+    run.write_config()
     for old in [saved for saved in _steps(run) if saved <= step][_KEPT:]:
         shutil.rmtree(folder / str(old))
 

@@ -57,6 +57,17 @@ class Run:
         if hosts.is_leader():
             write_json(self.path / "summary.json", summary)
 
+    def summary(self) -> dict[str, Any]:
+        """Empty if the run has not finished, or the file is damaged."""
+        try:
+            return json.loads((self.path / "summary.json").read_text())
+        except (OSError, ValueError):
+            return {}
+
+    def write_config(self) -> None:
+        """Saves the settings that may change, such as the budget."""
+        write_json(self.path / "config.json", self.config)
+
 
 def library_versions() -> dict[str, str]:
     versions = {}

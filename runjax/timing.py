@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import sys
 import time
 from collections.abc import Iterator
 
@@ -21,6 +22,16 @@ def cpu_seconds() -> float:
 def memory_bytes() -> int:
     """What this process and its children now hold in RAM."""
     return sum(process.memory_info().rss for process in _family())
+
+
+def peak_memory_bytes(*, of_children: bool = False) -> int:
+    """The most RAM that this process has held, or else the largest of its ended children."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    who = resource.RUSAGE_CHILDREN if of_children else resource.RUSAGE_SELF
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class Stopwatch:

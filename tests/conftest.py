@@ -1,4 +1,8 @@
+import os
 import shutil
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,3 +58,46 @@ def own_story(tmp_path):
     bundled = Path(find_game("belfry"))
     shutil.copy(bundled.with_suffix(".toml"), tmp_path / "mine.toml")
     return Path(shutil.copy(bundled, tmp_path / "mine.z5"))
+
+
+@pytest.fixture(scope="session")
+def data_file():
+    """Finds a Story Cloze or bAbI file under $MEMJAX_DATA, or skips the test."""
+
+    def find(name):
+        path = Path(os.environ.get("MEMJAX_DATA", "")) / name
+        if not path.is_file():
+            pytest.skip(f"{name} is not in MEMJAX_DATA")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def on_hosts():
+    """Runs one of our commands as several processes on loopback, each with several CPU devices."""
+
+    def run(package, *arguments, hosts, devices):
+        options = f"--xla_force_host_platform_device_count={devices}"
+        environment = os.environ | {
+            "XLA_FLAGS": f"{options} --xla_backend_optimization_level=0",
+            "JAX_PLATFORMS": "cpu",
+            "no_proxy": "127.0.0.1",
+        }
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            job = f"--hosts=127.0.0.1:{free.getsockname()[1]},{hosts}"
+        processes = [
+            subprocess.Popen(
+                [sys.executable, "-m", package, *arguments, *[f"{job},{index}"] * (hosts > 1)],
+                env=environment,
+                stdout=subprocess.DEVNULL,
+            )
+            for index in range(hosts)
+        ]
+        try:
+            assert [process.wait(timeout=900) for process in processes] == [0] * hosts
+        finally:
+            for process in processes:
+                process.kill()
+
+    return run

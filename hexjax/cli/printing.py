@@ -4,7 +4,7 @@ import statistics
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console
+from runjax.terminal import say
 
 if TYPE_CHECKING:
     from hexjax.explain import Evaluation
@@ -19,56 +19,51 @@ _OVERFLOW_MENDS = {
 }
 
 
-def _say(text: str = "", style: str | None = None) -> None:
-    plain = "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
-    Console(markup=False, highlight=False, emoji=False).print(plain, style=style)
-
-
 def print_turn(turn: "Turn", echo: bool) -> None:
     seen = turn.observation
     if echo and seen.command is not None:
-        _say(f"> {seen.command}", "bold")
+        say(f"> {seen.command}", "bold")
     if seen.error:
-        return _say(f"Not played: {seen.error}.\n", "red")
-    _say(f"{seen.text}\n")
-    _say(f"  score: {seen.score}" + (f" ({seen.ending})" if seen.done else ""), "dim")
+        return say(f"Not played: {seen.error}.\n", "red")
+    say(f"{seen.text}\n")
+    say(f"  score: {seen.score}" + (f" ({seen.ending})" if seen.done else ""), "dim")
     if turn.valid_actions:
-        _say(f"  valid: {', '.join(action.command for action in turn.valid_actions)}", "green")
+        say(f"  valid: {', '.join(action.command for action in turn.valid_actions)}", "green")
     for name, triples in turn.graph.subgraphs().items():
         if triples:
-            _say(f"  {name}: " + " ".join(f"({', '.join(triple)})" for triple in triples), "cyan")
-    _say()
+            say(f"  {name}: " + " ".join(f"({', '.join(triple)})" for triple in triples), "cyan")
+    say()
 
 
 def print_summary(summary: "Summary", out: Path) -> None:
-    _say(
+    say(
         f"{summary.game}: mean score {summary.mean_score:.1f}, best {summary.max_score}, after "
         f"{summary.env_steps:,} steps and {summary.episodes:,} episodes."
     )
     _print_overflows(summary.overflows)
     if summary.watchdog_fired:
-        _say(
+        say(
             f"The watchdog stopped {summary.watchdog_fired} commands; a rerun may differ.", "yellow"
         )
-    _say(f"Curves are in {out / 'report.html'}. To read its reasons: hexjax evaluate {out}")
+    say(f"Curves are in {out / 'report.html'}. To read its reasons: hexjax evaluate {out}")
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     episode = next(evaluation.trajectories())
-    _say(f"{episode['opening']}\n")
+    say(f"{episode['opening']}\n")
     for step in episode["steps"]:
-        _say(f"> {step['command']}", "bold")
+        say(f"> {step['command']}", "bold")
         why = (f"{reason['sentence']} ({reason['weight']:.2f})" for reason in step["explanation"])
-        _say(f"  Why: {'  '.join(why) or 'I know nothing yet.'}", "cyan")
-        _say(f"{step.get('error', step['text'])}\n")
+        say(f"  Why: {'  '.join(why) or 'I know nothing yet.'}", "cyan")
+        say(f"{step.get('error', step['text'])}\n")
     scores = evaluation.scores
-    _say(
+    say(
         f"That was episode 0. Won {evaluation.ends.count('victory')} of {len(scores)} episodes; "
         f"mean score {statistics.mean(scores):.1f}, best {max(scores)}.",
         "bold",
     )
     _print_overflows(evaluation.overflows)
-    _say(f"Trajectories and report.html are in {evaluation.path.parent}")
+    say(f"Trajectories and report.html are in {evaluation.path.parent}")
 
 
 def print_benchmark(figures: "Benchmark") -> None:
@@ -84,11 +79,11 @@ def print_benchmark(figures: "Benchmark") -> None:
         "versions": ", ".join(f"{name} {version}" for name, version in figures.versions.items()),
     }
     for name, value in rows.items():
-        _say(f"{name:<10}{value}")
+        say(f"{name:<10}{value}")
 
 
 def _print_overflows(overflows: dict[str, int]) -> None:
     for name, count in overflows.items():
         if count:
             lost, flag = name.replace("_", " "), _OVERFLOW_MENDS[name]
-            _say(f"{count:,} steps had too many {lost}; --model.{flag} raises the limit.", "yellow")
+            say(f"{count:,} steps had too many {lost}; --model.{flag} raises the limit.", "yellow")

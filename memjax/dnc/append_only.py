@@ -20,7 +20,7 @@ from memjax.dnc.core import (
     select,
     zero_unless,
 )
-from memjax.dnc.lstm import LSTMState, unroll_lstm
+from memjax.dnc.lstm import LSTMState, restart_if, unroll_lstm
 from memjax.dnc.memory import Memory, Trace, content_scores, write_gate
 
 
@@ -30,6 +30,7 @@ def unroll_append_only(
     state: DNCState,
     inputs: Array,
     mask: Array,
+    restarts: Array | None,
     read_at: Array | None,
 ) -> tuple[Array, Array, DNCState, Trace]:
     """Runs from a state with `steps + T <= N`; the arguments are those of `unroll`.
@@ -46,12 +47,14 @@ def unroll_append_only(
 
     if config.feedback:
         (controller, rows, last_reads), (hidden, gates, reads, read_weights) = _step_by_step(
-            params, config, (state.controller, rows, state.reads), inputs, slots, mask
+            params, config, (state.controller, rows, state.reads), inputs, slots, mask, restarts
         )
         if read_at is not None:
             hidden, reads, read_weights = hidden[read_at], reads[read_at], read_weights[read_at]
     else:
-        hidden, controller = unroll_lstm(params["controller"], state.controller, inputs, mask)
+        hidden, controller = unroll_lstm(
+            params["controller"], state.controller, inputs, mask, restarts
+        )
         gates, written = _write(params, config, hidden, inputs)
         rows = rows + slots.T.astype(rows.dtype) @ written
         _, last_reads = _read(params, config, hidden[-1], rows, visible[-1])
@@ -108,11 +111,13 @@ def _step_by_step(
     inputs: Array,
     slots: Array,
     mask: Array,
+    restarts: Array | None,
 ) -> tuple[tuple[LSTMState, Array, Array], tuple[Array, Array, Array, Array]]:
     """With feedback each read waits for the one before, but the memory is still only [L, W]."""
 
     def step(carry: tuple, at: tuple) -> tuple[tuple, tuple]:
-        (before, rows, reads_before), (step_inputs, drive, slot, is_real) = carry, at
+        (before, rows, reads_before), (step_inputs, drive, slot, is_real, restarts) = carry, at
+        before = restart_if(restarts, before)
         controller = advance_controller(params, config, before, drive, reads_before)
         gate, written = _write(params, config, controller.hidden, step_inputs)
         rows = jnp.where(slot[:, None], written, rows)
@@ -120,4 +125,4 @@ def _step_by_step(
         controller, reads = select(is_real, (controller, reads), (before, reads_before))
         return (controller, rows, reads), (controller.hidden, gate, reads, weights)
 
-    return jax.lax.scan(step, start, (inputs, drive_from(params, inputs), slots, mask))
+    return jax.lax.scan(step, start, (inputs, drive_from(params, inputs), slots, mask, restarts))

@@ -38,15 +38,29 @@ def apply_gates(logits: Array, state: LSTMState) -> LSTMState:
     return LSTMState(cell, jax.nn.sigmoid(emit) * jnp.tanh(cell))
 
 
+def restart_if(restarts: Array | None, state: LSTMState) -> LSTMState:
+    if restarts is None:
+        return state
+    return jax.tree.map(lambda leaf: jnp.where(restarts, 0, leaf), state)
+
+
 def unroll_lstm(
-    params: dict[str, Array], state: LSTMState, inputs: Array, mask: Array
+    params: dict[str, Array],
+    state: LSTMState,
+    inputs: Array,
+    mask: Array,
+    restarts: Array | None = None,
 ) -> tuple[Array, LSTMState]:
     """Runs over [T, F] inputs, passing over steps where the [T] mask is False.
+
+    Args:
+        restarts: [T], True at the real steps that begin from an empty state.
 
     Returns:
         [T, H] hidden states, and the last state.
     """
-    return _recur(params["recurrent"], state, inputs @ params["input"] + params["bias"], mask)
+    drive = inputs @ params["input"] + params["bias"]
+    return _recur(params["recurrent"], state, drive, mask, restarts)
 
 
 def _masked_gates(logits: Array, state: LSTMState, is_real: Array) -> LSTMState:
@@ -56,21 +70,23 @@ def _masked_gates(logits: Array, state: LSTMState, is_real: Array) -> LSTMState:
 
 
 def _scan(
-    recurrent: Array, state: LSTMState, drive: Array, mask: Array
+    recurrent: Array, state: LSTMState, drive: Array, mask: Array, restarts: Array | None
 ) -> tuple[LSTMState, tuple[Array, Array, LSTMState]]:
-    def step(before: LSTMState, at: tuple[Array, Array]) -> tuple[LSTMState, tuple]:
-        logits = at[0] + before.hidden @ recurrent
-        after = _masked_gates(logits, before, at[1])
+    def step(before: LSTMState, at: tuple) -> tuple[LSTMState, tuple]:
+        drive, is_real, restarts = at
+        before = restart_if(restarts, before)
+        logits = drive + before.hidden @ recurrent
+        after = _masked_gates(logits, before, is_real)
         return after, (after.hidden, logits, before)
 
-    return jax.lax.scan(step, state, (drive, mask))
+    return jax.lax.scan(step, state, (drive, mask, restarts))
 
 
 @jax.custom_jvp
 def _recur(
-    recurrent: Array, state: LSTMState, drive: Array, mask: Array
+    recurrent: Array, state: LSTMState, drive: Array, mask: Array, restarts: Array | None
 ) -> tuple[Array, LSTMState]:
-    last, (hidden, _, _) = _scan(recurrent, state, drive, mask)
+    last, (hidden, _, _) = _scan(recurrent, state, drive, mask, restarts)
     return hidden, last
 
 
@@ -80,12 +96,13 @@ def _recur_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
 
     Their gradient is then one product over all steps, and not a sum of T thin ones.
     """
-    recurrent, state, drive, mask = primals
-    d_recurrent, d_state, d_drive, _ = tangents
-    last, (hidden, logits, before) = _scan(recurrent, state, drive, mask)
+    recurrent, _, _, mask, restarts = primals
+    d_recurrent, d_state, d_drive, _, _ = tangents
+    last, (hidden, logits, before) = _scan(*primals)
 
     def step(d_before: LSTMState, at: tuple) -> tuple[LSTMState, Array]:
-        logits, before, is_real, d_logits = at
+        logits, before, is_real, restarts, d_logits = at
+        d_before = restart_if(restarts, d_before)
         _, d_after = jax.jvp(
             lambda logits, before: _masked_gates(logits, before, is_real),
             (logits, before),
@@ -94,5 +111,5 @@ def _recur_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
         return d_after, d_after.hidden
 
     d_logits = d_drive + before.hidden @ d_recurrent
-    d_last, d_hidden = jax.lax.scan(step, d_state, (logits, before, mask, d_logits))
+    d_last, d_hidden = jax.lax.scan(step, d_state, (logits, before, mask, restarts, d_logits))
     return (hidden, last), (d_hidden, d_last)

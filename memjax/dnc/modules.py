@@ -33,6 +33,7 @@ class DNC(nn.Module):
         mask: Array | None = None,
         state: DNCState | None = None,
         *,
+        restarts: Array | None = None,
         read_at: Array | None = None,
         deterministic: bool = True,
     ) -> tuple[Array, DNCState, Trace]:
@@ -41,7 +42,7 @@ class DNC(nn.Module):
             check_step_range(read_at, inputs.shape[-2])
             read_at = jnp.asarray(read_at)
             read_at = jnp.broadcast_to(read_at, inputs.shape[:-2] + read_at.shape[-1:])
-        return _run(self, inputs, mask, state, read_at, deterministic, self.dense)
+        return _run(self, inputs, mask, state, restarts, read_at, deterministic, self.dense)
 
     @nn.nowrap
     def initial_state(self, batch_shape: tuple[int, ...] = ()) -> DNCState:
@@ -62,7 +63,7 @@ class DNCCell(nn.RNNCellBase):
     def __call__(self, carry: DNCState, inputs: Array) -> tuple[DNCState, tuple[Array, Trace]]:
         """From [..., F] inputs: the next state, and the [..., O] output with its trace."""
         outputs, carry, trace = _run(
-            self, inputs[..., None, :], None, carry, None, self.deterministic, dense=True
+            self, inputs[..., None, :], None, carry, None, None, self.deterministic, dense=True
         )
         return carry, jax.tree.map(lambda leaf: leaf.squeeze(inputs.ndim - 1), (outputs, trace))
 
@@ -112,16 +113,20 @@ def _run(
     inputs: Array,
     mask: Array | None,
     state: DNCState | None,
+    restarts: Array | None,
     read_at: Array | None,
     deterministic: bool,
     dense: bool,
 ) -> tuple[Array, DNCState, Trace]:
-    if mask is not None and jnp.shape(mask) != inputs.shape[:-1]:
-        raise UserError(f"mask must have shape {inputs.shape[:-1]}, got {jnp.shape(mask)}")
+    for name, flags in (("mask", mask), ("restarts", restarts)):
+        if flags is not None and jnp.shape(flags) != inputs.shape[:-1]:
+            raise UserError(f"{name} must have shape {inputs.shape[:-1]}, got {jnp.shape(flags)}")
     params, batch_shape = _declare_params(module, inputs.shape[-1]), inputs.shape[:-2]
     keys = None if deterministic else jax.random.split(module.make_rng("dropout"), batch_shape)
 
-    def one(inputs: Array, mask: Array, state: DNCState, read_at: Array, key: Array) -> tuple:
+    def one(
+        inputs: Array, mask: Array, state: DNCState, restarts: Array, read_at: Array, key: Array
+    ) -> tuple:
         return unroll(
             params,
             module.config,
@@ -129,12 +134,13 @@ def _run(
             mask,
             state,
             addressing=module.addressing,
+            restarts=restarts,
             read_at=read_at,
             dropout_key=key,
             dense=dense,
         )
 
-    return _over_batch(one, len(batch_shape))(inputs, mask, state, read_at, keys)
+    return _over_batch(one, len(batch_shape))(inputs, mask, state, restarts, read_at, keys)
 
 
 def _declare_params(module: DNC | DNCCell, input_size: int) -> Params:

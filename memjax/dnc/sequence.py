@@ -18,6 +18,7 @@ from memjax.dnc.core import (
     select,
     zero_unless,
 )
+from memjax.dnc.lstm import restart_if
 from memjax.dnc.memory import Trace
 from runjax.errors import UserError
 
@@ -30,6 +31,7 @@ def unroll(
     state: DNCState | None = None,
     *,
     addressing: Addressing = SIMPLIFIED,
+    restarts: Array | None = None,
     read_at: Array | None = None,
     dropout_key: Array | None = None,
     dense: bool = False,
@@ -41,6 +43,7 @@ def unroll(
         inputs: [T, F].
         mask: [T], True at real steps. Another step changes nothing and has zero output and trace.
         state: where to continue from; an empty memory by default.
+        restarts: [T], True at steps before which the controller, but not the memory, is emptied.
         read_at: [Q] indices of the steps whose outputs and read weights are wanted; all by default.
         dropout_key: turns bypass dropout on.
         dense: use the dense path even where the fast one is exact.
@@ -52,14 +55,18 @@ def unroll(
     inputs, mask = checked_sequence(inputs, mask)
     _check_sizes(params, config, addressing, inputs.shape[1], state)
     read_at = None if read_at is None else _checked_steps(read_at, len(inputs))
+    if restarts is not None:
+        if jnp.shape(restarts) != mask.shape:
+            raise UserError(f"restarts must have shape {mask.shape}, got {jnp.shape(restarts)}")
+        restarts = jnp.asarray(restarts, bool) & mask
     if state is None:
         state = empty_state(config, addressing).replace(steps=0)
 
     fits = state.steps is not None and state.steps + len(inputs) <= config.cells
     if fits and addressing == SIMPLIFIED and not dense:
-        result = unroll_append_only(params, config, state, inputs, mask, read_at)
+        result = unroll_append_only(params, config, state, inputs, mask, restarts, read_at)
     else:
-        result = _unroll_dense(params, config, addressing, state, inputs, mask, read_at)
+        result = _unroll_dense(params, config, addressing, state, inputs, mask, restarts, read_at)
     hidden, reads, state, trace = result
     outputs = output_from(params, config, hidden, reads, dropout_key)
     return zero_unless(mask if read_at is None else mask[read_at], outputs), state, trace
@@ -125,15 +132,18 @@ def _unroll_dense(
     state: DNCState,
     inputs: Array,
     mask: Array,
+    restarts: Array | None,
     read_at: Array | None,
 ) -> tuple[Array, Array, DNCState, Trace]:
     @jax.checkpoint  # keeps one memory per step for the gradient, and not several
-    def step(before: DNCState, at: tuple[Array, Array, Array]) -> tuple[DNCState, tuple]:
-        after, trace = dense_step(params, config, addressing, before, *at[1:])
-        return select(at[0], after, before), (after.controller.hidden, after.reads, trace)
+    def step(before: DNCState, at: tuple) -> tuple[DNCState, tuple]:
+        is_real, restarts, inputs, drive = at
+        before = before.replace(controller=restart_if(restarts, before.controller))
+        after, trace = dense_step(params, config, addressing, before, inputs, drive)
+        return select(is_real, after, before), (after.controller.hidden, after.reads, trace)
 
     state, (hidden, reads, trace) = jax.lax.scan(
-        step, state.replace(steps=None), (mask, inputs, drive_from(params, inputs))
+        step, state.replace(steps=None), (mask, restarts, inputs, drive_from(params, inputs))
     )
     trace = zero_unless(mask, trace)
     if read_at is None:

@@ -1,10 +1,10 @@
-"""Settings of DRQN and of a T-maze run. No JAX is imported here."""
+"""Settings of DRQN, of a T-maze run and of supervised training. No JAX is imported here."""
 
 import dataclasses
 from typing import Literal
 
 from memjax.dnc.config import DNCConfig, require_counts
-from runjax.settings import require_choices, require_positive, require_range
+from runjax.settings import require_choices, require_positive, require_range, require_types
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,3 +93,67 @@ class TMazeConfig:
         require_counts(self, 0, "first_seed")
         require_range(self, 0, 2**31 - self.seeds, "first_seed")
         require_choices(self)
+
+
+_READER_DNC = DNCConfig(cells=512, word_size=64, read_heads=4, bypass_dropout=0.5, time_scale=20.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class FitConfig:
+    """Settings of supervised training. `CLOZE` and `BABI` hold those of the two benchmarks."""
+
+    seeds: int = 1
+    """Models trained side by side."""
+    first_seed: int = 0
+    """The others follow it."""
+    epochs: int = 20
+    """Passes over the training examples."""
+    batch_size: int = 32
+    """Examples in an update."""
+    learning_rate: float = 3e-3
+    """Of AdamW."""
+    weight_decay: float = 0.01
+    """Of AdamW."""
+    max_gradient_norm: float = 20.0
+    """Gradients are clipped to this global norm."""
+    input_dropout: float = 0.0
+    """Share of the features that are zeroed throughout a training example."""
+    step_dropout: float = 0.0
+    """Share of its steps that are zeroed."""
+    averaging: float = 0.99
+    """Decay of the running mean of the parameters, which is what gets tested; 0 turns it off."""
+    dev_share: float = 0.1
+    """Share of the training examples that a seed holds out, to choose its best epoch."""
+    vectors: str = "FacebookAI/roberta-base"
+    """For text: a Hugging Face model's name or folder, a word2vec or GloVe file, or random."""
+    model: Literal["dnc", "full-dnc", "lstm"] = "dnc"
+    """The simplified DNC, the full one, or the plain LSTM control."""
+    isolate_chunks: bool = True
+    """Restart the controller at each chunk, so that a chunk reaches the answer only by a read."""
+    dnc: DNCConfig = _READER_DNC
+    """The network."""
+    relevance: Literal["weights", "votes"] = "weights"
+    """How chunks are ranked by default. Both ways are measured."""
+    top: int = 10
+    """Cells tracked at each read, where relevance is by votes."""
+    tracked_examples: int = 0
+    """Training examples whose explanations are tested after each epoch."""
+
+    def __post_init__(self) -> None:
+        require_types(self)
+        require_counts(self, 1, "seeds", "epochs", "batch_size", "top")
+        require_range(self, 0, 2**31 - self.seeds, "first_seed")
+        require_positive(self, "learning_rate", "max_gradient_norm", "dev_share")
+        require_counts(self, 0, "tracked_examples")
+        require_range(self, 0, 10, "weight_decay")
+        require_range(self, 0, 0.9999, "input_dropout", "step_dropout", "averaging", "dev_share")
+
+
+CLOZE = FitConfig(
+    epochs=8,
+    learning_rate=1e-3,
+    input_dropout=0.5,
+    isolate_chunks=False,
+    dnc=DNCConfig(cells=512, word_size=303, read_heads=4),
+)
+BABI = FitConfig(epochs=10, vectors="random")

@@ -2,8 +2,6 @@
 
 import dataclasses
 import functools
-import time
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -15,25 +13,21 @@ from jax import Array
 from memjax.dnc.addressing import Addressing
 from memjax.learning.config import TMazeConfig
 from memjax.learning.drqn import DRQN, DRQNState, Rollout
+from memjax.learning.seeds import Seeds, train_in_chunks
 from memjax.tasks.tmaze import RIGHT_TURN_REWARD, TMaze
 from memjax.tasks.tmaze_model import maze_network
 from memjax.tasks.tmaze_scores import matching
-from runjax import checkpoints
-from runjax.errors import DivergedError, UserError
-from runjax.interrupts import deferred_interrupts
-from runjax.progress import progress_bar
 from runjax.runs import Run
 
 CHUNK_EPISODES = 50
 CURVE_MAZES = 100
-_SECONDS_BETWEEN_CHECKPOINTS = 60
 _TRAINING, _CURVE, _TEST = range(3)  # a seed's three random streams
 
 Scores = dict[str, np.ndarray]
 
 
 class MazeLearners:
-    """The compiled functions of a run. Every array has the seeds as its leading axis."""
+    """The compiled functions of a run. Every array has this process's seeds as its leading axis."""
 
     def __init__(self, config: TMazeConfig, addressing: Addressing | None) -> None:
         """`addressing` is None for the plain LSTM."""
@@ -46,12 +40,13 @@ class MazeLearners:
             maze_network(config.dnc, addressing),
             dataclasses.replace(config.drqn, prefix_steps=prefix),
         )
-        self.seeds = np.arange(config.first_seed, config.first_seed + config.seeds)
+        self.seeds = Seeds(config.first_seed, config.seeds)
         self.advance = jax.jit(jax.vmap(self._advance, (0, None)))
         self._play = jax.jit(jax.vmap(self._play_mazes, (0, 0, None, None)))
 
     def init(self) -> DRQNState:
-        return jax.jit(jax.vmap(lambda seed: self.agent.init(_key(seed, _TRAINING))))(self.seeds)
+        init = jax.jit(jax.vmap(lambda seed: self.agent.init(_key(seed, _TRAINING))))
+        return self.seeds.split(init(self.seeds.own))
 
     def curve_point(self, params: Any) -> Scores:
         """Greedy play on mazes that are neither trained nor tested on."""
@@ -89,7 +84,7 @@ class MazeLearners:
         return scores, jax.tree.map(lambda leaf: leaf[0], rollouts)
 
     def _evaluate(self, params: Any, stream: int, mazes: int) -> tuple[Scores, Rollout]:
-        play = functools.partial(self._play, params, self.seeds, stream)
+        play = functools.partial(self._play, params, self.seeds.split(self.seeds.own), stream)
         scores, example = play(0)
         batches = [scores, *(play(first)[0] for first in range(CURVE_MAZES, mazes, CURVE_MAZES))]
         joined = jax.tree.map(lambda *parts: np.hstack(parts, dtype=float)[:, :mazes], *batches)
@@ -101,45 +96,21 @@ def _key(seed: Array, stream: Array | int) -> Array:
 
 
 def train(run: Run, learners: MazeLearners, progress: bool) -> DRQNState:
-    """Trains from the run's last checkpoint up to the budget."""
-    state, done, budget = learners.init(), 0, learners.config.episodes
-    if (checkpoint := checkpoints.resume(run, state)) is not None:
-        state, done = checkpoint.arrays, checkpoint.step
-    if done > budget:
-        raise UserError(f"{run.path} has had {done} episodes already; ask for at least that many")
-    saved_at, saved_time = (done if checkpoint else None), time.monotonic()
+    """Trains this process's seeds from the run's last checkpoint up to the budget."""
+    budget = learners.config.episodes
 
-    def save() -> None:
-        nonlocal saved_at, saved_time
-        if saved_at != done:
-            checkpoints.save(run, done, state)
-        saved_at, saved_time = done, time.monotonic()
+    def chunk(state: DRQNState, done: int, _: object) -> tuple[DRQNState, int, Scores]:
+        episodes = min(CHUNK_EPISODES - done % CHUNK_EPISODES, budget - done)
+        state, metrics = learners.advance(state, episodes)
+        return state, done + episodes, metrics | learners.curve_point(state.params)
 
-    with (
-        deferred_interrupts() as stop,
-        progress_bar("episodes", budget, done, shown=progress) as show,
-    ):
-        while done < budget and not stop.is_set():
-            episodes = min(CHUNK_EPISODES - done % CHUNK_EPISODES, budget - done)
-            after, metrics = learners.advance(state, episodes)
-            _stop_if_diverged(metrics, learners.seeds, done, save)
-            state, done = after, done + episodes
-            metrics |= learners.curve_point(state.params)
-            run.log({"episodes": done} | {name: row.tolist() for name, row in metrics.items()})
-            show(done, f"success {metrics['success_rate'].mean():.2f}")
-            if time.monotonic() > saved_time + _SECONDS_BETWEEN_CHECKPOINTS:
-                save()
-        save()
-    return state
-
-
-def _stop_if_diverged(
-    metrics: dict[str, Array], seeds: np.ndarray, done: int, save: Callable[[], None]
-) -> None:
-    is_finite = np.isfinite(metrics["loss"]) & np.isfinite(metrics["parameter_norm"])
-    if not is_finite.all():
-        save()
-        raise DivergedError(
-            f"the loss of seed {', '.join(map(str, seeds[~is_finite]))} stopped being finite after "
-            f"episode {done}, whose checkpoint is kept; try a lower learning rate in another --out"
-        )
+    return train_in_chunks(
+        run,
+        learners.seeds,
+        learners.init(),
+        chunk,
+        budget=budget,
+        unit="episodes",
+        shown="success_rate",
+        progress=progress,
+    )

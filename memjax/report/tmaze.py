@@ -10,13 +10,14 @@ from matplotlib.ticker import MaxNLocator
 from memjax.learning.config import TMazeConfig
 from memjax.learning.drqn import Rollout
 from memjax.learning.tmaze_run import CURVE_MAZES
+from memjax.report.curves import BLUE, GREY, draw_seeds
 from memjax.tasks.tmaze import NORTH, RIGHT_TURN_REWARD, WRONG_TURN_REWARD
 from memjax.tasks.tmaze_scores import MATCHED_CELLS
 from memjax.tracking.history import step_relevance
 from runjax.page import inline_svg, write_page
 from runjax.runs import Run
 
-_BLUE, _YELLOW, _GREY = "#2563a8", "#f5c542", "#566070"
+_YELLOW = "#f5c542"
 _MODELS = {"dnc": "DNC", "full-dnc": "full DNC", "lstm": "plain LSTM"}
 
 
@@ -50,15 +51,11 @@ def draw_curves(records: list[dict[str, Any]], corridor: int) -> Figure:
     episodes = [record["episodes"] for record in records]
     for ax, (name, label, baseline, baseline_label) in zip(axes, panels, strict=True):
         values = np.array([record[name] for record in records])  # [points, seeds]
-        mean, deviation = values.mean(axis=1), values.std(axis=1)
-        ax.plot(episodes, values, color=_BLUE, alpha=0.25, linewidth=0.6)
-        ax.fill_between(episodes, mean - deviation, mean + deviation, color=_BLUE, alpha=0.2, lw=0)
-        ax.plot(episodes, mean, ".-", color=_BLUE, label="mean")
-        ax.axhline(baseline, color=_GREY, linestyle=":", label=baseline_label)
+        draw_seeds(ax, episodes, values, BLUE, "mean")
+        ax.axhline(baseline, color=GREY, linestyle=":", label=baseline_label)
         # Early episodes spent walking into walls would flatten the rest of the reward curve.
         ax.set_ylim((-0.03, 1.03) if name == "matching_accuracy" else (-1, RIGHT_TURN_REWARD + 0.2))
         ax.set_ylabel(label)
-        ax.spines[["top", "right"]].set_visible(False)
         ax.legend(loc="upper left", frameon=False)
     axes[-1].set(xlabel="training episodes", xlim=(0, None))
     return figure
@@ -102,7 +99,7 @@ def _draw_maze(ax: Axes, example: Rollout, corridor: int) -> None:
     ]
     squares += [(junction, goal, "+4", "#a9dcb0"), (junction, -goal, "", "#e8ecf1")]
     for x, y, text, colour in squares:
-        ax.bar(x, 1, 1, y - 0.5, color=colour, edgecolor=_GREY, linewidth=0.6)
+        ax.bar(x, 1, 1, y - 0.5, color=colour, edgecolor=GREY, linewidth=0.6)
         ax.text(x, y, text, ha="center", va="center", fontsize=min(10, 260 / junction))
     ax.set(aspect="equal", xlim=(-0.6, junction + 0.6), ylim=(-1.6, 1.6), yticks=[])
     ax.set_xlabel("position")

@@ -50,7 +50,7 @@ def write_history(write_weights: Array) -> Array:
 
 def _writers_at(write_weights: Array, read_at: Array) -> Array:
     """The [Q] rows of `write_history`; for a few of them, without its loop over steps."""
-    steps, read_at = jnp.arange(len(write_weights)), jnp.asarray(read_at)
+    steps = jnp.arange(len(write_weights))
     if not 0 < len(read_at) <= _FEW_READS:
         return write_history(write_weights)[read_at]
 
@@ -58,7 +58,7 @@ def _writers_at(write_weights: Array, read_at: Array) -> Array:
         claims = jnp.where(steps <= step, steps, NOBODY)
         return jnp.where(_is_written(write_weights), claims[:, None], NOBODY).max(axis=0)
 
-    return jnp.stack([writers(step) for step in steps[read_at]])
+    return jnp.stack([writers(step) for step in read_at])
 
 
 def read_history(read_weights: Array, top: Top = 10) -> Array:
@@ -111,20 +111,28 @@ def step_relevance(trace: Trace, top: Top = 10, read_at: Array | None = None) ->
     Returns:
         [Q, T]; row q explains the output of that step. Sum the rows that make up one prediction.
     """
+    writes, at = trace.write_weights, steps_of_reads(trace, read_at)
+    writers = write_history(writes) if read_at is None else _writers_at(writes, at)
+    return jax.vmap(lambda writers, reads: _credit(writers, reads, top, len(writes)))(
+        writers, trace.read_weights
+    )
+
+
+def steps_of_reads(trace: Trace, read_at: Array | None) -> Array:
+    """The [Q] steps, from 0, at which a trace's reads were made. It checks the shapes."""
     reads, writes = trace.read_weights, trace.write_weights
     if reads.ndim != 3 or writes.ndim != 2 or reads.shape[2] != writes.shape[1]:
         raise UserError(
             f"a trace needs [Q, R, N] read and [T, N] write weights, got {reads.shape} and "
             f"{writes.shape}; use jax.vmap for a batch"
         )
-    steps = len(writes)
-    expected = (steps,) if read_at is None else jnp.shape(read_at)
-    if expected != reads.shape[:1]:
+    steps = jnp.arange(len(writes))
+    if (steps.shape if read_at is None else jnp.shape(read_at)) != reads.shape[:1]:
         raise UserError(f"read_at must name the step of each of the trace's {len(reads)} reads")
-    if read_at is not None:
-        check_step_range(read_at, steps)
-    writers = write_history(writes) if read_at is None else _writers_at(writes, read_at)
-    return jax.vmap(lambda writers, reads: _credit(writers, reads, top, steps))(writers, reads)
+    if read_at is None:
+        return steps
+    check_step_range(read_at, len(steps))
+    return steps[jnp.asarray(read_at)]
 
 
 class Tracker(struct.PyTreeNode):

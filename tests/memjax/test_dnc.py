@@ -61,14 +61,16 @@ def allocate(usage):
     return weights
 
 
-def numpy_dnc(params, config, inputs, is_full):
+def numpy_dnc(params, config, inputs, is_full, restarts=()):
     """The papers' equations in float64, cell by cell. Yields output, reads, write and usage."""
     p = jax.tree.map(np.float64, params)
     cells, width, heads = config.cells, config.word_size, config.read_heads
     h = c = np.zeros(config.hidden_size)
     memory, usage, precedence = np.zeros((cells, width)), np.zeros(cells), np.zeros(cells)
     links, read_weights = np.zeros((cells, cells)), np.zeros((heads, cells))
-    for x in inputs:
+    for step, x in enumerate(inputs):
+        if step in restarts:
+            h = c = np.zeros(config.hidden_size)
         seen = np.append(x, read_weights @ memory) if config.feedback else x
         lstm = p["controller"]
         i, f, g, o = np.split(seen @ lstm["input"] + h @ lstm["recurrent"] + lstm["bias"], 4)
@@ -175,6 +177,24 @@ def test_fast_path_equals_dense_path(feedback, changes, steps, split, read_at):
         got, expected = fast(*arguments), dense(*arguments)
         assert_close(got[1], expected[1])
         assert_close(got[0], expected[0], 2e-3)
+
+
+@pytest.mark.parametrize("feedback", [False, True])
+def test_restarts_empty_the_controller_on_both_paths(feedback):
+    config = dataclasses.replace(SMALL, feedback=feedback)
+    params, (inputs, _) = random_params(config, 0), random_sequence(6, 0)
+    mask, restarts = np.array([[1, 1, 1, 0, 1, 1], [0, 0, 1, 1, 0, 1]], bool)
+
+    def run(inputs, dense):
+        outputs = unroll(params, config, inputs, mask, restarts=restarts, dense=dense)[0]
+        return jnp.sin(outputs).sum(), outputs
+
+    fast, dense = (
+        jax.jit(jax.grad(run, has_aux=True), static_argnums=1)(inputs, d) for d in (0, 1)
+    )
+    expected = [step[0] for step in numpy_dnc(params, config, inputs[mask], False, (2, 4))]
+    assert_close(fast[1][mask], np.array(expected, "f"))
+    assert_close(fast, dense)
 
 
 def test_dense_path_takes_over_where_the_fast_one_is_not_exact():

@@ -10,8 +10,10 @@ from memjax import (
     rank,
     read_history,
     step_relevance,
+    weighted_relevance,
     write_history,
 )
+from memjax.tracking.metrics import among_top, hits, top_agreement
 from runjax import UserError
 
 
@@ -119,3 +121,24 @@ def test_mistakes_are_named():
         step_relevance(jax.tree.map(lambda leaf: leaf[None], trace))
     with pytest.raises(UserError, match="read_at"):
         step_relevance(trace.replace(read_weights=trace.read_weights[:2]))
+
+
+def test_weighted_relevance_is_what_a_read_of_marked_writes_returns():
+    """If step t writes the t-th unit vector, and erases fully, a read holds each step's share."""
+    for seed in range(5):
+        trace, memory, expected = random_trace(seed), np.zeros((5, 9)), []
+        for step, write in enumerate(trace.write_weights):
+            memory = memory * (1 - write[:, None]) + np.outer(write, np.eye(9)[step])
+            expected.append(trace.read_weights[step] @ memory)
+        np.testing.assert_allclose(jax.jit(weighted_relevance)(trace), expected, atol=1e-6)
+    some = weighted_relevance(trace.replace(read_weights=trace.read_weights[[6]]), jnp.array([6]))
+    np.testing.assert_allclose(some[0], expected[6], atol=1e-6)
+
+
+def test_scores_are_expectations_over_ties_and_ignore_padding():
+    relevance = np.array([[3.0, 1, 1, 1], [2, 2, 0, 9]])
+    has_chunk = np.array([[1, 1, 1, 1], [1, 1, 1, 0]], bool)
+    np.testing.assert_allclose(among_top(relevance, has_chunk), [[1, 0, 0, 0], [0.5, 0.5, 0, 0]])
+    is_hit = np.array([[0, 1, 0, 0], [1, 0, 0, 1]], bool)
+    np.testing.assert_allclose(hits(relevance, has_chunk, is_hit, np.array([2, 1])), [1 / 6, 0.5])
+    np.testing.assert_allclose(top_agreement(relevance, 0 * relevance, has_chunk), [1 / 4, 1 / 3])

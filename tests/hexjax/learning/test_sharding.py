@@ -1,14 +1,9 @@
 """One device, four devices, and two processes of two devices make the same run."""
 
 import json
-import os
-import socket
-import subprocess
-import sys
 
 import jax
 import numpy as np
-import pytest
 from jax.flatten_util import ravel_pytree
 
 import hexjax
@@ -16,39 +11,6 @@ import hexjax
 SIZES = "embedding_size=4 hidden_size=8 node_size=4 graph_size=4 max_tokens=48 max_triples=16"
 FLAGS = ["--environments=4", "--window=2", "--max-idle=3", "--valid-actions=exact", "--workers=1"]
 FLAGS += [f"--model.{size}" for size in SIZES.split()]
-
-
-def train(out, devices, steps, *flags):
-    command = [
-        sys.executable,
-        "-m",
-        "hexjax",
-        "train",
-        "belfry",
-        f"--out={out}",
-        f"--steps={steps}",
-    ]
-    options = f"--xla_force_host_platform_device_count={devices} --xla_backend_optimization_level=0"
-    environment = os.environ | {
-        "XLA_FLAGS": options,
-        "JAX_PLATFORMS": "cpu",
-        "no_proxy": "127.0.0.1",
-    }
-    return subprocess.Popen([*command, *FLAGS, *flags], env=environment, stdout=subprocess.DEVNULL)
-
-
-def finish(*processes):
-    try:
-        assert [process.wait(timeout=600) for process in processes] == [0] * len(processes)
-    finally:
-        for process in processes:
-            process.kill()
-
-
-def train_on_two_hosts(out, steps):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    finish(*(train(out, 2, steps, f"--hosts=127.0.0.1:{port},2,{index}") for index in (0, 1)))
 
 
 def results(out):
@@ -76,15 +38,13 @@ def assert_agree(out, expected):
     close(ravel_pytree(found[1])[0][is_moved], ravel_pytree(params)[0][is_moved])
 
 
-@pytest.fixture(scope="module")
-def alone(tmp_path_factory):
-    out = tmp_path_factory.mktemp("alone")
-    finish(train(out, 1, 24))
-    return results(out)
+def test_two_processes_then_four_devices(on_hosts, tmp_path):
+    def train(out, steps, **job):
+        on_hosts("hexjax", "train", "belfry", f"--out={out}", f"--steps={steps}", *FLAGS, **job)
 
-
-def test_two_processes_then_four_devices(alone, tmp_path):
-    train_on_two_hosts(tmp_path, 16)
-    assert json.loads((tmp_path / "summary.json").read_text())["env_steps"] == 16
-    finish(train(tmp_path, 4, 24))
-    assert_agree(tmp_path, alone)
+    alone, spread = tmp_path / "alone", tmp_path / "spread"
+    train(alone, 24, hosts=1, devices=1)
+    train(spread, 16, hosts=2, devices=2)
+    assert json.loads((spread / "summary.json").read_text())["env_steps"] == 16
+    train(spread, 24, hosts=1, devices=4)
+    assert_agree(spread, results(alone))

@@ -1,4 +1,4 @@
-"""Whole runs, from settings to a folder with a summary and a report."""
+"""A T-maze run, from settings to a folder with a summary and a report."""
 
 import dataclasses
 from pathlib import Path
@@ -6,18 +6,18 @@ from typing import Any
 
 import jax
 
-from memjax.dnc.addressing import FULL, SIMPLIFIED, Addressing
+from memjax.dnc.addressing import Addressing
 from memjax.learning import tmaze_run
 from memjax.learning.config import TMazeConfig
 from memjax.learning.drqn import DRQN
+from memjax.learning.rules import recorded_rule, rule_of
 from memjax.report.tmaze import write_report
-from runjax import checkpoints, runs
+from runjax import checkpoints, hosts, runs
 from runjax.devices import describe_device
 from runjax.errors import UserError
 from runjax.settings import from_json
 
 _KIND = "memjax tmaze"
-_RULES = {"dnc": SIMPLIFIED, "full-dnc": FULL, "lstm": None}
 
 
 def train_tmaze(
@@ -37,12 +37,13 @@ def train_tmaze(
         What `summary.json` holds.
     """
     config = config or TMazeConfig()
-    rule = _rule(config, addressing)
+    rule = rule_of(config.model, addressing)
     learners = tmaze_run.MazeLearners(config, rule)
     settings = dataclasses.asdict(config) | {"addressing": rule and rule.name}
     with runs.writing(out, _KIND, settings, may_change=("episodes",)) as run:
         state = tmaze_run.train(run, learners, progress)
         scores, examples = learners.test(state.params)
+        scores = learners.seeds.gather(scores)
         # A plain LSTM has no memory to track.
         absent: dict[str, Any] = {"matching_accuracy": None}
         summary = {
@@ -52,12 +53,13 @@ def train_tmaze(
             "mean": absent | {name: float(row.mean()) for name, row in scores.items()},
             "seeds": [
                 {"seed": int(seed)} | absent | {name: float(scores[name][index]) for name in scores}
-                for index, seed in enumerate(learners.seeds)
+                for index, seed in enumerate(learners.seeds.all)
             ],
         }
         run.write_summary(summary)
-        first_seeds = jax.tree.map(lambda leaf: leaf[0], jax.device_get(examples))
-        write_report(run, config, summary, first_seeds)
+        if hosts.is_leader():
+            first_seeds = jax.tree.map(lambda leaf: leaf[0], jax.device_get(examples))
+            write_report(run, config, summary, first_seeds)
     return summary
 
 
@@ -71,11 +73,8 @@ def load_tmaze(
     """
     opened = runs.reading(run, _KIND)
     config = from_json(TMazeConfig, opened.config)
-    rule, recorded = _rule(config, addressing), opened.config.get("addressing")
-    if (rule and rule.name) != recorded:
-        raise UserError(f"{opened.path} was trained with the rule {recorded!r}; pass it again")
-    learners = tmaze_run.MazeLearners(config, rule)
-    seeds = learners.seeds.tolist()
+    learners = tmaze_run.MazeLearners(config, recorded_rule(opened, config.model, addressing))
+    seeds = learners.seeds.all.tolist()
     if seed is not None and seed not in seeds:
         raise UserError(f"{opened.path} has seeds {seeds[0]} to {seeds[-1]}, not {seed}")
     checkpoint = checkpoints.load(opened, learners.init())
@@ -83,9 +82,3 @@ def load_tmaze(
         raise UserError(f"{opened.path} has no checkpoint yet; train it first")
     index = 0 if seed is None else seeds.index(seed)
     return learners.agent, jax.tree.map(lambda leaf: leaf[index], checkpoint.arrays.params)
-
-
-def _rule(config: TMazeConfig, addressing: Addressing | None) -> Addressing | None:
-    if addressing is not None and config.model != "dnc":
-        raise UserError(f'an addressing rule needs the model "dnc", not {config.model!r}')
-    return addressing or _RULES[config.model]

@@ -1,0 +1,103 @@
+"""`memjax cloze`, `babi`, `train` and `explain`."""
+
+import sys
+from collections.abc import Callable
+from json import dumps
+from pathlib import Path
+from typing import Any, Literal
+
+import memjax
+from memjax.cli.flags import Flags, Switch
+from memjax.learning.config import BABI, CLOZE, FitConfig
+from runjax.devices import prepare_process
+from runjax.hosts import join
+
+
+def _training_command(
+    name: str, file_format: Any, defaults: FitConfig, about: str
+) -> Callable[..., None]:
+    def command(
+        train: Path,
+        test: Path,
+        out: Path,
+        config: Flags[FitConfig] = defaults,
+        hosts: str | None = None,
+        json: Switch = False,
+    ) -> None:
+        """
+
+        Args:
+            train: Examples to learn from. A share of them is held out to choose the best epoch.
+            test: Examples on which the model and its explanations are tested.
+            out: The run folder. The same command resumes it, and more epochs extend it.
+            hosts: To share the seeds among processes: auto, or HOST:PORT,COUNT,INDEX.
+            json: Print the summary as JSON.
+        """
+        prepare_process()
+        join(hosts)
+        summary = memjax.fit(train, test, out, config, file_format=file_format).summary
+        if json:
+            return print(dumps(summary))
+        from memjax.cli.printing import print_summary
+
+        print_summary(summary)
+        print(f"report: {out / 'report.html'}")
+
+    command.__name__, command.__doc__ = name, f"{about}{command.__doc__}"
+    return command
+
+
+cloze = _training_command(
+    "cloze", "cloze", CLOZE, "Train on Story Cloze files, and test the explanations."
+)
+babi = _training_command(
+    "babi", "babi", BABI, "Train on a bAbI task, and test whether its supporting facts are found."
+)
+train = _training_command(
+    "train", "records", FitConfig(), "Train on your own sequences, in JSON lines or an .npz file."
+)
+
+
+def explain(
+    run: Path,
+    file: Path | None = None,
+    /,
+    explainer: Literal["weights", "votes", "leave-one-out", "gradient", "lime"] | None = None,
+    seed: int | None = None,
+    vectors: str | None = None,
+    page: Path | None = None,
+    json: Switch = False,
+) -> None:
+    """Rank the premises or sentences behind each prediction, and write a page of them.
+
+    Args:
+        run: The --out folder of `memjax cloze`, `babi` or `train`.
+        file: Examples, labelled or not; the run's test file by default.
+        explainer: The run's --relevance by default.
+        seed: Whose model to ask; the first by default.
+        vectors: Where the run's word vectors are, if they have moved.
+        page: The page to write; explanations.html in the run folder by default.
+        json: Print a line of JSON for each example.
+    """
+    prepare_process()
+    from memjax.cli.printing import print_explanation
+    from memjax.fitting import recorded_test_file, warn_of_flat_reads
+
+    classifier = memjax.load(run, vectors=vectors)
+    file = file or recorded_test_file(run)
+    if explainer == "lime":
+        explanations = classifier.explain_with_lime(file, seed=seed)
+    else:
+        explanations = classifier.explain(file, explainer, seed=seed)
+    if explanations[0].reads is not None:
+        warn_of_flat_reads(classifier)
+    page = page or run / "explanations.html"
+    try:
+        for index, explanation in enumerate(explanations):
+            if json:
+                print(dumps(explanation.record()))
+            else:
+                print_explanation(explanation, index)
+    finally:  # even if the reader, such as `head`, has had enough
+        memjax.write_explanations(page, explanations)
+    print(f"page: {page}", file=sys.stderr)

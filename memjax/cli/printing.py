@@ -1,0 +1,45 @@
+"""What the commands on classifiers print for people."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from memjax.learning.classifier import Explanation
+from memjax.report.passages import ranked_chunks, text_of, verdict
+from memjax.report.tables import summary_tables
+from runjax.terminal import say
+
+_STYLES = {
+    "best": "bold blue",
+    "worst": "dark_orange",
+    "right": "green",
+    "wrong": "red",
+    "unlabelled": "bold",
+}
+
+
+def print_summary(summary: Mapping[str, Any]) -> None:
+    for table in summary_tables(summary):
+        shown = Table(*table.header, box=box.SIMPLE_HEAD, show_edge=False)
+        for row in table.rows:
+            shown.add_row(*row)
+        say(table.title, "bold")
+        Console().print(shown)
+        say(f"{table.note}\n", "dim")
+
+
+def print_explanation(explanation: Explanation, index: int) -> None:
+    example, answer = explanation.example, explanation.prediction
+    say(example.name or f"example {index}", "dim")
+    for chunk in ranked_chunks(explanation):
+        say(f"  {chunk.relevance:8.3f} {chunk.place:<6} {chunk.text}", _STYLES.get(chunk.place))
+    if example.question is not None:
+        say(f"  {'question':>15} {text_of(example.question)}")
+    choice = f": {text_of(example.choices[answer])}" if example.choices else ""
+    outcome = verdict(explanation)
+    remark = {"right": ", right", "wrong": f", but the label is {example.label}"}.get(outcome, "")
+    chance = explanation.probabilities[answer]
+    say(f"  {'prediction':>15} {answer}{choice} ({chance:.0%}{remark})\n", _STYLES[outcome])

@@ -1,0 +1,221 @@
+"""A supervised run, from examples to a folder with a summary and a report, and back."""
+
+import dataclasses
+import logging
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memjax.dnc.addressing import Addressing
+from memjax.learning.classifier import Classifier
+from memjax.learning.config import FitConfig
+from memjax.learning.examination import Examination
+from memjax.learning.predictor import Predictor
+from memjax.learning.rules import recorded_rule, rule_of
+from memjax.learning.seeds import train_in_chunks
+from memjax.learning.supervised import Progress, Supervised, unstack
+from memjax.report.classifier import write_report
+from memjax.report.tables import has_flat_reads
+from memjax.tasks.encoder_file import load_encoder, save_encoder
+from memjax.tasks.encoding import Encoder
+from memjax.tasks.examples import Example, blaming
+from memjax.tasks.reader import Reader
+from memjax.tasks.sources import Format, Source, as_examples, fingerprint
+from runjax import checkpoints, hosts, runs, statistics
+from runjax.devices import describe_device
+from runjax.errors import UserError
+from runjax.files import expanded
+from runjax.progress import progress_bar
+from runjax.settings import from_json
+
+_KIND = "memjax train"
+_ENCODER = "encoder.npz"
+_MAY_CHANGE = ("epochs", "vectors", "test_file")  # a path may move; checksums guard its contents
+_CURVE_TOPS = (10, 25)
+_log = logging.getLogger(__name__)
+
+
+def fit(
+    train: Source,
+    test: Source,
+    out: str | Path,
+    config: FitConfig | None = None,
+    *,
+    file_format: Format = "records",
+    addressing: Addressing | None = None,
+    progress: bool = True,
+) -> Classifier:
+    """Trains, or resumes, in the folder `out`; then tests the model and its explanations.
+
+    Args:
+        train: a list of `Example`, a file, or a mapping of the arguments of `from_arrays`.
+            Each seed holds out a share of it to choose its best epoch.
+        test: likewise. Nothing is chosen by it.
+        file_format: of a file whose suffix does not tell.
+        addressing: a rule of your own for the model "dnc". The run records its name.
+    """
+    config = config or FitConfig()
+    rule = rule_of(config.model, addressing)
+    examples, tests = (as_examples(each, file_format, labelled=True) for each in (train, test))
+    with blaming(_name(train, "training data")):
+        encoder = Encoder.fit(examples, config.vectors)
+        predictor = _predictor(config, rule, encoder)
+        training = Supervised(config, predictor, *encoder.encode(examples))
+    settings = dataclasses.asdict(config) | {
+        "vectors": _absolute(config.vectors),
+        "addressing": rule and rule.name,
+        "format": file_format,
+        "train": fingerprint(examples),
+        "test": fingerprint(tests),
+        "vector_checksum": encoder.checksum,
+        "test_file": _absolute(test) if isinstance(test, str | Path) else None,
+    }
+    with blaming(_name(test, "test data")):
+        encoder = encoder.knowing(tests)
+    _note_surprises(config, encoder, examples, tests)
+    with runs.writing(out, _KIND, settings, _MAY_CHANGE) as run:
+        if hosts.is_leader():
+            save_encoder(run.path / _ENCODER, encoder)
+        state = training.seeds.gather(_train(run, training, progress))
+        params = dict(zip(training.seeds.all.tolist(), unstack(state.best), strict=True))
+        classifier = Classifier(config, params, {}, encoder, predictor, file_format)
+        summary = _summarise(classifier, training, state, tests, progress)
+        classifier = dataclasses.replace(classifier, summary=summary)
+        run.write_summary(summary)
+        if hosts.is_leader():
+            run.write_config()
+            write_report(run, classifier, tests)
+    warn_of_flat_reads(classifier)
+    return classifier
+
+
+def load(
+    run: str | Path, *, vectors: str | None = None, addressing: Addressing | None = None
+) -> Classifier:
+    """The classifier of a run of `fit`, `memjax train`, `memjax cloze` or `memjax babi`.
+
+    Args:
+        vectors: where its word vectors are, if they have moved. Only new words need them.
+        addressing: the rule of your own that the run was trained with, if any.
+    """
+    opened = runs.reading(run, _KIND)
+    config = from_json(FitConfig, opened.config)
+    rule = recorded_rule(opened, config.model, addressing)
+    encoder = load_encoder(opened.path / _ENCODER, vectors or config.vectors)
+    predictor = _predictor(config, rule, encoder)
+    like = {"best": predictor.reader.blank(len(encoder.centre), config.seeds)}
+    if (checkpoint := checkpoints.load(opened, like)) is None:
+        raise UserError(f"{opened.path} has no checkpoint yet; train it first")
+    params = dict(enumerate(unstack(checkpoint.arrays["best"]), config.first_seed))
+    file_format = opened.config.get("format", "records")
+    return Classifier(config, params, opened.summary(), encoder, predictor, file_format)
+
+
+def recorded_test_file(run: str | Path) -> Path:
+    """The file that a run was tested on."""
+    file = runs.reading(run, _KIND).config.get("test_file")
+    if not isinstance(file, str) or not Path(file).is_file():
+        raise UserError(f"the test file of {run} is not at hand; name a file to explain")
+    return Path(file)
+
+
+def warn_of_flat_reads(classifier: Classifier) -> None:
+    if has_flat_reads(classifier.summary):
+        _log.warning("the reads are nearly flat, so their ranking means little; see report.html")
+
+
+def _name(source: Source, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | Path) else otherwise
+
+
+def _absolute(name: str | Path) -> str:
+    """A path that holds from any folder; a model's name stays as it is."""
+    return str(expanded(name).resolve() if name != "random" and expanded(name).exists() else name)
+
+
+def _predictor(config: FitConfig, rule: Addressing | None, encoder: Encoder) -> Predictor:
+    outputs = len(encoder.classes) if encoder.classes else 1
+    return Predictor(Reader.create(config.dnc, rule, outputs, config.isolate_chunks))
+
+
+def _note_surprises(
+    config: FitConfig, encoder: Encoder, examples: list[Example], tests: list[Example]
+) -> None:
+    known = set(map(str, encoder.classes or ()))
+    if known and (unseen := sum(str(example.label) not in known for example in tests)):
+        _log.warning(
+            "%d test examples have a label that training lacks, and count as wrong", unseen
+        )
+    longest = max(map(encoder.steps_of, examples + tests))
+    if config.model != "lstm" and longest > config.dnc.cells:
+        _log.warning(
+            "an example of %d steps overfills the %d cells, which is slow and overwrites memory; "
+            "raise --cells",
+            *(longest, config.dnc.cells),
+        )
+
+
+def _train(run: runs.Run, training: Supervised, progress: bool) -> Progress:
+    def epoch(state: Progress, done: int, stop: threading.Event) -> Any:
+        if (result := training.epoch(state, done, stop)) is None:
+            return None
+        return *result[:2], result[2] | _explanation_curve(training, result[0])
+
+    return train_in_chunks(
+        run,
+        training.seeds,
+        training.init(),
+        epoch,
+        budget=training.config.epochs,
+        unit="epochs",
+        shown="dev_accuracy",
+        progress=progress,
+    )
+
+
+def _explanation_curve(training: Supervised, state: Progress) -> dict[str, np.ndarray]:
+    """A point of the paper's figure 6 for each seed: NaN where no example's chunks disagree."""
+    count, predictor = training.config.tracked_examples, training.predictor
+    if not (count and predictor.reader.has_memory):
+        return {}
+    points: dict[str, list[float | None]] = {}
+    for seed, params in zip(training.seeds.own, unstack(state.learner.average), strict=True):
+        sample = training.data.take(training.split.train(seed)[:count])
+        examination = Examination(predictor, params, sample, training.table, (), _CURVE_TOPS)
+        relevances = {f"votes_{top}": examination.relevance("votes", top) for top in _CURVE_TOPS}
+        for name, relevance in (relevances | {"weights": examination.relevance()}).items():
+            for pick, sign in (("best", 1), ("worst", -1)):
+                score = examination.reproduced(sign * relevance)["alone_disagreeing"]
+                points.setdefault(f"{name}_{pick}", []).append(score)
+    return {name: np.array(scores, np.float32) for name, scores in points.items()}
+
+
+def _summarise(
+    classifier: Classifier,
+    training: Supervised,
+    state: Progress,
+    tests: list[Example],
+    progress: bool,
+) -> dict[str, Any]:
+    own, measured = training.seeds.own.tolist(), []
+    with progress_bar("testing seeds", len(own), shown=progress) as show:
+        for seed in own:
+            examination = classifier.examine(tests, seed=seed)
+            measures = examination.measures()
+            measured.append({"test_accuracy": examination.accuracy} | measures)
+            show(len(measured), "")
+    rows = [row for of_process in hosts.gather(measured) for row in of_process]
+    for row, dev_accuracy in zip(rows, state.best_dev[:, 0].tolist(), strict=True):
+        row["dev_accuracy"] = dev_accuracy
+    seeds = zip(classifier.params, state.best_epoch.tolist(), rows, strict=True)
+    return {
+        "epochs": training.config.epochs,
+        "train_examples": len(training.data),
+        "test_examples": len(tests),
+        "device": describe_device(),
+        "mean": statistics.mean(rows),
+        "half_interval": statistics.half_interval(rows),
+        "seeds": [{"seed": seed, "best_epoch": epoch} | row for seed, epoch, row in seeds],
+    }

@@ -1,0 +1,153 @@
+"""A trained run, ready to predict and explain examples that it has never seen."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from memjax.learning.config import FitConfig
+from memjax.learning.examination import Examination, Explainer
+from memjax.learning.lime_words import lime_weights
+from memjax.learning.predictor import Predictor
+from memjax.learning.split import Split
+from memjax.tasks.encoding import Encoder
+from memjax.tasks.examples import Example, Label
+from memjax.tasks.sources import Source, as_examples
+from memjax.tasks.words import size_of
+from memjax.tracking.history import Top
+from runjax.errors import UserError
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Explanation:
+    """Axes: C chunks, R read heads, T steps of the chunks, S steps of the question and choice."""
+
+    example: Example
+    prediction: Label
+    probabilities: dict[Label, float]
+    relevance: np.ndarray  # [C]
+    reads: np.ndarray | None = None
+    """[R, T + S], what each head reads at the query; None unless the memory was tracked."""
+    words: np.ndarray | None = None
+    """LIME's weight of each word of the chunks, and then of each choice."""
+
+    def record(self) -> dict[str, Any]:
+        """A line of `memjax explain --json`."""
+        return {
+            "id": self.example.name,
+            "prediction": self.prediction,
+            "label": self.example.label,
+            "probability": self.probabilities[self.prediction],
+            "relevance": self.relevance.tolist(),
+        }
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Classifier:
+    """Get one from `fit` or `load`. A method uses the first seed unless it is given another.
+
+    Examples are a list of `Example`, a file, or a mapping of the arguments of `from_arrays`.
+    """
+
+    config: FitConfig
+    params: Mapping[int, Any]
+    """By seed, each from the epoch that did best on its dev examples."""
+    summary: Mapping[str, Any]
+    """What `summary.json` holds; empty if the run has not finished."""
+    _encoder: Encoder
+    _predictor: Predictor
+    _format: str
+
+    def predict(self, examples: Source, *, seed: int | None = None) -> list[Label]:
+        listed = as_examples(examples, self._format)
+        answers = self.examine(listed, seed=seed).probabilities.argmax(axis=1)
+        return [self._encoder.labels_of(e)[at] for e, at in zip(listed, answers, strict=True)]
+
+    def explain(
+        self, examples: Source, explainer: Explainer | None = None, *, seed: int | None = None
+    ) -> list[Explanation]:
+        """Ranks each example's chunks, by `config.relevance` unless an explainer is named."""
+        listed = as_examples(examples, self._format)
+        explainer = explainer or (
+            self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
+        )
+        examination = self.examine(listed, seed=seed)
+        relevance, found = examination.relevance(explainer), []
+        for index, example in enumerate(listed):
+            explanation = self._explanation(
+                example, examination.probabilities[index], relevance[index]
+            )
+            if explainer in ("weights", "votes"):
+                chunks, branch = (reads[index] for reads in examination.head_reads())
+                steps = sum(map(size_of, example.chunks))
+                asked = sum(map(size_of, example.branch(explanation.prediction)))
+                reads = np.hstack([chunks[:, :steps], branch[:, -1 - asked : -1]])
+                explanation = dataclasses.replace(explanation, reads=reads)
+            found.append(explanation)
+        return found
+
+    def explain_with_lime(
+        self, examples: Source, samples: int = 5000, *, seed: int | None = None
+    ) -> list[Explanation]:
+        """As `explain`, from the `lime` package's weights of words. It needs the extra "lime"."""
+        listed, params = as_examples(examples, self._format), self.params[self._checked(seed)]
+        if self._encoder.source is None:
+            raise UserError("LIME explains words, and this run is of arrays")
+        data, table = self._encoder.knowing(listed).encode(listed)
+        params, table = jax.device_put((params, table))
+        probabilities, found = self._predictor.probabilities(params, data, table), []
+        for index, example in enumerate(listed):
+            one = data.take(np.array([index]))
+            words = lime_weights(
+                lambda variants: self._predictor.probabilities(params, variants, table),
+                one,
+                [size_of(choice) for choice in (example.choices or {}).values()],
+                int(probabilities[index].argmax()),
+                samples,
+            )
+            relevance = one.sum_by_chunk(words[None])[0]
+            explanation = self._explanation(example, probabilities[index], relevance)
+            found.append(dataclasses.replace(explanation, words=words))
+        return found
+
+    def examine(
+        self, examples: Source, *, seed: int | None = None, tops: tuple[Top, ...] = ()
+    ) -> Examination:
+        """For accuracy, controls, and tests of any explainer.
+
+        Args:
+            tops: the numbers of cells whose votes one pass should count; `config.top` by default.
+        """
+        listed, params = as_examples(examples, self._format), self.params[self._checked(seed)]
+        data, table = self._encoder.knowing(listed).encode(listed)
+        rationales = [example.rationale for example in listed]
+        params, table = jax.device_put((params, table))
+        tops = tops or (self.config.top,)
+        return Examination(self._predictor, params, data, table, rationales, tops)
+
+    def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
+        """The training examples as a seed divided them, into "train" and "dev"."""
+        listed, seed = as_examples(train, self._format), self._checked(seed)
+        lengths = np.array([sum(map(size_of, example.chunks)) for example in listed])
+        split = Split(lengths, self.config)
+        parts = {"train": split.train(seed), "dev": split.dev(seed)}
+        return {name: [listed[index] for index in indices] for name, indices in parts.items()}
+
+    def _checked(self, seed: int | None) -> int:
+        seeds = list(self.params)
+        if seed is not None and seed not in seeds:
+            raise UserError(f"the run has seeds {seeds[0]} to {seeds[-1]}, not {seed}")
+        return seeds[0] if seed is None else seed
+
+    def _explanation(
+        self, example: Example, probabilities: np.ndarray, relevance: np.ndarray
+    ) -> Explanation:
+        labels = self._encoder.labels_of(example)
+        return Explanation(
+            example,
+            labels[probabilities.argmax()],
+            dict(zip(labels, probabilities.tolist(), strict=False)),
+            relevance[: len(example.chunks)],
+        )

@@ -1,0 +1,135 @@
+"""A reader's compiled functions, run over any number of sequences in batches of a few shapes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from memjax.dnc.modules import DNC
+from memjax.tasks.reader import Reader, Steps
+from memjax.tasks.sequences import Sequences
+from memjax.tracking.history import Top, step_relevance
+from memjax.tracking.weighted import weighted_relevance
+
+_STEPS_IN_A_BATCH = 4096
+_MOST_IN_A_BATCH = 64
+_VARIANTS_AT_ONCE = 8192
+
+
+class Predictor:
+    """Each method takes one seed's parameters, sequences and their [V, F] table."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._compiled: dict[Any, Callable] = {}
+
+    def probabilities(self, params: Any, data: Sequences, table: Any) -> np.ndarray:
+        """[E, A]."""
+        return self._map(_probabilities, (), params, data, table)["probabilities"]
+
+    def track(
+        self, params: Any, data: Sequences, table: Any, tops: tuple[Top, ...]
+    ) -> dict[str, np.ndarray]:
+        """One pass with memory tracking.
+
+        Returns:
+            "probabilities" [E, A]; what each head reads at the query from each step of the chunks,
+            "weights" [E, R, T], and of the chosen branch, "branch_weights" [E, R, S]; "votes"
+            [E, len(tops), T] over that whole branch; and "peak" [E], the most by which a head
+            reads one of the chunks' cells more than their mean, as a ratio.
+        """
+        return self._map(_track, (tops,), params, data, table)
+
+    def gradients(self, params: Any, data: Sequences, table: Any) -> np.ndarray:
+        """[E, T] gradient times input, for the log-odds of the prediction."""
+        return self._map(_gradients, (), params, data, table)["gradients"]
+
+    def by_chunk(self, params: Any, data: Sequences, table: Any, alone: bool) -> np.ndarray:
+        """[E, C, A] probabilities from each chunk alone, or else from all chunks but that one."""
+        examples, chunks = np.nonzero(data.has_chunk)
+        found = []
+        for start in range(0, len(examples), _VARIANTS_AT_ONCE):
+            block = slice(start, start + _VARIANTS_AT_ONCE)
+            copies = data.take(examples[block])
+            kept = (copies.chunk_ids == chunks[block, None]) == alone
+            found.append(self.probabilities(params, copies.keep_steps(kept), table))
+        result = np.zeros((*data.has_chunk.shape, found[0].shape[1]), np.float32)
+        result[examples, chunks] = np.concatenate(found)
+        return result
+
+    def _map(
+        self, function: Callable, options: tuple, params: Any, data: Sequences, table: Any
+    ) -> dict[str, np.ndarray]:
+        if (function, options) not in self._compiled:
+            bound = functools.partial(_on_example, function, self.reader, options)
+            self._compiled[function, options] = jax.jit(jax.vmap(bound, (None, 0, None)))
+        params, table = jax.device_put((params, table))
+        results: dict[str, np.ndarray] = {}
+        padded, width = self._padded_lengths(data), data.rows.shape[1]
+        for steps in np.unique(padded).tolist():
+            members = np.flatnonzero(padded == steps)
+            size = int(np.clip(_STEPS_IN_A_BATCH // steps, 1, _MOST_IN_A_BATCH))
+            for start in range(0, len(members), size):
+                indices = members[start : start + size]
+                batch = data.take(np.resize(indices, size), steps)
+                by_example, by_step = self._compiled[function, options](params, batch, table)
+                for name, values in jax.device_get(by_example | by_step).items():
+                    shape = (*values.shape[1:-1], width) if name in by_step else values.shape[1:]
+                    if name not in results:
+                        results[name] = np.zeros((len(data), *shape), np.float32)
+                    values = values[: len(indices), ..., :width] if name in by_step else values
+                    region: Any = (indices, *map(slice, values.shape[1:]))
+                    results[name][region] = values[: len(indices)]
+        return results
+
+    def _padded_lengths(self, data: Sequences) -> np.ndarray:
+        """16, 64, 128, 256...; but padding never pushes an example off the DNC's fast path."""
+        lengths = data.lengths
+        padded = np.where(lengths <= 16, 16, 2 ** np.ceil(np.log2(np.maximum(lengths, 64))))
+        if isinstance(core := self.reader.core, DNC):
+            room = max(1, core.config.cells - data.branch_rows.shape[-1])
+            padded = np.where(lengths <= room, np.minimum(padded, room), padded)
+        return padded.astype(int)
+
+
+def _on_example(
+    function: Callable, reader: Reader, options: tuple, params: Any, one: Sequences, table: Array
+) -> tuple[dict, dict]:
+    """A function gives two sets of results. Those of the second end in the axis T."""
+    return function(reader, params, Steps.of(one, table), *options)
+
+
+def _probabilities(reader: Reader, params: Any, steps: Steps) -> tuple[dict, dict]:
+    return {"probabilities": jax.nn.softmax(reader.logits(params, steps))}, {}
+
+
+def _track(reader: Reader, params: Any, steps: Steps, tops: tuple[Top, ...]) -> tuple[dict, dict]:
+    logits, trace = reader.trace(params, steps)
+    branch = jnp.arange(len(steps.mask), len(trace.write_weights))
+    at_query = trace.replace(read_weights=trace.read_weights[-1:])
+    weights = weighted_relevance(at_query, branch[-1:])[0]
+    weights, branch_weights = jnp.split(weights, [len(steps.mask)], axis=1)
+    votes = [step_relevance(trace, top, branch).sum(axis=0)[: len(steps.mask)] for top in tops]
+
+    holds_chunks = trace.write_weights[: len(steps.mask)].any(axis=0)
+    reads = jnp.where(holds_chunks, trace.read_weights[-1], 0)
+    peaks = reads.max(axis=1) * holds_chunks.sum() / jnp.maximum(reads.sum(axis=1), 1e-30)
+    by_example = {
+        "probabilities": jax.nn.softmax(logits),
+        "branch_weights": branch_weights,
+        "peak": peaks.max(),
+    }
+    return by_example, {"weights": weights} | ({"votes": jnp.stack(votes)} if votes else {})
+
+
+def _gradients(reader: Reader, params: Any, steps: Steps) -> tuple[dict, dict]:
+    def log_odds(chunks: Array) -> Array:
+        logits = reader.logits(params, steps.replace(chunks=chunks))
+        is_other = jnp.arange(len(logits)) != logits.argmax()
+        return logits.max() - jax.nn.logsumexp(logits, where=is_other)
+
+    return {}, {"gradients": (jax.grad(log_odds)(steps.chunks) * steps.chunks).sum(axis=1)}

@@ -1,0 +1,123 @@
+"""The seeds of a run: spread over devices and processes, trained in chunks, and checkpointed."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax import Array
+
+from runjax import checkpoints, hosts
+from runjax.devices import describe_device
+from runjax.errors import DivergedError, UserError
+from runjax.interrupts import deferred_interrupts
+from runjax.progress import progress_bar
+from runjax.runs import Run
+from runjax.sharding import SPLIT, WHOLE, Layout
+
+Tree = TypeVar("Tree")
+Metrics = dict[str, Any]
+_SECONDS_BETWEEN_CHECKPOINTS = 60
+_log = logging.getLogger(__name__)
+
+
+class Seeds:
+    """Seeds never meet, so each process computes its own, and only results are gathered."""
+
+    def __init__(self, first: int, count: int) -> None:
+        self._layout = Layout(count, "seeds")
+        self.all = np.arange(first, first + count)
+        self.own = self.all[self._layout.own]
+
+    def split(self, tree: Tree) -> Tree:
+        """Spreads arrays over this process's devices. Their first axis is its own seeds."""
+        return self._layout.put(tree, SPLIT)
+
+    def share(self, tree: Tree) -> Tree:
+        """Copies arrays to each of this process's devices."""
+        return self._layout.put(tree, WHOLE)
+
+    def take_own(self, tree: Tree) -> Tree:
+        """From arrays over all seeds."""
+        return self.split(jax.tree.map(lambda leaf: leaf[self._layout.own], tree))
+
+    def gather(self, tree: Tree) -> Tree:
+        """To arrays over all seeds. Every process must call it."""
+
+        def joined(leaf: Any) -> Any:
+            if isinstance(leaf, Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+                return jax.random.wrap_key_data(joined(jax.random.key_data(leaf)))
+            return hosts.concatenate(np.asarray(leaf))
+
+        return jax.tree.map(joined, tree)
+
+
+def train_in_chunks(
+    run: Run,
+    seeds: Seeds,
+    state: Tree,
+    advance: Callable[[Tree, int, threading.Event], tuple[Tree, int, Metrics] | None],
+    *,
+    budget: int,
+    unit: str,
+    shown: str,
+    progress: bool,
+) -> Tree:
+    """Trains from the run's last checkpoint, or else from `state`, up to the budget.
+
+    Args:
+        advance: from a state and the units done, to those after one chunk, and metrics over this
+            process's seeds, "loss" and "parameter_norm" among them. It may give up and return
+            None once the event is set.
+        unit: what is counted, such as "episodes".
+        shown: the metric whose mean the progress bar shows.
+    """
+    done = 0
+    if (checkpoint := checkpoints.resume(run, seeds.gather(state))) is not None:
+        state, done = seeds.take_own(checkpoint.arrays), checkpoint.step
+    if done > budget:
+        raise UserError(f"{run.path} has had {done} {unit} already; ask for at least that many")
+    if progress and hosts.is_leader():
+        _log.info("%d seed%s on %s", len(seeds.all), "s" * (len(seeds.all) > 1), describe_device())
+    saved_at, saved_time = (done if checkpoint else None), time.monotonic()
+
+    def save() -> None:
+        nonlocal saved_at, saved_time
+        if saved_at != done:
+            checkpoints.save(run, done, seeds.gather(state))
+        saved_at, saved_time = done, time.monotonic()
+
+    with deferred_interrupts() as stop, progress_bar(unit, budget, done, shown=progress) as show:
+        while done < budget and not _anywhere(stop.is_set()):
+            result = advance(state, done, stop)
+            if _anywhere(result is None) or result is None:
+                break
+            metrics = seeds.gather(result[2])
+            is_finite = np.isfinite(metrics["loss"]) & np.isfinite(metrics["parameter_norm"])
+            if not is_finite.all():
+                save()
+                raise DivergedError(
+                    f"the loss of seed {', '.join(map(str, seeds.all[~is_finite]))} stopped being "
+                    f"finite after {unit[:-1]} {done}, whose checkpoint is kept; try a lower "
+                    "learning rate in another --out"
+                )
+            state, done, _ = result
+            run.log({unit: done} | {name: _listed(row) for name, row in metrics.items()})
+            show(done, f"{shown.replace('_', ' ')} {metrics[shown].mean():.2f}")
+            if _anywhere(time.monotonic() > saved_time + _SECONDS_BETWEEN_CHECKPOINTS):
+                save()
+        save()
+        if done < budget:
+            stop.set()  # another process was interrupted, so this one ends in the same way
+    return state
+
+
+def _listed(row: np.ndarray) -> list[float | None]:
+    return [value if np.isfinite(value) else None for value in row.tolist()]  # JSON has no NaN
+
+
+def _anywhere(condition: bool) -> bool:
+    return any(hosts.gather(condition))

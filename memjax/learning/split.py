@@ -1,0 +1,74 @@
+"""Which examples each seed holds out for dev, and the batches in which it sees the others."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from memjax.learning.config import FitConfig
+from runjax.errors import UserError
+
+_SPLIT, _ORDER = range(2)  # a seed's random streams on the host
+_LEAST_IN_A_LOWER_GROUP = 500  # each group is compiled apart, which fewer would not repay
+
+
+@dataclasses.dataclass(frozen=True)
+class _Group:
+    """Examples of similar length, which are batched together."""
+
+    steps: int
+    members: np.ndarray
+    held_out: int
+
+    def shuffled(self, seed: int) -> np.ndarray:
+        """The members, with this seed's dev examples first."""
+        return np.random.default_rng([seed, _SPLIT]).permutation(self.members)
+
+
+class Split:
+    """Of examples with these [E] lengths. Each seed holds out its own share."""
+
+    def __init__(self, lengths: np.ndarray, config: FitConfig) -> None:
+        self._groups, self._batch_size = _length_groups(lengths, config), config.batch_size
+
+    def dev(self, seed: int) -> np.ndarray:
+        return np.sort(np.concatenate([g.shuffled(seed)[: g.held_out] for g in self._groups]))
+
+    def train(self, seed: int) -> np.ndarray:
+        return np.sort(np.concatenate([g.shuffled(seed)[g.held_out :] for g in self._groups]))
+
+    def batches(
+        self, seeds: np.ndarray, epoch: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+        """[seeds, B] examples, weights that are zero where a last batch is filled up, and steps."""
+        size, batches = self._batch_size, []
+        for group in self._groups:
+            count = len(group.members) - group.held_out
+            orders = [
+                np.random.default_rng([seed, _ORDER, epoch]).permutation(
+                    group.shuffled(seed)[group.held_out :]
+                )
+                for seed in seeds
+            ]
+            for start in range(0, count, size):
+                places = np.arange(start, start + size)
+                weights = np.tile(places < count, (len(orders), 1)).astype(np.float32)
+                batches.append((np.stack(orders)[:, places % count], weights, group.steps))
+        # The seeds share a step, and so must take the groups in one order.
+        for at in np.random.default_rng(epoch).permutation(len(batches)):
+            yield batches[at]
+
+
+def _length_groups(lengths: np.ndarray, config: FitConfig) -> list[_Group]:
+    groups, rest = [], np.arange(len(lengths))
+    while len(rest):
+        longest = np.sort(lengths[rest])[::-1]
+        floor = min(longest[0] / 1.5, longest[: 2 * config.batch_size][-1])
+        is_lower = lengths[rest] < floor
+        is_lower &= is_lower.sum() >= max(_LEAST_IN_A_LOWER_GROUP, len(lengths) / 5)
+        members, rest = rest[~is_lower], rest[is_lower]
+        held_out = max(1, round(config.dev_share * len(members)))
+        if held_out >= len(members):
+            raise UserError(f"{len(members)} examples are too few to hold some out for dev")
+        groups.append(_Group(int(longest[0]), members, held_out))
+    return groups

@@ -1,0 +1,141 @@
+"""Supervised training of a reader: all seeds in one compiled step, and the best epoch on dev."""
+
+import threading
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import struct
+from jax import Array
+
+from memjax.learning.config import FitConfig
+from memjax.learning.predictor import Predictor
+from memjax.learning.seeds import Seeds
+from memjax.learning.split import Split
+from memjax.tasks.reader import Steps
+from memjax.tasks.sequences import Sequences
+
+
+class Learner(struct.PyTreeNode):
+    """Everything that one seed needs to go on."""
+
+    params: Any
+    average: Any  # the running mean of `params`, which is what gets evaluated
+    optimizer: optax.OptState
+    updates: Array  # []
+    key: Array
+
+
+class Progress(struct.PyTreeNode):
+    """A learner, and its best epoch so far."""
+
+    learner: Learner
+    best: Any
+    best_epoch: Array  # [], how many epochs had been trained
+    best_dev: Array  # [2], its accuracy and loss
+
+
+class Supervised:
+    """Every array of a `Progress` has this process's seeds as its leading axis."""
+
+    def __init__(
+        self, config: FitConfig, predictor: Predictor, data: Sequences, table: np.ndarray
+    ) -> None:
+        self.config, self.predictor, self.data, self.table = config, predictor, data, table
+        self.seeds = Seeds(config.first_seed, config.seeds)
+        self.split = Split(data.lengths, config)
+        self._shared_table = self.seeds.share(table)
+        self._update = jax.jit(jax.vmap(self._learn, (0, 0, 0, None)))
+
+    def init(self) -> Progress:
+        def init(seed: Array) -> Progress:
+            params_key, key = jax.random.split(jax.random.key(seed))
+            params = self.predictor.reader.init(params_key, self.table.shape[1])
+            learner = Learner(params, params, self._optimizer().init(params), jnp.int32(0), key)
+            return Progress(learner, params, jnp.int32(0), jnp.float32([-1, 0]))
+
+        return self.seeds.split(jax.jit(jax.vmap(init))(self.seeds.own))
+
+    def epoch(
+        self, state: Progress, done: int, stop: threading.Event | None = None
+    ) -> tuple[Progress, int, dict[str, np.ndarray]] | None:
+        """One pass over the data and a look at dev; None if `stop` was set meanwhile."""
+        learner, totals = state.learner, np.zeros((len(self.seeds.own), 3))
+        for indices, weights, steps in self.split.batches(self.seeds.own, done):
+            if stop is not None and stop.is_set():
+                return None
+            batch = self.seeds.split((self.data.take(indices, steps), weights))
+            learner, sums = self._update(learner, *batch, self._shared_table)
+            totals = totals + sums
+        loss, correct, count = np.asarray(totals).T
+        averages = unstack(learner.average)
+        dev = np.array(list(map(self._on_dev, self.seeds.own, averages)), np.float32)
+        metrics = {
+            "loss": loss / count,
+            "train_accuracy": correct / count,
+            "parameter_norm": np.array([optax.tree.norm(params) for params in averages]),
+            "dev_accuracy": dev[:, 0],
+            "dev_loss": dev[:, 1],
+        }
+        is_better = _score(dev) > _score(np.asarray(state.best_dev))
+        best = jax.tree.map(
+            lambda new, old: jax.vmap(jnp.where)(is_better, new, old),
+            (learner.average, np.full(len(dev), done + 1, np.int32), dev),
+            (state.best, state.best_epoch, state.best_dev),
+        )
+        return Progress(learner, *best), done + 1, metrics
+
+    def _on_dev(self, seed: int, params: Any) -> tuple[float, float]:
+        dev = self.data.take(self.split.dev(seed))
+        probabilities = self.predictor.probabilities(params, dev, self.table)
+        of_label = probabilities[np.arange(len(dev)), dev.labels]
+        accuracy = np.mean(probabilities.argmax(axis=1) == dev.labels)
+        return float(accuracy), float(-np.log(np.maximum(of_label, 1e-30)).mean())
+
+    def _optimizer(self) -> optax.GradientTransformation:
+        return optax.chain(
+            optax.clip_by_global_norm(self.config.max_gradient_norm),
+            optax.adamw(self.config.learning_rate, weight_decay=self.config.weight_decay),
+        )
+
+    def _learn(
+        self, learner: Learner, batch: Sequences, weights: Array, table: Array
+    ) -> tuple[Learner, Array]:
+        """One update of one seed, and the batch's sums of loss, right answers and examples."""
+        config, reader = self.config, self.predictor.reader
+        key, batch_key = jax.random.split(learner.key)
+
+        def logits_of(params: Any, example: Sequences, key: Array) -> Array:
+            input_key, bypass_key = jax.random.split(key)
+            steps = Steps.of(example, table)
+            steps = steps.with_dropout(input_key, config.input_dropout, config.step_dropout)
+            return reader.logits(params, steps, bypass_key)
+
+        def loss(params: Any) -> tuple[Array, Array]:
+            keys = jax.random.split(batch_key, len(weights))
+            logits = jax.vmap(logits_of, (None, 0, 0))(params, batch, keys)
+            losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
+            is_right = logits.argmax(axis=1) == batch.labels
+            sums = jnp.stack([losses, is_right, jnp.ones_like(losses)]) @ weights
+            return sums[0] / len(weights), sums
+
+        gradients, sums = jax.grad(loss, has_aux=True)(learner.params)
+        changes, optimizer = self._optimizer().update(gradients, learner.optimizer, learner.params)
+        params, updates = optax.apply_updates(learner.params, changes), learner.updates + 1
+        # Early on the mean is over the last tenth or so, lest the random start linger in it.
+        rate = jnp.maximum(1 - config.averaging, 10 / (9 + updates))
+        average = optax.incremental_update(params, learner.average, rate)
+        return Learner(params, average, optimizer, updates, key), sums
+
+
+def unstack(tree: Any) -> list[Any]:
+    """One pytree of NumPy arrays for each seed."""
+    leaves, structure = jax.tree.flatten(jax.device_get(tree))
+    return [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
+
+
+def _score(dev: np.ndarray) -> np.ndarray:
+    """From [seeds, 2] accuracy and loss. The loss only breaks ties."""
+    return dev[:, 0] - np.float32(1e-4) * np.tanh(dev[:, 1])

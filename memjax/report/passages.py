@@ -1,0 +1,56 @@
+"""An explanation as coloured passages, as in the paper's figures 4 and 5."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+
+from memjax.learning.classifier import Explanation
+from memjax.tasks.examples import Part
+from memjax.tasks.words import size_of, split_words
+
+
+@dataclasses.dataclass(frozen=True)
+class Chunk:
+    text: str
+    relevance: float
+    place: Literal["best", "worst", ""]
+    """Chunks that tie share it; if all do, none has one."""
+    shade: float
+    """From -1 for the least relevant to 1 for the most."""
+    is_supporting: bool
+
+
+def text_of(part: Part) -> str:
+    if isinstance(part, str):
+        return " ".join(part.split())
+    return f"[{len(part)} step{'s' * (len(part) > 1)} of {part.shape[1]} numbers]"
+
+
+def ranked_chunks(explanation: Explanation) -> Iterator[Chunk]:
+    """In the order of the story."""
+    example, relevance = explanation.example, explanation.relevance.tolist()
+    low, high = min(relevance), max(relevance)
+    for index, (part, value) in enumerate(zip(example.chunks, relevance, strict=True)):
+        shade = 2 * (value - low) / (high - low) - 1 if high > low else 0.0
+        place: Literal["best", "worst", ""] = ""
+        if high > low and value in (low, high):
+            place = "best" if value == high else "worst"
+        yield Chunk(text_of(part), value, place, shade, index in (example.rationale or ()))
+
+
+def verdict(explanation: Explanation) -> Literal["right", "wrong", "unlabelled"]:
+    if (label := explanation.example.label) is None:
+        return "unlabelled"
+    return "right" if str(label) == str(explanation.prediction) else "wrong"
+
+
+def shaded_words(parts: Sequence[Part], weights: np.ndarray) -> list[list[tuple[str, float]]]:
+    """Each part's words, or step numbers, with their weights as shares of the largest."""
+    shades = iter((weights / max(np.abs(weights).max(), 1e-30)).tolist())
+    names = (
+        split_words(part) if isinstance(part, str) else map(str, range(size_of(part)))
+        for part in parts
+    )
+    return [[(word, next(shades)) for word in words] for words in names]

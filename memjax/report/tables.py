@@ -1,0 +1,76 @@
+"""The summary of a supervised run as tables, for the page and the terminal."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from runjax.statistics import percent
+
+_FLAT_READ_PEAK = 1.1
+_CONTROLS = {
+    "bypass_zeroed": "test, LSTM output zeroed",
+    "reads_zeroed": "test, reads zeroed",
+    "other_chunks": "test, another example's chunks",
+}
+_PICKS = {
+    "weights_best": "best by weights",
+    "weights_worst": "worst by weights",
+    "votes_best": "best by votes",
+    "votes_worst": "worst by votes",
+    "random": "random",
+    "last": "last",
+}
+_TESTS = {
+    "alone": "same answer from it alone",
+    "alone_disagreeing": "where chunks disagree",
+    "removed": "other answer without it",
+    "removed_disagreeing": "where chunks disagree",
+}
+_RATIONALES = {"supporting": "is a supporting chunk", "supporting_all": "top k, for k supporting"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+    def markdown(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def has_flat_reads(summary: Mapping[str, Any]) -> bool:
+    """Whether, in most examples, no cell is read a tenth more than the mean one."""
+    return summary.get("mean", {}).get("read_peak", _FLAT_READ_PEAK) < _FLAT_READ_PEAK
+
+
+def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
+    """In percent, as means over seeds with 95% intervals."""
+    mean = summary["mean"]
+
+    def cell(*path: str) -> str:
+        value, half_width = mean, summary["half_interval"]
+        for name in path:
+            value, half_width = value[name], half_width[name]
+        return percent(value, half_width)
+
+    def by_pick(title: str, tests: dict[str, str], note: str) -> Table:
+        rows = [[name, *(cell("picks", pick, t) for t in tests)] for pick, name in _PICKS.items()]
+        return Table(title, ["chunk", *tests.values()], rows, note)
+
+    rows = [[split, cell(f"{split}_accuracy")] for split in ("dev", "test")]
+    rows += [[_CONTROLS[control], cell("controls", control)] for control in mean["controls"]]
+    note = "Dev chose the epoch, so it reads high."
+    tables = [Table("Accuracy, %", ["examples", "accuracy"], rows, note)]
+    if "picks" not in mean:
+        return tables
+    note = f"Single chunks disagree about the answer in {cell('coverage')}% of the test examples."
+    if mean["removal_examples"] < summary["test_examples"]:
+        note += f" Removal was tried on {mean['removal_examples']:,.0f} evenly spaced examples."
+    tables.append(by_pick("Are the explanations true to the model? %", _TESTS, note))
+    if "supporting" in mean["picks"]["last"]:
+        note = "Over the test examples that were answered correctly."
+        tables.append(by_pick("Do they find the known rationales? %", _RATIONALES, note))
+    return tables

@@ -1,0 +1,35 @@
+"""A run's `Encoder` as an .npz file, so that known words need no source of vectors."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from memjax.tasks.encoding import Encoder
+from runjax.errors import UserError
+from runjax.files import replacing
+
+
+def save_encoder(path: Path, encoder: Encoder) -> None:
+    texts = {"classes": encoder.classes, "words": encoder.words}
+    with replacing(path) as stream:
+        np.savez(
+            stream,
+            texts=np.frombuffer(json.dumps(texts).encode(), np.uint8),
+            vectors=encoder.vectors,
+            centre=encoder.centre,
+            scale=encoder.scale,
+        )
+
+
+def load_encoder(path: Path, source: str) -> Encoder:
+    """`source` gives the vectors of words that the file lacks."""
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            texts = json.loads(stored["texts"].tobytes())
+            classes, words = texts["classes"] and tuple(texts["classes"]), tuple(texts["words"])
+            arrays = (stored[name] for name in ("vectors", "centre", "scale"))
+            return Encoder(classes, source if words else None, words, *arrays)
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        raise UserError(f"{path} is missing or damaged; train again to mend it") from None

@@ -1,0 +1,193 @@
+"""One question about a sequence, whatever file it came from. No JAX is imported here."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from runjax.errors import UserError
+
+Label = str | int
+Part = str | np.ndarray
+"""Text, or [steps, F] numbers."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Example:
+    """Chunks that are read in order, and what is asked of them. An explanation ranks the chunks."""
+
+    chunks: Sequence[Part]
+    """Such as the sentences of a story."""
+    label: Label | None = None
+    """The class, or the key of the right choice."""
+    question: Part | None = None
+    """Read after the chunks."""
+    choices: Mapping[Label, Part] | None = None
+    """Endings or answers by label; a list is numbered from 0. Each is read after the question."""
+    rationale: Sequence[int] | None = None
+    """The chunks known to decide the label, from 0. It scores explanations, and never trains."""
+    name: str | None = None
+    """For reports and messages."""
+
+    def __post_init__(self) -> None:
+        if not _is_list(self.chunks) or not len(self.chunks):
+            raise UserError("chunks must be a list of at least one text or array")
+        chunks = [_part(chunk, f"chunk {index}") for index, chunk in enumerate(self.chunks)]
+        checked = {
+            "chunks": tuple(chunks),
+            "label": None if self.label is None else _label(self.label),
+            "question": None if self.question is None else _part(self.question, "the question"),
+            "choices": None if self.choices is None else _choices(self.choices),
+            "rationale": _rationale(self.rationale, len(chunks)),
+        }
+        for field, value in checked.items():
+            object.__setattr__(self, field, value)
+        if self.choices and self.label is not None and self.label not in self.choices:
+            keys = ", ".join(map(repr, self.choices))
+            raise UserError(f"the label must be one of {keys}, got {self.label!r}")
+        if len({width_of(part) for part in self.parts}) > 1:
+            raise UserError("an example must be all text, or all arrays of one width")
+
+    @property
+    def parts(self) -> list[Part]:
+        """The chunks, the question and the choices."""
+        question = [] if self.question is None else [self.question]
+        return [*self.chunks, *question, *(self.choices or {}).values()]
+
+    def branch(self, answer: Label) -> list[Part]:
+        """What is read after the chunks to score an answer: the question, and that choice."""
+        question = [] if self.question is None else [self.question]
+        return question + ([self.choices[answer]] if self.choices else [])
+
+
+def width_of(part: Part) -> int | None:
+    """The features of an array; None for text."""
+    return None if isinstance(part, str) else part.shape[1]
+
+
+@contextlib.contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Puts the place, such as a file and line, before the message of a mistake."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
+
+
+def from_arrays(
+    inputs: Any,
+    labels: Any = None,
+    mask: Any = None,
+    chunks: Any = None,
+    rationales: Any = None,
+) -> list[Example]:
+    """Examples from padded arrays.
+
+    Args:
+        inputs: [E, T, F].
+        labels: [E] whole numbers or strings.
+        mask: [E, T], True at real steps.
+        chunks: [T] or [E, T], the chunk of each step: 0, 0, 1, 2, 2... Each step by default.
+        rationales: [E, C], True for the chunks known to decide the label.
+    """
+    inputs = _array(inputs, "inputs")
+    if inputs.ndim != 3 or not inputs.size:
+        raise UserError(f"inputs must be [examples, steps, features], got {list(inputs.shape)}")
+    count, steps, _ = inputs.shape
+    labels = [None] * count if labels is None else _shaped(labels, "labels", (count,))
+    mask = np.ones((count, steps)) if mask is None else _shaped(mask, "mask", (count, steps))
+    if chunks is not None:
+        chunks = _array(chunks, "chunks")
+        chunks = np.tile(chunks, (count, 1)) if chunks.ndim == 1 else chunks
+        chunks = _shaped(chunks, "chunks", (count, steps))
+    if rationales is not None:
+        rationales = _array(rationales, "rationales")
+        if rationales.ndim != 2 or len(rationales) != count:
+            raise UserError(f"rationales must be [{count}, chunks], got {list(rationales.shape)}")
+        _require_flags(rationales, "rationales")
+    _require_flags(mask, "mask")
+    examples = []
+    for index, real in enumerate(mask.astype(bool)):
+        with blaming(f"example {index}"):
+            pieces = split_steps(
+                inputs[index, real], None if chunks is None else chunks[index, real]
+            )
+            known = None if rationales is None else np.flatnonzero(rationales[index]).tolist()
+            examples.append(Example(pieces, labels[index], rationale=known))
+    return examples
+
+
+def split_steps(steps: Any, chunk_ids: Any) -> list[np.ndarray]:
+    """[T, F] steps as chunks, by [T] ids or one step each."""
+    steps = np.asarray(_part(_array(steps, "inputs"), "inputs"))
+    ids = (
+        np.arange(len(steps)) if chunk_ids is None else _shaped(chunk_ids, "chunks", (len(steps),))
+    )
+    if ids.dtype.kind not in "iuf" or ids[0] != 0 or not np.isin(np.diff(ids), (0, 1)).all():
+        raise UserError("chunks must number the steps' chunks in order from 0, as in 0, 0, 1, 2, 2")
+    return np.split(steps, np.flatnonzero(np.diff(ids)) + 1)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or np.ndim(value) > 0
+
+
+def _array(value: Any, what: str) -> np.ndarray:
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise UserError(f"the rows of {what} differ in length; pad them") from None
+
+
+def _shaped(value: Any, what: str, shape: tuple[int, ...]) -> np.ndarray:
+    array = _array(value, what)
+    if array.shape != shape:
+        raise UserError(f"{what} must have shape {list(shape)}, got {list(array.shape)}")
+    return array
+
+
+def _require_flags(array: np.ndarray, what: str) -> None:
+    if array.dtype.kind not in "biuf" or not np.isin(array, (0, 1)).all():
+        raise UserError(f"{what} must hold only True and False, or 1 and 0")
+
+
+def _part(part: Any, what: str) -> Part:
+    if isinstance(part, str):
+        if not part.strip():
+            raise UserError(f"{what} is empty")
+        return part.strip()
+    array = _array(part, what)
+    if array.dtype.kind not in "biuf" or array.ndim != 2 or not array.size:
+        raise UserError(f"{what} must be text, or [steps, features] numbers with at least one step")
+    if not (np.abs(array.astype(float)) <= np.finfo(np.float32).max).all():
+        raise UserError(f"{what} holds a number that is not finite")
+    return array.astype(np.float32)
+
+
+def _label(label: Any) -> Label:
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    if isinstance(label, int) or (isinstance(label, str) and label.strip()):
+        return label
+    raise UserError(f"a label must be a word or a whole number, got {label!r}")
+
+
+def _choices(choices: Any) -> dict[Label, Part]:
+    if not (isinstance(choices, Mapping) or _is_list(choices)) or len(choices) < 2:
+        raise UserError("choices must be a list or mapping of at least two")
+    pairs = choices.items() if isinstance(choices, Mapping) else enumerate(choices)
+    return {_label(key): _part(part, f"choice {key}") for key, part in pairs}
+
+
+def _rationale(rationale: Any, chunks: int) -> tuple[int, ...] | None:
+    if rationale is None:
+        return None
+    if not _is_list(rationale) or not all(
+        isinstance(index, int | np.integer) and not isinstance(index, bool) and 0 <= index < chunks
+        for index in rationale
+    ):
+        raise UserError(f"rationale must list chunks from 0 to {chunks - 1}, got {rationale!r}")
+    return tuple(sorted(set(map(int, rationale)))) or None

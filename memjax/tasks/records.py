@@ -1,0 +1,117 @@
+"""The user's own examples, as JSON lines or as NumPy arrays in an .npz file."""
+
+import json
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memjax.tasks.examples import Example, blaming, from_arrays, split_steps
+from runjax.errors import UserError
+from runjax.files import expanded, read_text
+
+MAX_TEXT_BYTES = 256 * 2**20
+MAX_ARRAY_BYTES = 2**30
+_ARRAYS = ("inputs", "labels", "mask", "chunks", "rationales")
+_FIELDS = ("text", "inputs", "chunks", "question", "choices", "label", "rationale", "id")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"'\u201d\u2019])\s+|\s*\n\s*")
+
+
+def read_records(path: str | Path, *, labelled: bool = False) -> list[Example]:
+    """The examples of a JSON-lines file, or of an .npz file with the arguments of `from_arrays`.
+
+    Args:
+        labelled: refuse an example without a label.
+    """
+    path = expanded(path)
+    if path.suffix.lower() == ".npz":
+        return _read_arrays(path, labelled)
+    examples = []
+    for place, record in _records(path, read_text(path, "JSON-lines file", MAX_TEXT_BYTES)):
+        with blaming(f"{path}, {place}"):
+            examples.append(_example(record, place, labelled))
+    if not examples:
+        raise UserError(f"{path} has no examples")
+    return examples
+
+
+def _records(path: Path, text: str) -> list[tuple[str, Any]]:
+    """Objects one after another, each on a line or spread over several; or one list of them."""
+    decoder, gap = json.JSONDecoder(object_pairs_hook=_without_repeats), re.compile(r"\S")
+    records: list[tuple[str, Any]] = []
+    line, start, end = 1, 0, 0
+    while found := gap.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            record, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            raise UserError(f"{path}, line {line}: not a JSON object ({cause})") from None
+        records.append((f"line {line}", record))
+    if len(records) == 1 and isinstance(records[0][1], list):
+        return [(f"item {index}", record) for index, record in enumerate(records[0][1])]
+    return records
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a field is given twice")
+    return record
+
+
+def _example(record: Any, place: str, labelled: bool) -> Example:
+    if not isinstance(record, dict):
+        raise UserError('not a JSON object, such as {"chunks": ["A.", "B."], "label": "yes"}')
+    for name in record.keys() - _FIELDS:
+        if (meant := _near_miss(name)) and meant not in record:
+            raise UserError(f"the field {name!r} must be spelt {meant!r}")
+    text, inputs, chunks, question, choices, label, rationale, name = map(record.get, _FIELDS)
+    if text is not None and (not isinstance(text, str) or (inputs, chunks) != (None, None)):
+        raise UserError('"text" must be a string, and stand without "chunks" and "inputs"')
+    if text is not None:
+        chunks = _SENTENCE_END.split(text.strip())
+    elif inputs is not None:
+        chunks = split_steps(inputs, chunks)
+    elif chunks is None:
+        raise UserError('an example needs "chunks", "text" or "inputs"')
+    if labelled and label is None:
+        raise UserError('no "label", which training needs')
+    return Example(
+        chunks, label, question, choices, rationale, place if name is None else str(name)
+    )
+
+
+def _near_miss(name: str) -> str | None:
+    """The field that differs from `name` by case or a plural, and so must not be passed over."""
+    stem = name.strip().lower().removesuffix("s")
+    return next((field for field in _FIELDS if field.removesuffix("s") == stem), None)
+
+
+def _read_arrays(path: Path, labelled: bool) -> list[Example]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = dict(stored) if size <= MAX_ARRAY_BYTES else None
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+        raise UserError(f"{path} is not an .npz file of numbers and strings") from None
+    if arrays is None:
+        raise UserError(f"{path} holds over {MAX_ARRAY_BYTES:,} bytes; use fewer examples")
+    with blaming(str(path)):
+        return from_named_arrays(arrays, labelled)
+
+
+def from_named_arrays(arrays: Any, labelled: bool) -> list[Example]:
+    """`from_arrays` for a mapping of its arguments."""
+    if unknown := [name for name in arrays if name not in _ARRAYS]:
+        raise UserError(f"the array {unknown[0]!r} is none of {', '.join(_ARRAYS)}")
+    for name in _ARRAYS[: 1 + labelled]:
+        if name not in arrays:
+            raise UserError(f"there is no array {name!r}")
+    return from_arrays(**arrays)

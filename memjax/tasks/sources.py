@@ -1,0 +1,49 @@
+"""Examples from whatever the user hands over: a file, arrays, or a list."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from memjax.tasks.babi import read_babi
+from memjax.tasks.cloze import read_cloze
+from memjax.tasks.examples import Example
+from memjax.tasks.records import from_named_arrays, read_records
+from runjax.errors import UserError
+
+Source = Sequence[Example] | Mapping[str, Any] | str | Path
+Format = Literal["records", "cloze", "babi"]
+_READERS = {"records": read_records, "cloze": read_cloze, "babi": read_babi}
+_FORMAT_OF_SUFFIX = dict.fromkeys((".jsonl", ".ndjson", ".json", ".npz"), "records")
+_FORMAT_OF_SUFFIX |= dict.fromkeys((".csv", ".tsv"), "cloze")
+
+
+def as_examples(source: Source, file_format: str, *, labelled: bool = False) -> list[Example]:
+    """A file is taken to be in `file_format` unless its suffix says otherwise."""
+    if file_format not in _READERS:
+        raise UserError(f"the format must be one of {', '.join(_READERS)}, got {file_format!r}")
+    if isinstance(source, str | Path):
+        reader = _READERS[_FORMAT_OF_SUFFIX.get(Path(source).suffix.lower(), file_format)]
+        return reader(source, labelled=labelled)
+    if isinstance(source, Mapping):
+        return from_named_arrays(source, labelled)
+    examples: list[Any] = list(source) if isinstance(source, Sequence) else []
+    if not examples or not all(isinstance(example, Example) for example in examples):
+        raise UserError(
+            'give a file, a list of at least one Example, or arrays as {"inputs": x, "labels": y}'
+        )
+    for index, example in enumerate(examples):
+        if labelled and example.label is None:
+            raise UserError(f"{example.name or f'example {index}'} has no label")
+    return examples
+
+
+def fingerprint(examples: Sequence[Example]) -> str:
+    """The same for the same examples, whatever the name or form of their file."""
+    digest = hashlib.sha256()
+    for example in examples:
+        parts = [p if isinstance(p, str) else [p.shape, p.tobytes().hex()] for p in example.parts]
+        facts = len(example.chunks), list(example.choices or ()), example.label, example.rationale
+        digest.update(json.dumps([parts, facts]).encode())
+    return f"{len(examples)} examples with checksum {digest.hexdigest()[:12]}"

@@ -1,0 +1,226 @@
+"""Supervised runs on small tasks whose deciding chunk is known."""
+
+import csv
+import dataclasses
+import json
+import random
+import shutil
+
+import chex
+import numpy as np
+import pytest
+
+import memjax
+from memjax import Example
+from memjax.cli import main
+from memjax.learning import examination
+from runjax import UserError
+
+FILLERS = ["a bird sang", "time went by", "nothing stirred", "the clock struck"]
+ENDINGS = {"rain": "we got wet", "sun": "we got warm"}
+COLUMNS = [*(f"InputSentence{n}" for n in range(1, 5)), "sentence_quiz1", "sentence_quiz2"]
+SIZES = "--hidden-size 16 --cells 24 --word-size 8 --read-heads 2 --batch-size 16"
+FLAGS = f"{SIZES} --learning-rate 0.01 --vectors random --seeds 2 --first-seed 3".split()
+
+
+def weather(count, seed):
+    """One sentence of four says whether it rained."""
+    dice = random.Random(seed)
+    for _ in range(count):
+        chunks, at, label = dice.choices(FILLERS, k=4), dice.randrange(4), dice.choice([*ENDINGS])
+        chunks[at] = f"then came {label}"
+        yield {"chunks": chunks, "label": label, "rationale": [at]}
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return str(path)
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    files = ["--train", write_lines(folder / "train.jsonl", weather(200, 0))]
+    files += ["--test", write_lines(folder / "test.jsonl", weather(40, 1))]
+
+    def command(out, epochs, *more):
+        return main(["train", *files, f"--out={out}", f"--epochs={epochs}", *FLAGS, *more])
+
+    return command
+
+
+@pytest.fixture(scope="module")
+def run(train, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "weather"
+    assert train(out, 6) == 0
+    return out
+
+
+@pytest.fixture(scope="module")
+def model(run):
+    return memjax.load(run)
+
+
+@pytest.fixture(scope="module")
+def tests():
+    return [Example(**record) for record in weather(40, 1)]
+
+
+def test_it_learns_and_finds_the_deciding_sentence(run, model, tests):
+    summary = json.loads((run / "summary.json").read_text())
+    assert [(row["seed"], row["test_accuracy"]) for row in summary["seeds"]] == [(3, 1), (4, 1)]
+    assert model.predict(tests, seed=4) == [example.label for example in tests]
+    picks, controls = summary["mean"]["picks"], summary["mean"]["controls"]
+    assert picks["weights_best"]["supporting"] > 0.9
+    assert picks["random"]["supporting"] == 0.25
+    assert picks["last"]["supporting"] == np.mean([each.rationale == (3,) for each in tests])
+    assert controls["bypass_zeroed"] == 1 > 0.7 > controls["reads_zeroed"]
+    swapped = [one.label == other.label for one, other in zip(tests, tests[20:] * 2, strict=True)]
+    assert controls["other_chunks"] == np.mean(swapped[:20])
+    assert "Do they find the known rationales?" in (run / "report.html").read_text()
+
+
+def test_the_measures_equal_a_loop_over_edited_examples(model, tests):
+    predictions, scores = model.predict(tests), {"alone": [], "removed": [], "disagrees": []}
+    for example, prediction in zip(tests, predictions, strict=True):
+        same = [
+            label == prediction for label in model.predict([Example([c]) for c in example.chunks])
+        ]
+        scores["alone"].append(same[3])
+        scores["disagrees"].append(len(set(same)) > 1)
+        scores["removed"].append(model.predict([Example(example.chunks[:3])]) != [prediction])
+    alone, removed, disagrees = map(np.array, scores.values())
+    row = model.summary["seeds"][0]
+    assert 0 < row["coverage"] == disagrees.mean() < 1
+    assert row["picks"]["last"]["alone"] == alone.mean()
+    assert row["picks"]["last"]["alone_disagreeing"] == alone[disagrees].mean()
+    assert row["picks"]["last"]["removed"] == removed.mean() > 0
+
+
+def test_long_data_is_sampled_for_removal_and_says_so(model, tests, monkeypatch):
+    monkeypatch.setattr(examination, "_MOST_PERTURBED_STEPS", 1000)
+    sampled, half = (model.examine(some).measures() for some in (tests, tests[::2]))
+    assert sampled["removal_examples"] == half["removal_examples"] == 20
+    assert sampled["picks"]["last"]["removed"] == half["picks"]["last"]["removed"]
+
+
+def test_an_explanation_does_not_depend_on_the_other_examples(model, tests):
+    longer = Example(["the clock struck"] * 6 + ["then came sun"])
+    [alone], (beside, _) = model.explain(tests[:1]), model.explain([tests[0], longer])
+    np.testing.assert_allclose(alone.relevance, beside.relevance, atol=1e-6)
+    steps = np.cumsum([0, *(len(chunk.split()) for chunk in tests[0].chunks)])
+    by_chunk = np.add.reduceat(alone.reads.mean(axis=0), steps[:-1])
+    np.testing.assert_allclose(alone.relevance, by_chunk, atol=1e-6)
+
+
+def test_the_other_explainers_find_it_too(model, tests):
+    for explanations in (
+        model.explain(tests[:8], "leave-one-out"),
+        model.explain(tests[:8], "gradient"),
+        model.explain_with_lime(tests[:8], samples=200),
+    ):
+        found = [(each.relevance.argmax(),) == each.example.rationale for each in explanations]
+        assert np.mean(found) >= 0.5
+    words = " ".join(tests[0].chunks).split()
+    assert words[explanations[0].words.argmax()] == tests[0].label
+
+
+def test_explain_takes_new_words_and_keeps_text_as_text(run, tmp_path, capsys):
+    hostile = "<script>alert(1)</script> [bold]\x1b[2J"
+    file = write_lines(
+        tmp_path / "mine.jsonl", [{"chunks": [hostile, "then came sun"], "id": "<b>"}]
+    )
+    assert main(["explain", str(run), file]) == 0
+    assert "<script>alert(1)</script> [bold]?[2J" in capsys.readouterr().out
+    page = (run / "explanations.html").read_text()
+    assert "head 1" in page and "&lt;script&gt;" in page
+    assert "<script" not in page and "<b>" not in page
+    assert main(["explain", str(run), "--json"]) == 0
+    lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert [line["prediction"] for line in lines] == [each["label"] for each in weather(40, 1)]
+    assert {len(line["relevance"]) for line in lines} == {4}
+
+
+def test_an_extended_run_equals_an_unbroken_one(train, run, model, tmp_path):
+    assert train(tmp_path, 2) == train(tmp_path, 6) == 0
+    chex.assert_trees_all_equal(dict(memjax.load(tmp_path).params), dict(model.params))
+    for name in ("metrics.jsonl", "summary.json"):
+        assert (tmp_path / name).read_text() == (run / name).read_text()
+
+
+def test_a_mistake_is_one_line_and_changes_nothing(train, run, tmp_path, capsys):
+    out = shutil.copytree(run, tmp_path / "run")
+    other = write_lines(tmp_path / "other.jsonl", weather(200, 2))
+    arrays = write_lines(tmp_path / "arrays.jsonl", [{"inputs": [[1]], "label": "sun"}])
+    before = {path: path.read_bytes() for path in out.glob("[!.]*.*")}
+    for flags, complaint in [
+        (["--train", other], "train is '200 examples with checksum"),
+        (["--test", arrays], "arrays.jsonl: line 1: this example is arrays"),
+        (["--test", "absent.jsonl"], "cannot read"),
+        (["--vectors", "absent.bin"], "no word vectors at"),
+        (["--dev-share", "0"], "dev_share"),
+        (["--top", "3"], "top is 10 there"),
+    ]:
+        assert train(out, 6, *flags) == 2
+        [line] = capsys.readouterr().err.splitlines()
+        assert complaint in line
+    assert before == {path: path.read_bytes() for path in out.glob("[!.]*.*")}
+    assert main(["explain", str(out), "--seed=0"]) == 2
+    (out / "encoder.npz").write_bytes(b"cut")
+    with pytest.raises(UserError, match="damaged"):
+        memjax.load(out)
+
+
+def test_the_dev_examples_are_those_that_chose_the_epoch(model):
+    examples = [Example(**record) for record in weather(200, 0)]
+    parts, others = model.split(examples), model.split(examples, seed=4)
+    assert (len(parts["dev"]), len({*parts["dev"], *parts["train"]})) == (20, 200)
+    assert set(parts["dev"]) != set(others["dev"])
+
+
+def test_cloze_chooses_between_endings(tmp_path, capsys):
+    dice, file = random.Random(0), tmp_path / "stories.txt"
+    with file.open("w", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow([*COLUMNS, "AnswerRightEnding"])
+        for story in weather(200, 0):
+            order = dice.sample([*ENDINGS], 2)
+            writer.writerow(
+                [*story["chunks"], *map(ENDINGS.get, order), order.index(story["label"]) + 1]
+            )
+    out, flags = tmp_path / "run", [*FLAGS, "--input-dropout=0", "--step-dropout=0", "--seeds=1"]
+    assert (
+        main(["cloze", f"--train={file}", f"--test={file}", f"--out={out}", "--epochs=25", *flags])
+        == 0
+    )
+    assert "best by weights" in capsys.readouterr().out
+    assert (out / "report.html").read_text().count("<svg") == 2
+    assert main(["explain", str(out), "--json"]) == 0
+    predictions = [json.loads(line)["prediction"] for line in capsys.readouterr().out.splitlines()]
+    stories, model = memjax.read_cloze(file), memjax.load(out)
+    accuracy = np.mean(
+        [story.label == each for story, each in zip(stories, predictions, strict=True)]
+    )
+    assert accuracy == model.summary["seeds"][0]["test_accuracy"] > 0.9
+
+    story = stories[0]
+    turned = dataclasses.replace(story, choices={1: story.choices[2], 2: story.choices[1]})
+    first, second = model.explain([story, turned])
+    assert first.probabilities[1] == pytest.approx(second.probabilities[2], abs=1e-5)
+    np.testing.assert_allclose(first.relevance, second.relevance, atol=1e-5)
+    [by_lime] = model.explain_with_lime([story], samples=50)
+    memjax.write_explanations(tmp_path / "lime.html", [by_lime])
+    assert len(by_lime.words) == len(" ".join(story.parts).split())
+
+
+def test_arrays_and_the_plain_lstm(tmp_path):
+    inputs = np.random.default_rng(0).normal(size=(300, 3, 2))
+    arrays = {"inputs": inputs, "labels": (inputs[:, 2, 0] > 0).astype(int)}
+    config = memjax.FitConfig(epochs=6, model="lstm", dnc=memjax.DNCConfig(8), learning_rate=0.03)
+    model = memjax.fit(arrays, arrays, tmp_path, config, progress=False)
+    assert model.summary["seeds"][0]["test_accuracy"] > 0.9
+    explanations = memjax.load(tmp_path).explain({"inputs": inputs})
+    assert np.mean([each.relevance.argmax() == 2 for each in explanations]) > 0.7
+    with pytest.raises(UserError, match="no memory to track"):
+        model.explain(arrays, "weights")
+    assert main(["explain", str(tmp_path)]) == 2

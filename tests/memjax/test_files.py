@@ -1,0 +1,186 @@
+"""Story Cloze, bAbI and JSON-lines files, as people save them."""
+
+import csv
+import io
+import json
+import random
+
+import numpy as np
+import pytest
+
+from memjax import Example, from_arrays, read_babi, read_cloze, read_records
+from memjax.tasks import cloze
+from memjax.tasks.sources import fingerprint
+from runjax import UserError
+
+HEADER = ["InputStoryid", *(f"InputSentence{n}" for n in range(1, 5))]
+HEADER += ["RandomFifthSentenceQuiz1", "RandomFifthSentenceQuiz2", "AnswerRightEnding"]
+HUB = ["story_id", *(f"input_sentence_{n}" for n in range(1, 5))]
+HUB += ["sentence_quiz1", "sentence_quiz2", "answer_right_ending"]
+ROWS = [
+    ["a", "Zoë ran.", '"Stop," I said.', "She did; I won.", "It cost £5.", "Good.", "Bad.", "1"],
+    ["b", "NA", "null", "=1+1", "It\u2019s late.", "We left.", "We stayed.", "2"],
+]
+BABI = "1 Ann left.\n2 Bo ran home.\n3 Where is Bo? \thome\t2\n4 Bo hid.\n5 Who hid?\tBo\t4 2\n"
+
+
+def table(rows=(HEADER, *ROWS), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(contents, name="file"):
+        path = tmp_path / name
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return path
+
+    return write
+
+
+CLOZE_FORMS = {
+    "official": table(),
+    "tabs": table(delimiter="\t"),
+    "tabs without quoting": "\n".join("\t".join(row) for row in (HEADER, *ROWS)),
+    "semicolons": table(delimiter=";"),
+    "all quoted, CRLF": table(quoting=csv.QUOTE_ALL, lineterminator="\r\n"),
+    "byte-order mark": table().encode("utf-8-sig"),
+    "UTF-16": table().encode("utf-16"),
+    "Windows-1252": table().encode("cp1252"),
+    "Hugging Face": table([HUB, *ROWS]),
+    "upper case": table([[name.upper() for name in HEADER], *ROWS]),
+    "reversed": table([row[::-1] for row in (HEADER, *ROWS)]),
+    "no id": table([row[1:] for row in (HEADER, *ROWS)]),
+    "title and blanks": table([["Stories, 2016"], [], HEADER, [""] * 8, ROWS[0], [], ROWS[1]]),
+    "float answers": table([HEADER, *([*row[:7], row[7] + ".0"] for row in ROWS)]),
+}
+
+
+@pytest.mark.parametrize("form", CLOZE_FORMS)
+def test_every_form_of_a_cloze_file_gives_the_same_stories(file, form):
+    stories = read_cloze(file(CLOZE_FORMS[form]), labelled=True)
+    assert [[*story.parts, str(story.label)] for story in stories] == [row[1:] for row in ROWS]
+
+
+def test_any_sentence_survives_any_dialect(file):
+    dice = random.Random(0)
+    for _ in range(200):
+        cells = ["".join(dice.choices("a,;\"'|é", k=dice.randint(1, 6))) for _ in range(6)]
+        dialect = {"delimiter": dice.choice(",;\t|"), "quoting": dice.choice([0, csv.QUOTE_ALL])}
+        [story] = read_cloze(file(table([HEADER, ["x", *cells, "1"]], **dialect)))
+        assert story.parts == cells
+
+
+def test_answers_are_needed_only_to_train(file):
+    path = file(table([row[:7] for row in (HEADER, *ROWS)]))
+    assert [story.label for story in read_cloze(path)] == [None, None]
+    with pytest.raises(UserError, match="line 1: no column AnswerRightEnding"):
+        read_cloze(path, labelled=True)
+
+
+@pytest.mark.parametrize(
+    ("contents", "complaint"),
+    [
+        (table([HEADER, ROWS[0], [*ROWS[1][:7], "0"]]), "line 3: AnswerRightEnding must be 1 or 2"),
+        (table([HEADER, ROWS[0][:5]]), "line 2: 5 cells"),
+        (table([HEADER, [*ROWS[0], "more"]]), "line 2: 9 cells"),
+        (table([HEADER, ["a", "", *ROWS[0][2:]]]), "line 2: InputSentence1 is empty"),
+        (table() + 'c,"open,b,c,d,e,f,1\n', "line 4: the quotes"),
+        (table([[*HEADER, HUB[1]], *ROWS]), "two columns are InputSentence1"),
+        (table(ROWS), "header lacks InputSentence1"),
+        (table([HEADER]), "no stories"),
+        ("", "header lacks"),
+        (b"PK\3\4\0\0", "not text"),
+    ],
+    ids=range(10),
+)
+def test_a_broken_cloze_file_is_refused_with_its_line(file, contents, complaint):
+    with pytest.raises(UserError, match=complaint):
+        read_cloze(file(contents))
+
+
+def test_the_size_limit(file, monkeypatch):
+    monkeypatch.setattr(cloze, "MAX_BYTES", 100)
+    with pytest.raises(UserError, match="over 100 bytes"):
+        read_cloze(file(table()))
+
+
+def test_the_official_files(data_file):
+    for name in ("val", "test"):
+        path = data_file(f"cloze/cloze_test_{name}__spring2016.csv")
+        with path.open(newline="") as stream:
+            expected = [(row[0], int(row[7])) for row in list(csv.reader(stream))[1:]]
+        assert [(story.name, story.label) for story in read_cloze(path)] == expected
+    questions = read_babi(data_file("babi/qa1_single-supporting-fact_test.txt"))
+    assert len(questions) == 1000
+    assert all(each.label in each.chunks[each.rationale[0]] for each in questions)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [BABI, BABI.replace("\t", "  "), "\ufeff" + BABI.replace("\n", "\r\n\r\n")],
+    ids=range(3),
+)
+def test_babi_questions_see_earlier_sentences_but_no_earlier_question(file, text):
+    first, second = read_babi(file(text))
+    assert (first.question, first.label, first.rationale) == ("Where is Bo?", "home", (1,))
+    assert (second.chunks, second.rationale) == (("Ann left.", "Bo ran home.", "Bo hid."), (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("2 Bo ran", "7 Bo ran", "line 2: the number must be 1"),
+        ("4 Bo", "Bo", "line 4: a line must be its number"),
+        ("4 2", "3", "line 5: the supporting fact '3'"),
+        ("\thome\t2", "", "line 3: the question has no answer"),
+    ],
+)
+def test_a_broken_babi_file_is_refused_with_its_line(file, old, new, complaint):
+    with pytest.raises(UserError, match=complaint):
+        read_babi(file(BABI.replace(old, new)), labelled=True)
+
+
+def test_records_as_lines_as_a_list_and_as_text(file):
+    records = [{"chunks": ["It rained.", "We hid!"], "label": "wet", "rationale": [0], "by": "me"}]
+    expected = [Example(["It rained.", "We hid!"], "wet", rationale=[0])]
+    as_text = {"text": "It rained. We hid!", "label": "wet", "rationale": [0]}
+    for text in (json.dumps(records[0]), json.dumps(records, indent=2), json.dumps(as_text)):
+        assert fingerprint(read_records(file(text))) == fingerprint(expected)
+    assert fingerprint([Example(["It rained.", "We hid!"], "dry")]) != fingerprint(expected)
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ('{"chunks": ["a"]', "not a JSON object"),
+        ('{"chunks": ["a"]}', 'no "label"'),
+        ('{"chunks": ["a"], "Labels": 1}', "must be spelt 'label'"),
+        ('{"chunks": ["a"], "label": 1, "label": 2}', "given twice"),
+        ('{"chunks": ["a"], "label": 0.5}', "a word or a whole number"),
+        ('{"chunks": ["a"], "label": 1, "rationale": [1]}', "from 0 to 0"),
+        ('{"chunks": ["a"], "label": 2, "choices": ["x", "y"]}', "one of 0, 1"),
+        ('{"inputs": [[1, 2], [3]], "label": 1}', "differ in length"),
+        ('{"inputs": [[NaN]], "label": 1}', "not finite"),
+        ('{"inputs": [[1], [2]], "chunks": [1, 0], "label": 1}', "in order from 0"),
+    ],
+)
+def test_a_broken_record_is_refused_with_its_line(file, line, complaint):
+    with pytest.raises(UserError, match=f"line 2: .*{complaint}"):
+        read_records(file('{"text": "fine", "label": 0}\n' + line), labelled=True)
+
+
+def test_arrays_lose_their_padding_and_nothing_is_unpickled(tmp_path):
+    inputs = np.arange(12.0).reshape(2, 3, 2)
+    inputs[1, 2] = np.nan
+    arrays = {"inputs": inputs, "labels": ["x", "y"], "chunks": [0, 0, 1]}
+    arrays |= {"mask": [[1, 1, 1], [1, 1, 0]], "rationales": [[0, 1], [1, 0]]}
+    np.savez(tmp_path / "good.npz", **arrays)
+    for first, second in (from_arrays(**arrays), read_records(tmp_path / "good.npz")):
+        assert [chunk.tolist() for chunk in first.chunks] == [[[0, 1], [2, 3]], [[4, 5]]]
+        assert (len(second.chunks), second.label, first.rationale) == (1, "y", (1,))
+    np.savez(tmp_path / "pickled.npz", inputs=np.array([{}]))
+    with pytest.raises(UserError, match="numbers and strings"):
+        read_records(tmp_path / "pickled.npz")
