@@ -37,7 +37,7 @@ def untrained_and_misled(config: memjax.FitConfig, stories: list) -> tuple[list,
     """Each seed's parameters before training, and once all have learnt shuffled labels."""
     # Regularising would only delay the memorising that this test needs.
     config = dataclasses.replace(config, input_dropout=0, step_dropout=0, averaging=0)
-    data, table = Encoder.fit(stories, config.vectors).encode(stories)
+    data, table = Encoder.fit(stories, config.vectors, config.input_scale).encode(stories)
     data = data.replace(labels=np.random.default_rng(0).permutation(data.labels))
     predictor = Predictor(Reader.create(config.dnc, memjax.SIMPLIFIED, 1, config.isolate_chunks))
     training = Supervised(config, predictor, data, table)

@@ -60,7 +60,7 @@ def fit(
     rule = rule_of(config.model, addressing)
     examples, tests = (as_examples(each, file_format, labelled=True) for each in (train, test))
     with blaming(_name(train, "training data")):
-        encoder = Encoder.fit(examples, config.vectors)
+        encoder = Encoder.fit(examples, config.vectors, config.input_scale)
         predictor = _predictor(config, rule, encoder)
         training = Supervised(config, predictor, *encoder.encode(examples))
     settings = dataclasses.asdict(config) | {
@@ -103,7 +103,7 @@ def load(
     opened = runs.reading(run, _KIND)
     config = from_json(FitConfig, opened.config)
     rule = recorded_rule(opened, config.model, addressing)
-    encoder = load_encoder(opened.path / _ENCODER, vectors or config.vectors)
+    encoder = load_encoder(opened.path / _ENCODER, vectors or config.vectors, config.input_scale)
     predictor = _predictor(config, rule, encoder)
     like = {"best": predictor.reader.blank(len(encoder.centre), config.seeds)}
     if (checkpoint := checkpoints.load(opened, like)) is None:

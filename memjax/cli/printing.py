@@ -24,6 +24,7 @@ _STYLES = {
 def print_summary(summary: Mapping[str, Any]) -> None:
     for table in summary_tables(summary):
         shown = Table(*table.header, box=box.SIMPLE_HEAD, show_edge=False)
+        shown.columns[0].no_wrap = True
         for row in table.rows:
             shown.add_row(*row)
         say(table.title, "bold")

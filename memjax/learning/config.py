@@ -95,7 +95,7 @@ class TMazeConfig:
         require_choices(self)
 
 
-_READER_DNC = DNCConfig(cells=512, word_size=64, read_heads=4, bypass_dropout=0.5, time_scale=20.0)
+_READER_DNC = DNCConfig(hidden_size=64, cells=512, word_size=32, read_heads=4, time_scale=20.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,12 +110,14 @@ class FitConfig:
     """Passes over the training examples."""
     batch_size: int = 32
     """Examples in an update."""
-    learning_rate: float = 3e-3
+    learning_rate: float = 0.01
     """Of AdamW."""
     weight_decay: float = 0.01
     """Of AdamW."""
     max_gradient_norm: float = 20.0
     """Gradients are clipped to this global norm."""
+    input_scale: float = 1.0
+    """Standard deviation that each feature is given. A small one keeps the LSTM nearly linear."""
     input_dropout: float = 0.0
     """Share of the features that are zeroed throughout a training example."""
     step_dropout: float = 0.0
@@ -143,17 +145,20 @@ class FitConfig:
         require_types(self)
         require_counts(self, 1, "seeds", "epochs", "batch_size", "top")
         require_range(self, 0, 2**31 - self.seeds, "first_seed")
-        require_positive(self, "learning_rate", "max_gradient_norm", "dev_share")
+        require_positive(self, "learning_rate", "max_gradient_norm", "dev_share", "input_scale")
         require_counts(self, 0, "tracked_examples")
         require_range(self, 0, 10, "weight_decay")
         require_range(self, 0, 0.9999, "input_dropout", "step_dropout", "averaging", "dev_share")
 
 
 CLOZE = FitConfig(
-    epochs=8,
+    epochs=10,
     learning_rate=1e-3,
-    input_dropout=0.5,
+    input_scale=0.25,
+    input_dropout=0.7,
+    step_dropout=0.1,
     isolate_chunks=False,
-    dnc=DNCConfig(cells=512, word_size=303, read_heads=4),
+    dnc=DNCConfig(cells=512, word_size=303, read_heads=4, time_scale=40.0),
+    tracked_examples=256,
 )
-BABI = FitConfig(epochs=10, vectors="random")
+BABI = FitConfig(epochs=6, vectors="random", dnc=dataclasses.replace(_READER_DNC, cells=640))

@@ -63,7 +63,7 @@ def _length_groups(lengths: np.ndarray, config: FitConfig) -> list[_Group]:
     groups, rest = [], np.arange(len(lengths))
     while len(rest):
         longest = np.sort(lengths[rest])[::-1]
-        floor = min(longest[0] / 1.5, longest[: 2 * config.batch_size][-1])
+        floor = min(longest[0] / 2, longest[: 2 * config.batch_size][-1])
         is_lower = lengths[rest] < floor
         is_lower &= is_lower.sum() >= max(_LEAST_IN_A_LOWER_GROUP, len(lengths) / 5)
         members, rest = rest[~is_lower], rest[is_lower]

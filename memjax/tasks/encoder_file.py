@@ -23,13 +23,13 @@ def save_encoder(path: Path, encoder: Encoder) -> None:
         )
 
 
-def load_encoder(path: Path, source: str) -> Encoder:
+def load_encoder(path: Path, source: str, gain: float) -> Encoder:
     """`source` gives the vectors of words that the file lacks."""
     try:
         with np.load(path, allow_pickle=False) as stored:
             texts = json.loads(stored["texts"].tobytes())
             classes, words = texts["classes"] and tuple(texts["classes"]), tuple(texts["words"])
             arrays = (stored[name] for name in ("vectors", "centre", "scale"))
-            return Encoder(classes, source if words else None, words, *arrays)
+            return Encoder(classes, source if words else None, words, *arrays, gain)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
         raise UserError(f"{path} is missing or damaged; train again to mend it") from None

@@ -29,9 +29,11 @@ class Encoder:
     vectors: np.ndarray  # [len(words), F], as the source gave them
     centre: np.ndarray  # [F]
     scale: np.ndarray  # [F]
+    gain: float
+    """The standard deviation of a feature once it is encoded."""
 
     @classmethod
-    def fit(cls, train: Sequence[Example], source: str) -> "Encoder":
+    def fit(cls, train: Sequence[Example], source: str, gain: float = 1.0) -> "Encoder":
         """Finds the classes, and the mean and spread of each feature."""
         first = train[0]
         _check(train, width_of(first.chunks[0]), first.choices is not None, "the first one")
@@ -46,9 +48,9 @@ class Encoder:
             vectors = word_vectors(source, words)
             if np.isnan(vectors).all():
                 raise UserError(f"{source} has a vector for none of the training words")
-            return cls(classes, source, words, vectors, *_moments(vectors))
+            return cls(classes, source, words, vectors, *_moments(vectors), gain)
         steps = np.concatenate([part for example in train for part in example.parts])
-        return cls(classes, None, (), steps[:0], *_moments(steps))
+        return cls(classes, None, (), steps[:0], *_moments(steps), gain)
 
     def knowing(self, examples: Sequence[Example]) -> "Encoder":
         """With the vectors of these examples' words too. Only a new word needs the source."""
@@ -131,7 +133,7 @@ class _Table:
         vectors[absent] = random_vectors([encoder.words[at] for at in absent], vectors.shape[1])
         # Few sizes of table, since each is compiled apart.
         size = max(1024, 1 << (self._size - 1).bit_length())
-        return np.pad(vectors, ((1, size - self._size), (0, 0)))
+        return np.pad(encoder.gain * vectors, ((1, size - self._size), (0, 0)))
 
 
 def _branches(example: Example, table: _Table) -> list[list[int]]:

@@ -114,15 +114,14 @@ def test_an_explanation_does_not_depend_on_the_other_examples(model, tests):
 
 
 def test_the_other_explainers_find_it_too(model, tests):
-    for explanations in (
-        model.explain(tests[:8], "leave-one-out"),
-        model.explain(tests[:8], "gradient"),
-        model.explain_with_lime(tests[:8], samples=200),
-    ):
-        found = [(each.relevance.argmax(),) == each.example.rationale for each in explanations]
-        assert np.mean(found) >= 0.5
-    words = " ".join(tests[0].chunks).split()
-    assert words[explanations[0].words.argmax()] == tests[0].label
+    # Without the deciding sentence the model falls back on one label, so only the other needs it.
+    [fallback] = model.predict([Example(FILLERS)])
+    needy = [example for example in tests if example.label != fallback][:4]
+    by_lime = model.explain_with_lime(needy, samples=200)
+    for explanation in model.explain(needy, "leave-one-out") + by_lime:
+        assert (explanation.relevance.argmax(),) == explanation.example.rationale
+    words = " ".join(needy[0].chunks).split()
+    assert words[by_lime[0].words.argmax()] == needy[0].label
 
 
 def test_explain_takes_new_words_and_keeps_text_as_text(run, tmp_path, capsys):
@@ -188,7 +187,10 @@ def test_cloze_chooses_between_endings(tmp_path, capsys):
             writer.writerow(
                 [*story["chunks"], *map(ENDINGS.get, order), order.index(story["label"]) + 1]
             )
-    out, flags = tmp_path / "run", [*FLAGS, "--input-dropout=0", "--step-dropout=0", "--seeds=1"]
+    out, flags = (
+        tmp_path / "run",
+        [*FLAGS, "--input-scale=1", "--input-dropout=0", "--step-dropout=0", "--seeds=1"],
+    )
     assert (
         main(["cloze", f"--train={file}", f"--test={file}", f"--out={out}", "--epochs=25", *flags])
         == 0
@@ -221,6 +223,14 @@ def test_arrays_and_the_plain_lstm(tmp_path):
     assert model.summary["seeds"][0]["test_accuracy"] > 0.9
     explanations = memjax.load(tmp_path).explain({"inputs": inputs})
     assert np.mean([each.relevance.argmax() == 2 for each in explanations]) > 0.7
+
+    def log_odds(gain):
+        scaled = (inputs[:1] - inputs.mean(axis=(0, 1))) * np.array([1, 1, gain])[:, None]
+        [found] = model.explain({"inputs": scaled + inputs.mean(axis=(0, 1))}, "gradient")
+        return np.log(max(found.probabilities.values()) / min(found.probabilities.values())), found
+
+    slope = (log_odds(1.01)[0] - log_odds(0.99)[0]) / 0.02
+    assert log_odds(1)[1].relevance[2] == pytest.approx(slope, rel=0.02)
     with pytest.raises(UserError, match="no memory to track"):
         model.explain(arrays, "weights")
     assert main(["explain", str(tmp_path)]) == 2
