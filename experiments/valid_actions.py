@@ -39,6 +39,7 @@ class Comparison:
     """Of Jericho's effects."""
     extra: int
     """Effects that only we find."""
+    missed: list[str]
 
 
 def walk(game: Game, states: int, seed: int) -> Iterator[tuple[Observation, list[str]]]:
@@ -107,12 +108,14 @@ def compare(name: str, thoroughness: int, states: int, samples: int, seed: int) 
         visited = list(walk(game, states, seed))
         seconds, probes = cpu_seconds() - start, game.counts["commands"]
     reference, times, theirs, found, extra = Reference(name), [], 0, 0, 0
+    missed: list[str] = []
     for seen, commands in random.Random(seed).sample(visited, samples):
         if answer := reference.valid_actions(seen):
             times.append(answer[1])
             wanted, ours = reference.effects(seen, answer[0]), reference.effects(seen, commands)
             theirs += len(wanted)
             found += len(wanted.keys() & ours.keys())
+            missed += (command for world, command in wanted.items() if world not in ours)
             extra += len(ours.keys() - wanted.keys())
     return Comparison(
         game=name,
@@ -125,6 +128,7 @@ def compare(name: str, thoroughness: int, states: int, samples: int, seed: int) 
         jericho_effects=theirs,
         found=found,
         extra=extra,
+        missed=sorted(missed),
     )
 
 

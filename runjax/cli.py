@@ -17,6 +17,13 @@ from runjax.errors import DivergedError, UserError
 Commands = Mapping[str, Callable[..., None]]
 
 
+class _ToStandardError(logging.Handler):
+    """Looks the stream up each time, since a notebook or a progress bar may replace it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
 def run_command(program: str, about: str, commands: Commands, argv: Sequence[str] | None) -> int:
     """Runs the command that `argv` names, and returns the exit status.
 
@@ -27,7 +34,7 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     arguments = list(sys.argv[1:] if argv is None else argv)
     for package in (program, "runjax"):
         log = logging.getLogger(package)
-        log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
+        log.handlers, log.level, log.propagate = [_ToStandardError()], logging.INFO, False
     try:
         _dispatch(program, about, commands, arguments)
         sys.stdout.flush()

@@ -1,6 +1,5 @@
 """A two-way choice read at two query steps, as in Story Cloze: training, inference, tracking."""
 
-import functools
 import itertools
 import time
 from collections.abc import Callable
@@ -15,36 +14,51 @@ from jax import Array
 from memjax.bench.config import BenchConfig
 from memjax.bench.pytorch import pytorch_training_step, pytorch_versions
 from memjax.bench.timing import time_calls
+from memjax.dnc.addressing import Addressing
 from memjax.dnc.modules import DNC
 from memjax.tracking.history import step_relevance
 from memjax.tracking.ranking import chunk_relevance, rank
 from runjax.devices import describe_device
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
+from runjax.timing import peak_memory_bytes
 
 _PREMISES = 4
 _SHAPE = ("steps", "width", "cells", "read_heads", "hidden_size")
 Row = dict[str, Any]
 
 
-def benchmark(config: BenchConfig | None = None, *, progress: bool = False) -> dict[str, Any]:
+def benchmark(
+    config: BenchConfig | None = None,
+    *,
+    addressing: Addressing | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
     """Times the fast path, the dense path and, if it is installed, pytorch-dnc.
+
+    Args:
+        addressing: a rule of your own, to time beside them.
 
     Returns:
         What `memjax bench --json` prints: "training" and "tracking" rows, with the device.
     """
     config = config or BenchConfig()
     sizes = sorted(set(config.batch_sizes))
-    cases = list(itertools.product(sizes, (False, True), ("fast", "dense")))
+    paths: dict[str, dict[str, Any]] = {"fast": {}, "dense": {"dense": True}}
+    if addressing is not None:
+        paths[f"rule {addressing.name}"] = {"addressing": addressing}
+    cases = list(itertools.product(sizes, (False, True), paths))
     training, tracking, versions = [], [], library_versions()
     with progress_bar("timings", len(cases) + len(sizes) + 1, shown=progress) as show:
         for batch_size, feedback, path in cases:
             case = {"path": path, "feedback": feedback, "batch_size": batch_size}
-            training.append(case | _time_training(config, batch_size, feedback, path == "dense"))
+            model = DNC(1, config.dnc(feedback), **paths[path])
+            training.append(case | _time_training(config, model, batch_size))
             show(len(training), "")
         for batch_size in sizes:
             tracking.append({"batch_size": batch_size} | _time_tracking(config, batch_size))
             show(len(training) + len(tracking), "")
+        peak_memory = peak_memory_bytes()  # before PyTorch adds its own
         try:
             step = pytorch_training_step(config, *_batch(config, sizes[0]))
         except ImportError:
@@ -58,6 +72,7 @@ def benchmark(config: BenchConfig | None = None, *, progress: bool = False) -> d
         "device": describe_device(),
         "versions": versions,
         "shape": {name: getattr(config, name) for name in _SHAPE},
+        "peak_memory_bytes": peak_memory,
         "training": training,
         "tracking": tracking,
     }
@@ -79,18 +94,19 @@ def _compile(function: Callable, *arguments: Any) -> tuple[Callable[[], object],
 
 
 def _time(config: BenchConfig, call: Callable[[], object]) -> Row:
-    return time_calls({"call": call}, config.repeats, config.seconds)["call"]
+    times = time_calls({"call": call}, config.repeats, config.seconds)["call"]
+    return times | {
+        "steps_per_second": 1000 / times["ms"],
+        "steps_per_cpu_second": 1000 / times["cpu_ms"] if times["cpu_ms"] else None,
+    }
 
 
-@functools.cache
-def _init(config: BenchConfig, feedback: bool) -> Any:
-    return jax.jit(DNC(1, config.dnc(feedback)).init)(
-        jax.random.key(0), jnp.zeros((1, config.width))
-    )
+def _init(model: DNC, width: int) -> Any:
+    return jax.jit(model.init)(jax.random.key(0), jnp.zeros((1, width)))
 
 
-def _time_training(config: BenchConfig, batch_size: int, feedback: bool, dense: bool) -> Row:
-    model, optimizer = DNC(1, config.dnc(feedback), dense=dense), optax.adam(1e-4)
+def _time_training(config: BenchConfig, model: DNC, batch_size: int) -> Row:
+    optimizer = optax.adam(1e-4)
     inputs, labels, read_at = _batch(config, batch_size)
 
     def step(params: Any, moments: Any, key: Array, inputs: Array, labels: Array) -> tuple:
@@ -104,7 +120,7 @@ def _time_training(config: BenchConfig, batch_size: int, feedback: bool, dense: 
         updates, moments = optimizer.update(gradients, moments)
         return optax.apply_updates(params, updates), moments, value
 
-    params = _init(config, feedback)
+    params = _init(model, config.width)
     moments = optimizer.init(params)
     call, seconds = _compile(step, params, moments, jax.random.key(1), inputs, labels)
     return {"compile_seconds": seconds} | _time(config, call)
@@ -129,7 +145,7 @@ def _time_tracking(config: BenchConfig, batch_size: int) -> Row:
         logits, _, trace = model.apply(params, inputs, read_at=read_at)
         return logits, jax.vmap(ranking)(logits, trace)
 
-    params = _init(config, False)
+    params = _init(model, config.width)
     calls = {
         "inference": _compile(predict, params, inputs)[0],
         "with_tracking": _compile(explain, params, inputs)[0],

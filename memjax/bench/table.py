@@ -14,8 +14,9 @@ def format_benchmark(result: dict[str, Any]) -> str:
     shape = ", ".join(f"{name} {size}" for name, size in result["shape"].items())
     lines = [
         f"{result['device']}, jax {result['versions']['jax']}; {shape}",
+        f"peak memory {result['peak_memory_bytes'] / 1e9:.2f} GB",
         "",
-        "training step  feedback  batch  compile s         ms     CPU-ms  x fast path",
+        "training step  feedback  batch  compile s         ms     CPU-ms  steps/s  x fast path",
     ]
     for row in result["training"]:
         is_ours = row["path"] != "pytorch-dnc"
@@ -23,7 +24,8 @@ def format_benchmark(result: dict[str, Any]) -> str:
         ratio = _ratio(row[unit], fast[row["batch_size"], row["feedback"] and is_ours])
         lines.append(
             f"{row['path']:<15}{'yes' if row['feedback'] else 'no':<8}{row['batch_size']:>7}"
-            f"{compiling:>11}{row['ms']:>11.2f}{row['cpu_ms']:>11.2f}{ratio:>13.1f}"
+            f"{compiling:>11}{row['ms']:>11.2f}{row['cpu_ms']:>11.2f}"
+            f"{row['steps_per_second']:>9.1f}{ratio:>13.1f}"
         )
     if "dnc" in result["versions"]:
         lines.append(

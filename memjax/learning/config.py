@@ -61,7 +61,7 @@ class DRQNConfig:
 
 _MAZE_DNC = DNCConfig(time_scale=200.0, input_columns=8)
 _MAZE_DRQN = DRQNConfig(
-    updates_per_episode=6, ramp_episodes=1000, epsilon=0.003, ending_epsilon=0.3, step_weight=0.05
+    updates_per_episode=9, ramp_episodes=1000, epsilon=0.003, ending_epsilon=0.3, step_weight=0.05
 )
 
 

@@ -16,7 +16,7 @@ _CUE, _SYMBOL, _AT_START, _AT_JUNCTION = range(4)  # then the previous action
 _RARE_GAIN, _COMMON_GAIN = 8.0, 0.43
 # Where the memory stores the symbol itself, the controller needs little of it; and a controller
 # that sees it loudly learns the replayed mazes by heart.
-_QUIET_SYMBOL_GAIN, _STORED_SYMBOL_GAIN = 0.15, 6.0
+_QUIET_SYMBOL_GAIN, _STORED_SYMBOL_GAIN = 0.03, 6.0
 
 
 class MazeNetwork(nn.Module):

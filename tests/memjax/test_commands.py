@@ -160,7 +160,15 @@ def test_bench_times_every_path(capsys):
     assert timed >= {(path, feedback) for path in ("fast", "dense") for feedback in (False, True)}
     result["device"] = "cpu"
     result["training"][0]["cpu_ms"], result["training"][1]["cpu_ms"] = 2, 25
-    assert format_benchmark(result).splitlines()[4].endswith(" 12.5")
+    assert format_benchmark(result).splitlines()[5].endswith(" 12.5")
+
+
+def test_bench_takes_a_rule_of_your_own():
+    config = memjax.BenchConfig((1,), steps=3, width=2, cells=4, hidden_size=2, seconds=0)
+    result = memjax.benchmark(config, addressing=dataclasses.replace(memjax.FULL, name="mine"))
+    rows = [row for row in result["training"] if row["path"] == "rule mine"]
+    assert [row["steps_per_second"] * row["ms"] for row in rows] == pytest.approx([1000, 1000])
+    assert "rule mine" in format_benchmark(result)
 
 
 def test_help_does_not_import_jax():

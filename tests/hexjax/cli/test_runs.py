@@ -18,6 +18,7 @@ from hexjax.cli import main
 from hexjax.explain import sentence
 from hexjax.explain.report import write_report
 from hexjax.knowledge import Facts, Triple, extract_by_rules
+from hexjax.learning.config import DEMO
 from hexjax.learning.trainer import Trainer
 from hexjax.learning.training import train_subwords
 from hexjax.models import hex_rl
@@ -88,14 +89,25 @@ def test_it_learns_which_commands_change_the_world(unbroken):
     assert np.mean(shares[-30:]) > 2 * np.mean(shares[:10])
 
 
-def test_the_demo_raises_the_score_and_prints_a_game(run, monkeypatch, capsys):
-    monkeypatch.setattr("hexjax.experiment.DEMO", dataclasses.replace(CONFIG, steps=6400))
-    assert main(["demo", f"--out={run}"]) == 0
+def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, capsys):
+    small = dataclasses.replace(CONFIG, steps=4800, reward="game", a2c=DEMO.a2c)
+    monkeypatch.setattr("hexjax.experiment.DEMO", small)
+    assert main(["demo", f"--out={tmp_path}"]) == 0
     assert "of 10 episodes" in capsys.readouterr().out
-    metrics = lines(run / "metrics.jsonl")
+    metrics = lines(tmp_path / "metrics.jsonl")
     early = next(line["mean_score"] for line in metrics if line["episodes"] >= 30)
-    print(early, metrics[-1])
-    assert metrics[-1]["mean_score"] > early + 1
+    assert metrics[-1]["mean_score"] > early + 2
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_the_precision_reaches_the_matrix_products(belfry, precision):
+    """A CPU ignores it, so this reads what the compiler is given."""
+    config = dataclasses.replace(CONFIG, precision=precision)
+    trainer = Trainer(belfry, train_subwords(belfry, config), config, hex_rl, extract_by_rules)
+    agent, rows = trainer.agent, trainer.agent.rows(trainer._inputs, 0)
+    program = agent._act.lower(agent.learner.params, agent.carry, rows).as_text()
+    products = [line for line in program.splitlines() if "dot_general" in line]
+    assert {"bf16" in line for line in products} == {precision == "bfloat16"}
 
 
 def test_a_custom_extractor_is_recorded_and_asked_for_again(tmp_path):
