@@ -59,10 +59,11 @@ class _Context(NamedTuple):
 
     word: str
     is_carried: bool
+    is_filled: bool
     identity: int
     """Its word, how its description begins, and whether it is carried."""
     condition: int
-    """Its whole description and its attributes."""
+    """Its whole description, its attributes, and whether it holds anything."""
     place: int
     """Its holder and the room."""
 
@@ -114,7 +115,7 @@ class FastSearch:
         deeds = self._learn(here, tried)
         # Searches run side by side and only the first tries a novelty, so this round also takes up
         # what the others have proved meanwhile.
-        last = itertools.chain(self._proven(things), self._wholesale(deeds))
+        last = itertools.chain(self._proven(things), self._wholesale(deeds, things))
         yield from probe(self._info, here, last, tried)
         return tuple(self._learn(here, tried, idle_too=True))
 
@@ -125,10 +126,11 @@ class FastSearch:
         objects = [number for number in named if number in here.nearby] or named
         flags = [info.objects.attributes(memory, n) & info.lasting_attributes[n] for n in objects]
         holders = [info.objects.holder(memory, number) for number in objects]
+        is_filled = any(info.objects.holds_any(memory, number) for number in objects)
         identity = stable_hash(thing.word, thing.description[:40], thing.is_carried)
-        condition = stable_hash(identity, thing.description, flags)
+        condition = stable_hash(identity, thing.description, flags, is_filled)
         place = stable_hash(condition, holders, room)
-        return _Context(thing.word, thing.is_carried, identity, condition, place)
+        return _Context(thing.word, thing.is_carried, is_filled, identity, condition, place)
 
     def _count(self, key: Hashable) -> int:
         self._visits[key] = count = self._visits.get(key, 0) + 1
@@ -161,13 +163,16 @@ class FastSearch:
         if self._is_due(room):
             yield from zip(self._templates[0])
         for thing in things:
-            is_new, has_changed, has_moved = map(self._is_due, thing[2:])
+            is_new, has_changed, has_moved = map(self._is_due, thing[-3:])
             if has_changed and not is_new:  # its first changes may allow unheard-of commands
                 is_new = self._count((thing.identity, "changes")) <= self._effort.first_changes
             if is_new:
                 yield from ((template, thing.word) for template in self._templates[1])
             elif has_changed or (has_moved and self._effort.is_wary):
                 yield from ((template, thing.word) for template in self._worked(_ANY))
+            if has_moved and self._effort.is_wary:  # where it is may matter, and not the partner
+                partners = [other.word for other in things if other.word != thing.word][:1]
+                yield from itertools.product(self._worked(_ANY, _ANY), [thing.word], partners)
 
     def _screen(self, thing: _Context, things: list[_Context]) -> Iterator[tuple[Candidate, int]]:
         """A new thing in each slot of each two-object template, with one plain partner."""
@@ -192,13 +197,14 @@ class FastSearch:
                 templates += self._worked(_ANY, _ANY)
             yield from ((template, first.word, second.word) for template in templates)
 
-    def _wholesale(self, deeds: list[Candidate]) -> Iterator[Candidate]:
+    def _wholesale(self, deeds: list[Candidate], things: list[_Context]) -> Iterator[Candidate]:
         """Where a command works for one thing, it may do more for "all"."""
         for deed in deeds:
             if len(deed) > 1:
                 yield deed[0], EVERYTHING, *deed[2:]
-        for holder in dict.fromkeys(deed[2] for deed in deeds if len(deed) == 3):
-            is_due = self._is_due((EVERYTHING, holder))
+        filled = [thing.word for thing in things if thing.is_filled]
+        for holder in dict.fromkeys([*(deed[2] for deed in deeds if len(deed) == 3), *filled]):
+            is_due = self._is_due((EVERYTHING, holder, holder in filled))
             templates = self._templates[2] if is_due else self._worked(EVERYTHING, _ANY)
             yield from ((template, EVERYTHING, holder) for template in templates)
 

@@ -35,6 +35,9 @@ class ObjectTable:
     def holder(self, memory: bytes, number: int) -> int:
         return self._link(memory, number, 0)
 
+    def holds_any(self, memory: bytes, number: int) -> bool:
+        return self._link(memory, number, 2) > 0
+
     def around(self, memory: bytes, player: int) -> list[int]:
         """Everything in the player's room, however deep. The tree may have cycles."""
         rooms = [player]

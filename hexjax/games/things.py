@@ -70,13 +70,15 @@ class ThingFinder:
 
         texts = {line: _NOTE.sub("", line.lower()) for line, _ in lines}
         yield from examine([word for text in texts.values() for word in self._candidates(text)])
-        phrases = {line: self._phrases(text, replies) for line, text in texts.items()}
+        entries = {line for line, is_carried in lines if is_carried and line.startswith(" ")}
+        phrases = {
+            line: self._phrases(text, replies, line in entries) for line, text in texts.items()
+        }
         yield from examine([word for some in phrases.values() for _, word in some])
         mentions = []
         for line, is_carried in lines:
             named = [(name, word) for name, word in phrases[line] if replies[word] not in ("", "?")]
-            is_entry = is_carried and line.startswith(" ")  # of a list, so it is one thing
-            for name, word in named[:1] if is_entry else named:
+            for name, word in named[:1] if line in entries else named:
                 mentions.append(
                     Thing(name, word, replies[word].partition("\n")[0], line, is_carried)
                 )
@@ -100,8 +102,11 @@ class ThingFinder:
             if word[: self._length] in self._naming_words and word not in _NEVER_THINGS
         ]
 
-    def _phrases(self, text: str, replies: dict[str, str]) -> list[tuple[str, str]]:
-        """Groups neighbouring words that examine alike: "piece of white paper" is one thing."""
+    def _phrases(self, text: str, replies: dict[str, str], is_entry: bool) -> list[tuple[str, str]]:
+        """Groups neighbouring words that examine alike: "piece of white paper" is one thing.
+
+        An entry of the inventory is one thing, though the "red" of "red key" may examine a carpet.
+        """
         candidates = set(self._candidates(text))
         phrases: list[list[re.Match[str]]] = []
         reply = "?"
@@ -110,7 +115,8 @@ class ThingFinder:
                 continue
             gap = text[phrases[-1][-1].end() : match.start()] if phrases else ""
             own = replies[match[0]]
-            if gap in (" ", " of ") and (own == reply or "?" in (own, reply)):
+            is_alike = own == reply or "?" in (own, reply)
+            if (gap in (" ", " of ") and is_alike) or (gap == " " and is_entry):
                 phrases[-1].append(match)
                 reply = reply if own == "?" else own
             else:
