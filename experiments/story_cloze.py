@@ -1,10 +1,12 @@
 """What the Story Cloze scripts share: the files, and the runs trained on them."""
 
 import dataclasses
+import json
 from pathlib import Path
 from typing import Any
 
 import memjax
+from memjax.tasks.sources import fingerprint
 from runjax.devices import prepare_process
 
 RUNS = Path("runs")
@@ -24,6 +26,8 @@ class Files:
         config = dataclasses.replace(memjax.CLOZE, seeds=self.seeds, **changes)
         if (RUNS / name / "report.html").exists():
             done = memjax.load(RUNS / name)
-            if done.config == config:
+            saved = json.loads((RUNS / name / "config.json").read_text())
+            files = [fingerprint(memjax.read_cloze(file)) for file in (self.train, self.test)]
+            if done.config == config and [saved["train"], saved["test"]] == files:
                 return done
         return memjax.fit(self.train, self.test, RUNS / name, config, file_format="cloze")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from memjax.dnc.addressing import Addressing
-from memjax.learning.classifier import Classifier
+from memjax.learning.classifier import Classifier, warn_if_overfilled
 from memjax.learning.config import FitConfig
 from memjax.learning.examination import Examination
 from memjax.learning.predictor import Predictor
@@ -22,6 +22,7 @@ from memjax.tasks.encoder_file import load_encoder, save_encoder
 from memjax.tasks.encoding import Encoder
 from memjax.tasks.examples import Example, blaming
 from memjax.tasks.reader import Reader
+from memjax.tasks.sequences import Sequences
 from memjax.tasks.sources import Format, Source, as_examples, fingerprint
 from runjax import checkpoints, hosts, runs, statistics
 from runjax.devices import describe_device
@@ -34,6 +35,7 @@ _KIND = "memjax train"
 _ENCODER = "encoder.npz"
 _MAY_CHANGE = ("epochs", "vectors", "test_file")  # a path may move; checksums guard its contents
 _CURVE_TOPS = (10, 25)
+_MOST_DENSE_BYTES = 4 * 10**9
 _log = logging.getLogger(__name__)
 
 
@@ -63,6 +65,7 @@ def fit(
         encoder = Encoder.fit(examples, config.vectors, config.input_scale)
         predictor = _predictor(config, rule, encoder)
         training = Supervised(config, predictor, *encoder.encode(examples))
+        _require_room(config, training.data)
     settings = dataclasses.asdict(config) | {
         "vectors": _absolute(config.vectors),
         "addressing": rule and rule.name,
@@ -74,13 +77,14 @@ def fit(
     }
     with blaming(_name(test, "test data")):
         encoder = encoder.knowing(tests)
-    _note_surprises(config, encoder, examples, tests)
     with runs.writing(out, _KIND, settings, _MAY_CHANGE) as run:
+        _note_surprises(encoder, examples, tests)
+        warn_if_overfilled(config, training.data)
         if hosts.is_leader():
             save_encoder(run.path / _ENCODER, encoder)
         state = training.seeds.gather(_train(run, training, progress))
         params = dict(zip(training.seeds.all.tolist(), unstack(state.best), strict=True))
-        classifier = Classifier(config, params, {}, encoder, predictor, file_format)
+        classifier = Classifier(config, params, {}, encoder, predictor, run.config)
         summary = _summarise(classifier, training, state, tests, progress)
         classifier = dataclasses.replace(classifier, summary=summary)
         run.write_summary(summary)
@@ -109,8 +113,7 @@ def load(
     if (checkpoint := checkpoints.load(opened, like)) is None:
         raise UserError(f"{opened.path} has no checkpoint yet; train it first")
     params = dict(enumerate(unstack(checkpoint.arrays["best"]), config.first_seed))
-    file_format = opened.config.get("format", "records")
-    return Classifier(config, params, opened.summary(), encoder, predictor, file_format)
+    return Classifier(config, params, opened.summary(), encoder, predictor, opened.config)
 
 
 def recorded_test_file(run: str | Path) -> Path:
@@ -140,20 +143,23 @@ def _predictor(config: FitConfig, rule: Addressing | None, encoder: Encoder) -> 
     return Predictor(Reader.create(config.dnc, rule, outputs, config.isolate_chunks))
 
 
-def _note_surprises(
-    config: FitConfig, encoder: Encoder, examples: list[Example], tests: list[Example]
-) -> None:
+def _note_surprises(encoder: Encoder, examples: list[Example], tests: list[Example]) -> None:
     known = set(map(str, encoder.classes or ()))
     if known and (unseen := sum(str(example.label) not in known for example in tests)):
-        _log.warning(
-            "%d test examples have a label that training lacks, and count as wrong", unseen
-        )
-    longest = max(map(encoder.steps_of, examples + tests))
-    if config.model != "lstm" and longest > config.dnc.cells:
-        _log.warning(
-            "an example of %d steps overfills the %d cells, which is slow and overwrites memory; "
-            "raise --cells",
-            *(longest, config.dnc.cells),
+        _log.warning("%d test examples have a label that training lacks, so are wrong", unseen)
+    trained_on = {fingerprint([example]) for example in examples}
+    if repeated := sum(fingerprint([example]) in trained_on for example in tests):
+        _log.warning("%d of the %d test examples are training examples too", repeated, len(tests))
+
+
+def _require_room(config: FitConfig, data: Sequences) -> None:
+    """The dense path keeps a whole memory for each step of each example of a batch."""
+    needed, dnc = data.cells_needed, config.dnc
+    size = 4 * config.seeds * config.batch_size * needed * dnc.cells * dnc.word_size
+    if config.model != "lstm" and needed > dnc.cells and size > _MOST_DENSE_BYTES:
+        raise UserError(
+            f"{needed:,} steps overfill the {dnc.cells} cells, and an update would take "
+            f"{size / 1e9:.0f} GB; give --cells {needed}, or a smaller --batch-size"
         )
 
 
@@ -184,11 +190,17 @@ def _explanation_curve(training: Supervised, state: Progress) -> dict[str, np.nd
     for seed, params in zip(training.seeds.own, unstack(state.learner.average), strict=True):
         sample = training.data.take(training.split.train(seed)[:count])
         examination = Examination(predictor, params, sample, training.table, (), _CURVE_TOPS)
-        relevances = {f"votes_{top}": examination.relevance("votes", top) for top in _CURVE_TOPS}
-        for name, relevance in (relevances | {"weights": examination.relevance()}).items():
-            for pick, sign in (("best", 1), ("worst", -1)):
-                score = examination.reproduced(sign * relevance)["alone_disagreeing"]
-                points.setdefault(f"{name}_{pick}", []).append(score)
+        point = {"coverage": float(examination.disagrees.mean())}
+        picks = examination.picks()
+        for top in _CURVE_TOPS:
+            votes = examination.relevance("votes", top)
+            picks |= {f"votes_{top}_best": votes, f"votes_{top}_worst": -votes}
+        del picks["votes_best"], picks["votes_worst"]
+        for pick, relevance in picks.items():
+            scores: dict[str, Any] = examination.reproduced(relevance)
+            point |= {f"{pick}_{test}": score for test, score in scores.items()}
+        for name, score in point.items():
+            points.setdefault(name, []).append(score)
     return {name: np.array(scores, np.float32) for name, scores in points.items()}
 
 

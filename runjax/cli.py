@@ -35,6 +35,8 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     for package in (program, "runjax"):
         log = logging.getLogger(package)
         log.handlers, log.level, log.propagate = [_ToStandardError()], logging.INFO, False
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _dispatch(program, about, commands, arguments)
         sys.stdout.flush()

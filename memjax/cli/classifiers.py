@@ -10,6 +10,8 @@ import memjax
 from memjax.cli.flags import Flags, Switch
 from memjax.learning.config import BABI, CLOZE, FitConfig
 from runjax.devices import prepare_process
+from runjax.errors import UserError
+from runjax.files import expanded
 from runjax.hosts import join
 
 
@@ -63,6 +65,7 @@ def explain(
     file: Path | None = None,
     /,
     explainer: Literal["weights", "votes", "leave-one-out", "gradient", "lime"] | None = None,
+    lime_samples: int = 5000,
     seed: int | None = None,
     vectors: str | None = None,
     page: Path | None = None,
@@ -74,6 +77,7 @@ def explain(
         run: The --out folder of `memjax cloze`, `babi` or `train`.
         file: Examples, labelled or not; the run's test file by default.
         explainer: The run's --relevance by default.
+        lime_samples: Predictions that LIME makes for each example.
         seed: Whose model to ask; the first by default.
         vectors: Where the run's word vectors are, if they have moved.
         page: The page to write; explanations.html in the run folder by default.
@@ -84,14 +88,16 @@ def explain(
     from memjax.fitting import recorded_test_file, warn_of_flat_reads
 
     classifier = memjax.load(run, vectors=vectors)
+    page = expanded(page or run / "explanations.html")
+    if page.suffix.lower() != ".html" or not page.parent.is_dir():
+        raise UserError(f"--page must be an .html file in a folder that exists, got {page}")
     file = file or recorded_test_file(run)
     if explainer == "lime":
-        explanations = classifier.explain_with_lime(file, seed=seed)
+        explanations = classifier.explain_with_lime(file, lime_samples, seed=seed, progress=True)
     else:
         explanations = classifier.explain(file, explainer, seed=seed)
     if explanations[0].reads is not None:
         warn_of_flat_reads(classifier)
-    page = page or run / "explanations.html"
     try:
         for index, explanation in enumerate(explanations):
             if json:

@@ -1,6 +1,8 @@
 """A trained run, ready to predict and explain examples that it has never seen."""
 
 import dataclasses
+import functools
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,10 +16,23 @@ from memjax.learning.predictor import Predictor
 from memjax.learning.split import Split
 from memjax.tasks.encoding import Encoder
 from memjax.tasks.examples import Example, Label
-from memjax.tasks.sources import Source, as_examples
+from memjax.tasks.sequences import Sequences
+from memjax.tasks.sources import Source, as_examples, fingerprint
 from memjax.tasks.words import size_of
 from memjax.tracking.history import Top
 from runjax.errors import UserError
+from runjax.progress import progress_bar
+
+_log = logging.getLogger(__name__)
+
+
+def warn_if_overfilled(config: FitConfig, data: Sequences) -> None:
+    if config.model != "lstm" and data.cells_needed > config.dnc.cells:
+        _log.warning(
+            "%d steps overfill the %d cells, which is slow and blurs what they hold; a run with "
+            "more --cells avoids that",
+            *(data.cells_needed, config.dnc.cells),
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,7 +73,11 @@ class Classifier:
     """What `summary.json` holds; empty if the run has not finished."""
     _encoder: Encoder
     _predictor: Predictor
-    _format: str
+    _recorded: Mapping[str, Any]
+
+    @property
+    def _format(self) -> str:
+        return self._recorded.get("format", "records")
 
     def predict(self, examples: Source, *, seed: int | None = None) -> list[Label]:
         listed = as_examples(examples, self._format)
@@ -74,6 +93,7 @@ class Classifier:
             self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
         )
         examination = self.examine(listed, seed=seed)
+        warn_if_overfilled(self.config, examination._data)
         relevance, found = examination.relevance(explainer), []
         for index, example in enumerate(listed):
             explanation = self._explanation(
@@ -89,7 +109,12 @@ class Classifier:
         return found
 
     def explain_with_lime(
-        self, examples: Source, samples: int = 5000, *, seed: int | None = None
+        self,
+        examples: Source,
+        samples: int = 5000,
+        *,
+        seed: int | None = None,
+        progress: bool = False,
     ) -> list[Explanation]:
         """As `explain`, from the `lime` package's weights of words. It needs the extra "lime"."""
         listed, params = as_examples(examples, self._format), self.params[self._checked(seed)]
@@ -97,19 +122,17 @@ class Classifier:
             raise UserError("LIME explains words, and this run is of arrays")
         data, table = self._encoder.knowing(listed).encode(listed)
         params, table = jax.device_put((params, table))
-        probabilities, found = self._predictor.probabilities(params, data, table), []
-        for index, example in enumerate(listed):
-            one = data.take(np.array([index]))
-            words = lime_weights(
-                lambda variants: self._predictor.probabilities(params, variants, table),
-                one,
-                [size_of(choice) for choice in (example.choices or {}).values()],
-                int(probabilities[index].argmax()),
-                samples,
-            )
-            relevance = one.sum_by_chunk(words[None])[0]
-            explanation = self._explanation(example, probabilities[index], relevance)
-            found.append(dataclasses.replace(explanation, words=words))
+        predict = functools.partial(self._predictor.probabilities, params, table=table)
+        probabilities, found = predict(data), []
+        with progress_bar("LIME", len(listed), shown=progress) as show:
+            for index, example in enumerate(listed):
+                one, answer = data.take(np.array([index])), int(probabilities[index].argmax())
+                sizes = [size_of(choice) for choice in (example.choices or {}).values()]
+                words = lime_weights(predict, one, sizes, answer, samples)
+                relevance = one.sum_by_chunk(words[None])[0]
+                explanation = self._explanation(example, probabilities[index], relevance)
+                found.append(dataclasses.replace(explanation, words=words))
+                show(len(found), "")
         return found
 
     def examine(
@@ -130,6 +153,8 @@ class Classifier:
     def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
         """The training examples as a seed divided them, into "train" and "dev"."""
         listed, seed = as_examples(train, self._format), self._checked(seed)
+        if fingerprint(listed) != self._recorded.get("train"):
+            raise UserError("these are not the examples that the run was trained on")
         lengths = np.array([sum(map(size_of, example.chunks)) for example in listed])
         split = Split(lengths, self.config)
         parts = {"train": split.train(seed), "dev": split.dev(seed)}

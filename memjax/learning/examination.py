@@ -118,10 +118,13 @@ class Examination:
     def controls(self) -> dict[str, float]:
         """Accuracy with another example's chunks, and with either part of the output zeroed."""
         data, params = self._data, self._params
-        # Half the file away, since neighbours may share a story, as in bAbI.
-        others = data.take(np.roll(np.arange(len(data)), len(data) // 2))
-        swapped = data.replace(rows=others.rows, chunk_ids=others.chunk_ids)
-        changes: dict[str, dict] = {"other_chunks": {"_data": swapped}}
+        changes: dict[str, dict] = {}
+        if len(data) > 1:
+            # A random cycle, since any fixed offset may meet a pattern in the file's order.
+            order = np.random.default_rng(0).permutation(len(data))
+            others = data.take(np.roll(order, 1)[order.argsort()])
+            swapped = data.replace(rows=others.rows, chunk_ids=others.chunk_ids)
+            changes["other_chunks"] = {"_data": swapped}
         if self._predictor.reader.has_memory:
             for part in ("bypass", "reads"):
                 changes[f"{part}_zeroed"] = {"_params": without_output(params, part)}

@@ -64,8 +64,12 @@ def _length_groups(lengths: np.ndarray, config: FitConfig) -> list[_Group]:
     while len(rest):
         longest = np.sort(lengths[rest])[::-1]
         floor = min(longest[0] / 2, longest[: 2 * config.batch_size][-1])
+        is_mostly_padding = longest[0] > 8 * floor
         is_lower = lengths[rest] < floor
-        is_lower &= is_lower.sum() >= max(_LEAST_IN_A_LOWER_GROUP, len(lengths) / 5)
+        if is_mostly_padding:
+            is_lower[np.argsort(lengths[rest], kind="stable")[: -2 * config.batch_size]] = True
+        least = max(_LEAST_IN_A_LOWER_GROUP, len(lengths) / 5)
+        is_lower &= is_lower.sum() >= (2 * config.batch_size if is_mostly_padding else least)
         members, rest = rest[~is_lower], rest[is_lower]
         held_out = max(1, round(config.dev_share * len(members)))
         if held_out >= len(members):

@@ -35,7 +35,7 @@ def write_report(run: Run, classifier: Classifier, tests: Sequence[Example]) -> 
         tables=summary_tables(summary),
         is_flat=has_flat_reads(summary),
         learning=records and inline_svg(draw_learning(records)),
-        tracking=records and "weights_best" in records[0] and inline_svg(draw_tracking(records)),
+        tracking=records and "coverage" in records[0] and inline_svg(draw_tracking(records)),
         explanations=classifier.explain(shown),
         passages=passages,
     )
@@ -66,16 +66,26 @@ def draw_learning(records: list[dict[str, Any]]) -> Figure:
 
 
 def draw_tracking(records: list[dict[str, Any]]) -> Figure:
-    """The paper's figure 6, and the same for relevance by weights."""
-    figure = Figure(figsize=(9, 2.9), layout="constrained")
-    axes = figure.subplots(1, len(_TRACKED), sharey=True)
-    for ax, (name, title) in zip(axes, _TRACKED.items(), strict=True):
-        for pick, colour in (("best", BLUE), ("worst", ORANGE)):
-            draw_seeds(ax, *_series(records, f"{name}_{pick}"), colour, pick)
-        ax.set(title=title, xlabel="epochs", ylim=(0, 1))
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes[0].set_ylabel("same answer from it alone")
-    axes[0].legend(frameon=False)
+    """The paper's figure 6, with relevance by weights, the controls, and all examples too."""
+    figure = Figure(figsize=(9, 5.4), layout="constrained")
+    rows = figure.subplots(2, len(_TRACKED), sharex=True, sharey="row")
+    coverage = _series(records, "coverage")[1][-1].mean()
+    tests = {"alone_disagreeing": f"chunks disagree ({coverage:.0%} at the end)", "alone": "all"}
+    for axes, (test, over) in zip(rows, tests.items(), strict=True):
+        for ax, (name, title) in zip(axes, _TRACKED.items(), strict=True):
+            for pick, colour in (("best", BLUE), ("worst", ORANGE)):
+                draw_seeds(ax, *_series(records, f"{name}_{pick}_{test}"), colour, pick)
+            for pick, style in (("last", "--"), ("random", ":")):
+                epochs, values = _series(records, f"{pick}_{test}")
+                ax.plot(
+                    epochs, np.ma.masked_invalid(values).mean(axis=1), style, c=GREY, label=pick
+                )
+            ax.set_title(title, fontsize=10)
+            ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes[0].set_ylabel(over)
+    rows[1, 0].legend(frameon=False, ncols=2)
+    figure.supxlabel("epochs", fontsize=10)
+    figure.supylabel("same answer from that chunk alone", fontsize=10)
     return figure
 
 

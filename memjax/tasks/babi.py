@@ -53,9 +53,8 @@ def _numbered(text: str, previous: int) -> tuple[int, str]:
 def _question(text: str, sentences: dict[int, str], labelled: bool, name: str) -> Example:
     # An editor may have turned the tabs into spaces, so the question mark ends the question too.
     question, _, rest = text.replace("?", "?\t", "\t" not in text).partition("\t")
-    rest = rest.strip()
-    answer, *facts = rest.split("\t", 1) if "\t" in rest else rest.split(None, 1) or [""]
-    if labelled and not answer:
+    answer, *facts = rest.split("\t", 1) if "\t" in text else rest.split(None, 1) or [""]
+    if labelled and not answer.strip():
         raise UserError("the question has no answer, which training needs")
     if not sentences:
         raise UserError("the question comes before any sentence of its story")
@@ -67,6 +66,6 @@ def _question(text: str, sentences: dict[int, str], labelled: bool, name: str) -
         chunks=list(sentences.values()),
         label=answer.strip() or None,
         question=question,
-        rationale=[places[fact] for fact in supporting],
+        rationale=list({places[fact] for fact in supporting}),
         name=name,
     )

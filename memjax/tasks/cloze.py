@@ -22,6 +22,8 @@ _COLUMNS = {name.lower(): name for name in (_ID, *_NEEDED, _ANSWER)} | {
 }
 _DELIMITERS = ",\t;|"
 _MOST_TITLE_LINES = 50
+_ANSWER_CELL = re.compile(r"\s*([12])(?:[.,]0*)?\s*")
+_ESCAPED = re.compile(r'(?:^|\t)"(?:[^"\t]*"")+[^"\t]*"(?:\t|$)')
 
 
 def read_cloze(path: str | Path, *, labelled: bool = False) -> list[Example]:
@@ -61,6 +63,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     if missing := [name for name in _NEEDED if name not in header]:
         raise UserError(f"{path}, line {at + 1}: the header lacks {', '.join(missing)}")
     header = list(map(_column, next(csv.reader([lines[at]], delimiter=delimiter))))
+    if not set(_NEEDED) <= set(header):
+        raise UserError(f"{path}, line {at + 1}: columns share one pair of quotes; save it as CSV")
     for name in _COLUMNS.values():
         if header.count(name) > 1:
             raise UserError(f"{path}, line {at + 1}: two columns are {name}; remove one")
@@ -74,6 +78,9 @@ def _rows(
     body = lines[start:]
     # Tab-separated files are often written with no quoting, though a sentence begins with a quote.
     is_bare = delimiter == "\t" and not all(map(_is_quoted_well, body))
+    if is_bare and (quoted := [at for at, text in enumerate(body) if _ESCAPED.search(text)]):
+        line = start + 1 + quoted[0]
+        raise UserError(f"{path}, line {line}: quotes are doubled here but bare on other lines")
     reader = csv.reader(
         io.StringIO("\n".join(body)),
         delimiter=delimiter,
@@ -84,6 +91,8 @@ def _rows(
     line = start + 1
     try:
         for cells in reader:
+            if any("\n" in cell and cell.count(delimiter) >= len(_NEEDED) - 1 for cell in cells):
+                raise csv.Error("a cell swallows the next row")
             yield line, cells
             line = start + reader.line_num + 1
     except csv.Error as error:
@@ -99,6 +108,8 @@ def _story(header: list[str], cells: list[str], labelled: bool) -> Example:
     named = max(index for index, name in enumerate(header) if name) + 1
     needed = max(header.index(name) for name in _NEEDED) + 1
     is_short = len(cells) < (named if labelled else needed)
+    is_shifted = len(cells) < named and _ANSWER not in header[: len(cells)]
+    is_short |= is_shifted and bool(_ANSWER_CELL.fullmatch(cells[-1]))
     if is_short or any(cell.strip() for cell in cells[named:]):
         raise UserError(
             f"{len(cells)} cells under a header of {named}; mend the row, and put quotes round "
@@ -107,7 +118,7 @@ def _story(header: list[str], cells: list[str], labelled: bool) -> Example:
     row = {name: " ".join(cell.split()) for name, cell in zip(header, cells, strict=False)}
     if empty := [name for name in _NEEDED if not row[name]]:
         raise UserError(f"{empty[0]} is empty")
-    answer = re.fullmatch(r"([12])(?:[.,]0*)?", row.get(_ANSWER, ""))
+    answer = _ANSWER_CELL.fullmatch(row.get(_ANSWER, ""))
     if not answer and (labelled or row.get(_ANSWER)):
         raise UserError(f"{_ANSWER} must be 1 or 2, got {row.get(_ANSWER, '')[:40]!r}")
     return Example(

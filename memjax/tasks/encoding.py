@@ -75,11 +75,6 @@ class Encoder:
         """Of the vectors, wherever they came from."""
         return hashlib.sha256(self.vectors.tobytes()).hexdigest()[:12]
 
-    def steps_of(self, example: Example) -> int:
-        """The most cells that it fills: its chunks, a branch and the query."""
-        branches = (sum(map(size_of, example.branch(label))) for label in self.labels_of(example))
-        return sum(map(size_of, example.chunks)) + max(branches) + 1
-
     def labels_of(self, example: Example) -> list[Label]:
         """The label that each of the model's outputs stands for."""
         return list(example.choices or self.classes or ())

@@ -41,12 +41,15 @@ class Example:
             "question": None if self.question is None else _part(self.question, "the question"),
             "choices": None if self.choices is None else _choices(self.choices),
             "rationale": _rationale(self.rationale, len(chunks)),
+            "name": self.name and _whole(str(self.name)),
         }
         for field, value in checked.items():
             object.__setattr__(self, field, value)
         if self.choices and self.label is not None and self.label not in self.choices:
             keys = ", ".join(map(repr, self.choices))
             raise UserError(f"the label must be one of {keys}, got {self.label!r}")
+        if self.choices and self.label is not None:  # False equals the key 0, but is spelt apart
+            object.__setattr__(self, "label", next(k for k in self.choices if k == self.label))
         if len({width_of(part) for part in self.parts}) > 1:
             raise UserError("an example must be all text, or all arrays of one width")
 
@@ -114,7 +117,10 @@ def from_arrays(
             pieces = split_steps(
                 inputs[index, real], None if chunks is None else chunks[index, real]
             )
-            known = None if rationales is None else np.flatnonzero(rationales[index]).tolist()
+            known = None
+            if rationales is not None:
+                is_by_step = chunks is None and rationales.shape[1] == steps
+                known = np.flatnonzero(rationales[index, real if is_by_step else ...]).tolist()
             examples.append(Example(pieces, labels[index], rationale=known))
     return examples
 
@@ -153,11 +159,16 @@ def _require_flags(array: np.ndarray, what: str) -> None:
         raise UserError(f"{what} must hold only True and False, or 1 and 0")
 
 
+def _whole(text: str) -> str:
+    """Half of a character, as a cut emoji leaves, becomes the replacement character."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _part(part: Any, what: str) -> Part:
     if isinstance(part, str):
         if not part.strip():
             raise UserError(f"{what} is empty")
-        return part.strip()
+        return _whole(part.strip())
     array = _array(part, what)
     if array.dtype.kind not in "biuf" or array.ndim != 2 or not array.size:
         raise UserError(f"{what} must be text, or [steps, features] numbers with at least one step")
@@ -171,7 +182,7 @@ def _label(label: Any) -> Label:
     if isinstance(label, float) and label.is_integer():
         return int(label)
     if isinstance(label, int) or (isinstance(label, str) and label.strip()):
-        return label
+        return _whole(label) if isinstance(label, str) else label
     raise UserError(f"a label must be a word or a whole number, got {label!r}")
 
 
@@ -186,8 +197,10 @@ def _rationale(rationale: Any, chunks: int) -> tuple[int, ...] | None:
     if rationale is None:
         return None
     if not _is_list(rationale) or not all(
-        isinstance(index, int | np.integer) and not isinstance(index, bool) and 0 <= index < chunks
+        np.ndim(index) == 0 and not isinstance(index, bool | np.bool) and index in range(chunks)
         for index in rationale
     ):
         raise UserError(f"rationale must list chunks from 0 to {chunks - 1}, got {rationale!r}")
-    return tuple(sorted(set(map(int, rationale)))) or None
+    if len(set(rationale)) < len(rationale):
+        raise UserError(f"rationale must list each chunk's number once, got {rationale!r}")
+    return tuple(sorted(map(int, rationale))) or None

@@ -34,6 +34,11 @@ class Sequences(struct.PyTreeNode):
         counts = self.chunk_ids.max(axis=-1) + 1
         return np.arange(counts.max()) < counts[:, None]
 
+    @property
+    def cells_needed(self) -> int:
+        """For the DNC's fast path: the longest chunks, and the longest branch."""
+        return int(self.lengths.max()) + self.branch_rows.shape[-1]
+
     def take(self, indices: np.ndarray, steps: int | None = None) -> "Sequences":
         """Some examples, with `steps` as T if it is given. It must not cut any of them."""
         steps = steps or self.rows.shape[-1]

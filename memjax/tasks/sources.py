@@ -27,7 +27,7 @@ def as_examples(source: Source, file_format: str, *, labelled: bool = False) -> 
         reader = _READERS[_FORMAT_OF_SUFFIX.get(Path(source).suffix.lower(), file_format)]
         return reader(source, labelled=labelled)
     if isinstance(source, Mapping):
-        return from_named_arrays(source, labelled)
+        source = from_named_arrays(source, labelled)
     examples: list[Any] = list(source) if isinstance(source, Sequence) else []
     if not examples or not all(isinstance(example, Example) for example in examples):
         raise UserError(

@@ -5,7 +5,9 @@ import unicodedata
 
 from memjax.tasks.examples import Part
 
-_WORD = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
+# Vowel signs and accents belong to their word, though \w leaves them out.
+_SIGNS = "".join(filter(lambda c: unicodedata.category(c)[0] == "M", map(chr, range(0x2000))))
+_WORD = re.compile(rf"[\w{_SIGNS}]+(?:'\w+)*|[^\w\s]")
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"", "\u200b\ufeff\u00ad")
 
 

@@ -14,6 +14,7 @@ import memjax
 from memjax import Example
 from memjax.cli import main
 from memjax.learning import examination
+from memjax.learning.split import Split
 from runjax import UserError
 
 FILLERS = ["a bird sang", "time went by", "nothing stirred", "the clock struck"]
@@ -75,8 +76,7 @@ def test_it_learns_and_finds_the_deciding_sentence(run, model, tests):
     assert picks["random"]["supporting"] == 0.25
     assert picks["last"]["supporting"] == np.mean([each.rationale == (3,) for each in tests])
     assert controls["bypass_zeroed"] == 1 > 0.7 > controls["reads_zeroed"]
-    swapped = [one.label == other.label for one, other in zip(tests, tests[20:] * 2, strict=True)]
-    assert controls["other_chunks"] == np.mean(swapped[:20])
+    assert 0.3 < controls["other_chunks"] < 0.7
     assert "Do they find the known rationales?" in (run / "report.html").read_text()
 
 
@@ -95,6 +95,22 @@ def test_the_measures_equal_a_loop_over_edited_examples(model, tests):
     assert row["picks"]["last"]["alone"] == alone.mean()
     assert row["picks"]["last"]["alone_disagreeing"] == alone[disagrees].mean()
     assert row["picks"]["last"]["removed"] == removed.mean() > 0
+
+
+def test_other_chunks_come_from_no_fixed_offset(model):
+    alternating = [Example([f"then came {label}"], label) for label in [*ENDINGS] * 20]
+    assert 0.3 < model.examine(alternating).controls()["other_chunks"] < 0.7
+    assert model.examine(alternating[:2]).controls()["other_chunks"] == 0
+
+
+def test_an_example_too_long_for_the_memory(train, tmp_path, capsys):
+    long = [*weather(200, 0), {"text": "far " * 3000, "label": "sun"}]
+    flags = ["--train", write_lines(tmp_path / "long.jsonl", long), "--cells=512", "--word-size=64"]
+    assert train(tmp_path / "run", 1, *flags) == 2
+    assert "give --cells 3001" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+    split = Split(np.array([12] * 399 + [3000]), memjax.FitConfig())
+    assert sorted(steps for *_, steps in split.batches([0], 0)) == [12] * 10 + [3000] * 2
 
 
 def test_long_data_is_sampled_for_removal_and_says_so(model, tests, monkeypatch):
@@ -125,7 +141,7 @@ def test_the_other_explainers_find_it_too(model, tests):
 
 
 def test_explain_takes_new_words_and_keeps_text_as_text(run, tmp_path, capsys):
-    hostile = "<script>alert(1)</script> [bold]\x1b[2J"
+    hostile = "<script>alert(1)</script> [bold]\x1b[2J \ud83d"
     file = write_lines(
         tmp_path / "mine.jsonl", [{"chunks": [hostile, "then came sun"], "id": "<b>"}]
     )
@@ -165,6 +181,7 @@ def test_a_mistake_is_one_line_and_changes_nothing(train, run, tmp_path, capsys)
         assert complaint in line
     assert before == {path: path.read_bytes() for path in out.glob("[!.]*.*")}
     assert main(["explain", str(out), "--seed=0"]) == 2
+    assert main(["explain", str(out), other, f"--page={other}"]) == 2
     (out / "encoder.npz").write_bytes(b"cut")
     with pytest.raises(UserError, match="damaged"):
         memjax.load(out)
@@ -175,6 +192,8 @@ def test_the_dev_examples_are_those_that_chose_the_epoch(model):
     parts, others = model.split(examples), model.split(examples, seed=4)
     assert (len(parts["dev"]), len({*parts["dev"], *parts["train"]})) == (20, 200)
     assert set(parts["dev"]) != set(others["dev"])
+    with pytest.raises(UserError, match="not the examples"):
+        model.split(examples[1:])
 
 
 def test_cloze_chooses_between_endings(tmp_path, capsys):

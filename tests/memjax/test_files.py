@@ -10,7 +10,8 @@ import pytest
 
 from memjax import Example, from_arrays, read_babi, read_cloze, read_records
 from memjax.tasks import cloze
-from memjax.tasks.sources import fingerprint
+from memjax.tasks.sources import as_examples, fingerprint
+from memjax.tasks.words import split_words
 from runjax import UserError
 
 HEADER = ["InputStoryid", *(f"InputSentence{n}" for n in range(1, 5))]
@@ -89,12 +90,16 @@ def test_answers_are_needed_only_to_train(file):
         (table([HEADER, ["a", "", *ROWS[0][2:]]]), "line 2: InputSentence1 is empty"),
         (table() + 'c,"open,b,c,d,e,f,1\n', "line 4: the quotes"),
         (table([[*HEADER, HUB[1]], *ROWS]), "two columns are InputSentence1"),
+        (table([HEADER, ROWS[1][:3] + ROWS[1][4:]]), "line 2: 7 cells"),
+        (table([HEADER]) + 'a,"A,B,C,D,E,F,1\nb,A",B,C,D,E,F,2', "line 2: .*swallows"),
+        (table([[",".join(row)] for row in (HEADER, *ROWS)]), "share one pair of quotes"),
+        (table(delimiter="\t") + "\t".join(ROWS[0]), "line 2: quotes are doubled"),
         (table(ROWS), "header lacks InputSentence1"),
         (table([HEADER]), "no stories"),
         ("", "header lacks"),
         (b"PK\3\4\0\0", "not text"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_broken_cloze_file_is_refused_with_its_line(file, contents, complaint):
     with pytest.raises(UserError, match=complaint):
@@ -135,6 +140,7 @@ def test_babi_questions_see_earlier_sentences_but_no_earlier_question(file, text
         ("2 Bo ran", "7 Bo ran", "line 2: the number must be 1"),
         ("4 Bo", "Bo", "line 4: a line must be its number"),
         ("4 2", "3", "line 5: the supporting fact '3'"),
+        ("home\t2", "\t2", "line 3: the question has no answer"),
         ("\thome\t2", "", "line 3: the question has no answer"),
     ],
 )
@@ -163,6 +169,7 @@ def test_records_as_lines_as_a_list_and_as_text(file):
         ('{"chunks": ["a"], "label": 1, "rationale": [1]}', "from 0 to 0"),
         ('{"chunks": ["a"], "label": 2, "choices": ["x", "y"]}', "one of 0, 1"),
         ('{"inputs": [[1, 2], [3]], "label": 1}', "differ in length"),
+        ('{"chunks": ["a", "b"], "label": 1, "rationale": [0, 0, 1]}', "number once"),
         ('{"inputs": [[NaN]], "label": 1}', "not finite"),
         ('{"inputs": [[1], [2]], "chunks": [1, 0], "label": 1}', "in order from 0"),
     ],
@@ -170,6 +177,15 @@ def test_records_as_lines_as_a_list_and_as_text(file):
 def test_a_broken_record_is_refused_with_its_line(file, line, complaint):
     with pytest.raises(UserError, match=f"line 2: .*{complaint}"):
         read_records(file('{"text": "fine", "label": 0}\n' + line), labelled=True)
+
+
+def test_labels_and_rationales_keep_their_meaning():
+    assert str(Example(["a"], False, choices=["no", "yes"]).label) == "0"
+    [padded] = from_arrays(np.ones((1, 4, 1)), mask=[[0, 0, 1, 1]], rationales=[[0, 0, 1, 0]])
+    assert padded.rationale == (0,)
+    with pytest.raises(UserError, match="example 1 has no label"):
+        as_examples({"inputs": np.ones((2, 1, 1)), "labels": [0, None]}, "records", labelled=True)
+    assert split_words("It\u2019s हिन्दी.") == ["It's", "हिन्दी", "."]
 
 
 def test_arrays_lose_their_padding_and_nothing_is_unpickled(tmp_path):
