@@ -22,7 +22,7 @@ def main(task: str, /, train: Path, test: Path, seeds: int = 10) -> None:
     for tested in model.summary["seeds"]:
         dev = model.examine(model.split(questions, seed=tested["seed"])["dev"], seed=tested["seed"])
         table = {"accuracy": {"test": tested["test_accuracy"]} | tested["controls"]}
-        for pick in ("weights_best", "votes_best", "last", "random"):
+        for pick in ("weights_best", "votes_best", "last", "longest", "random"):
             on_dev = dev.rationales_found(dev.picks()[pick])["supporting"]
             table[pick] = tested["picks"][pick] | {"supporting on dev": on_dev}
         rows.append(table)

@@ -41,7 +41,7 @@ def main(
         by_lime, milliseconds = timed(model.explain_with_lime, chosen, lime_samples, seed=seed)
         relevances = {name: examination.relevance(name) for name in EXPLAINERS}
         relevances["lime"] = np.stack([each.relevance for each in by_lime])
-        relevances |= {name: examination.picks()[name] for name in ("last", "random")}
+        relevances |= {name: examination.picks()[name] for name in ("last", "longest", "random")}
         rows = {}
         for name, relevance in relevances.items():
             scores = examination.faithfulness(relevance)

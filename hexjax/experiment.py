@@ -12,6 +12,10 @@ from hexjax.learning.parts import AgentFactory
 from hexjax.learning.training import Summary, run_training
 from runjax import hosts
 
+# When the last puzzle is found varies with the seed, and with the processor's rounding.
+_DEMO_EXTENSIONS = (1, 1.25, 1.5, 2)
+_DEMO_GOAL = 47  # of 50 points
+
 
 def train(
     game: str | Path,
@@ -36,6 +40,9 @@ def train(
 
 
 def demo(out: str | Path, *, seed: int = 0, progress: bool = True) -> Evaluation:
-    """Trains on the bundled game, and plays it ten times."""
-    train(BUNDLED_GAME, out, dataclasses.replace(DEMO, seed=seed), progress=progress)
+    """Trains on the bundled game, longer if it is not yet won, and plays it ten times."""
+    for extension in _DEMO_EXTENSIONS:
+        config = dataclasses.replace(DEMO, seed=seed, steps=round(extension * DEMO.steps))
+        if train(BUNDLED_GAME, out, config, progress=progress).mean_score >= _DEMO_GOAL:
+            break
     return evaluate(out, progress=progress)

@@ -81,12 +81,17 @@ class Examination:
         raise UserError(f"no explainer {explainer!r}; use one of {', '.join(get_args(Explainer))}")
 
     def picks(self) -> dict[str, np.ndarray]:
-        """[E, C] relevances that put first the best, the worst, a random or the last chunk."""
+        """[E, C] relevances that put first the best or the worst chunk, and the baselines."""
         picks: dict[str, np.ndarray] = {}
         for explainer in ("weights", "votes"):
             relevance = self.relevance(explainer)
             picks |= {f"{explainer}_best": relevance, f"{explainer}_worst": -relevance}
-        return picks | {"random": self.has_chunk * 0, "last": self.has_chunk.cumsum(axis=1)}
+        return picks | {
+            "random": self.has_chunk * 0,
+            "last": self.has_chunk.cumsum(axis=1),
+            # Flat reads favour the chunk with the most steps, so tracking must beat this too.
+            "longest": self._data.sum_by_chunk(np.ones(self._data.rows.shape)),
+        }
 
     def reproduced(self, relevance: np.ndarray) -> Scores:
         """How often the most relevant chunk of [E, C], read alone, gives the same prediction."""

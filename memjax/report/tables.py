@@ -19,6 +19,7 @@ _PICKS = {
     "votes_worst": "worst by votes",
     "random": "random",
     "last": "last",
+    "longest": "longest",
 }
 _TESTS = {
     "alone": "same answer from it alone",

@@ -90,12 +90,13 @@ def test_it_learns_which_commands_change_the_world(unbroken):
 
 
 def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, capsys):
-    small = dataclasses.replace(CONFIG, steps=4800, reward="game", a2c=DEMO.a2c)
+    small = dataclasses.replace(CONFIG, steps=2400, reward="game", a2c=DEMO.a2c)
     monkeypatch.setattr("hexjax.experiment.DEMO", small)
     assert main(["demo", f"--out={tmp_path}"]) == 0
     assert "of 10 episodes" in capsys.readouterr().out
     metrics = lines(tmp_path / "metrics.jsonl")
     early = next(line["mean_score"] for line in metrics if line["episodes"] >= 30)
+    assert metrics[-1]["env_steps"] == 4800  # it was extended, having not yet won
     assert metrics[-1]["mean_score"] > early + 2
 
 
