@@ -24,12 +24,15 @@ class DNCConfig:
     """Dropout between the controller and the output, which pushes learning towards the memory."""
     time_scale: float = 10.0
     """About how many steps the slowest controller units remember for before training."""
+    read_strength: float = 0.0
+    """Initial bias of the heads' strengths. A higher one makes untrained reads sharper."""
     input_columns: int = 0
     """Columns of a row that hold a linear map of the step's input alone, and that keys ignore."""
 
     def __post_init__(self) -> None:
         require_counts(self, 1, "hidden_size", "cells", "word_size", "read_heads")
         require_at_least(self, 1, "time_scale")
+        require_at_least(self, 0, "read_strength")
         require_counts(self, 0, "input_columns")
         if self.input_columns >= self.word_size:
             raise UserError(

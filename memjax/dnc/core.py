@@ -45,7 +45,8 @@ def init_params(
     start = 0
     for name, shape in shapes.items():
         size = math.prod(shape)
-        interface[name] = {"kernel": kernels[:, start : start + size], "bias": jnp.zeros(size)}
+        bias = jnp.zeros(size) + (config.read_strength if name == "read_strengths" else 0)
+        interface[name] = {"kernel": kernels[:, start : start + size], "bias": bias}
         start += size
     if config.input_columns:
         interface["input_columns"] = normal(input_key, (input_size, config.input_columns))

@@ -95,7 +95,9 @@ class TMazeConfig:
         require_choices(self)
 
 
-_READER_DNC = DNCConfig(hidden_size=64, cells=512, word_size=32, read_heads=4, time_scale=20.0)
+_READER_DNC = DNCConfig(
+    hidden_size=64, cells=512, word_size=32, read_heads=4, time_scale=20.0, read_strength=10.0
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,8 +112,8 @@ class FitConfig:
     """Passes over the training examples."""
     batch_size: int = 32
     """Examples in an update."""
-    learning_rate: float = 0.01
-    """Of AdamW."""
+    learning_rate: float = 0.0015
+    """Of AdamW. A high one can drive every head to the empty cells, where it learns no more."""
     weight_decay: float = 0.01
     """Of AdamW."""
     max_gradient_norm: float = 20.0
@@ -161,4 +163,4 @@ CLOZE = FitConfig(
     dnc=DNCConfig(cells=512, word_size=303, read_heads=4, time_scale=40.0),
     tracked_examples=256,
 )
-BABI = FitConfig(epochs=6, vectors="random", dnc=dataclasses.replace(_READER_DNC, cells=640))
+BABI = FitConfig(epochs=4, vectors="random", dnc=dataclasses.replace(_READER_DNC, cells=640))
