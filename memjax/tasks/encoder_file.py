@@ -29,7 +29,7 @@ def load_encoder(path: Path, source: str, gain: float) -> Encoder:
         with np.load(path, allow_pickle=False) as stored:
             texts = json.loads(stored["texts"].tobytes())
             classes, words = texts["classes"] and tuple(texts["classes"]), tuple(texts["words"])
-            arrays = (stored[name] for name in ("vectors", "centre", "scale"))
-            return Encoder(classes, source if words else None, words, *arrays, gain)
+            arrays = {name: stored[name] for name in ("vectors", "centre", "scale")}
+            return Encoder(classes, source if words else None, words, gain=gain, **arrays)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
         raise UserError(f"{path} is missing or damaged; train again to mend it") from None
