@@ -11,21 +11,27 @@ from recording import record_table
 from story_cloze import Files
 
 import memjax
+from memjax.learning.examination import Examination
 from memjax.learning.predictor import Predictor
 from memjax.learning.supervised import Supervised, unstack
 from memjax.tasks.encoding import Encoder
 from memjax.tasks.reader import Reader
+from runjax.devices import prepare_process
+from runjax.progress import progress_bar
 
 PAPER = {
     "random parameters": {"accuracy": 50.8, "votes_worst": 55.4},
     "shuffled labels": {"accuracy": 58.6, "votes_worst": 62.8},
 }
-LEARNT_BY_HEART = 0.95
+LEARNT_BY_HEART = 0.9
 MOST_EPOCHS = 50
+# Regularising would only delay the memorising that this test needs.
+CONFIG = dataclasses.replace(
+    memjax.CLOZE, input_scale=1, input_dropout=0, step_dropout=0, averaging=0, learning_rate=0.003
+)
 
 
-def row_of(model: memjax.Classifier, tests: list, seed: int, params: dict) -> dict:
-    examination = dataclasses.replace(model, params={seed: params}).examine(tests)
+def row_of(examination: Examination) -> dict:
     picks = {
         pick: examination.reproduced(relevance)["alone_disagreeing"]
         for pick, relevance in examination.picks().items()
@@ -33,31 +39,37 @@ def row_of(model: memjax.Classifier, tests: list, seed: int, params: dict) -> di
     return {"accuracy": examination.accuracy, "coverage": examination.disagrees.mean()} | picks
 
 
-def untrained_and_misled(config: memjax.FitConfig, stories: list) -> tuple[list, list, int]:
-    """Each seed's parameters before training, and once all have learnt shuffled labels."""
-    # Regularising would only delay the memorising that this test needs.
-    config = dataclasses.replace(config, input_dropout=0, step_dropout=0, averaging=0)
-    data, table = Encoder.fit(stories, config.vectors, config.input_scale).encode(stories)
-    data = data.replace(labels=np.random.default_rng(0).permutation(data.labels))
-    predictor = Predictor(Reader.create(config.dnc, memjax.SIMPLIFIED, 1, config.isolate_chunks))
-    training = Supervised(config, predictor, data, table)
+def untrained_and_misled(training: Supervised) -> tuple[list, list, int]:
+    """Each seed's parameters before training, and once all have learnt their labels."""
     state = start = training.init()
-    for epoch in range(MOST_EPOCHS):
-        state, epochs, metrics = training.epoch(state, epoch)
-        if metrics["train_accuracy"].min() > LEARNT_BY_HEART:
-            return unstack(start.learner.params), unstack(state.learner.params), epochs
+    with progress_bar("epochs", MOST_EPOCHS) as show:
+        for epoch in range(MOST_EPOCHS):
+            state, epochs, metrics = training.epoch(state, epoch)
+            show(epochs, f"lowest training accuracy {metrics['train_accuracy'].min():.2f}")
+            if metrics["train_accuracy"].min() > LEARNT_BY_HEART:
+                return unstack(start.learner.params), unstack(state.learner.params), epochs
     raise SystemExit(f"the shuffled labels were not learnt in {MOST_EPOCHS} epochs")
 
 
-if __name__ == "__main__":
-    files = tyro.cli(Files)
-    model, (stories, tests) = files.fit(), map(memjax.read_cloze, (files.train, files.test))
-    untrained, misled, epochs = untrained_and_misled(model.config, stories)
+def main(files: Files) -> None:
+    prepare_process()
+    config = dataclasses.replace(CONFIG, seeds=files.seeds)
+    stories, tests = map(memjax.read_cloze, (files.train, files.test))
+    encoder = Encoder.fit(stories, config.vectors, config.input_scale)
+    data, table = encoder.encode(stories)
+    data = data.replace(labels=np.random.default_rng(0).permutation(data.labels))
+    predictor = Predictor(Reader.create(config.dnc, memjax.SIMPLIFIED, 1, config.isolate_chunks))
+    *models, epochs = untrained_and_misled(Supervised(config, predictor, data, table))
+    tested = encoder.knowing(tests).encode(tests)
     seeds = [
         {
-            "random parameters": row_of(model, tests, seed, untrained[index]),
-            "shuffled labels": row_of(model, tests, seed, misled[index]),
+            row: row_of(Examination(predictor, params, *tested))
+            for row, params in zip(PAPER, pair, strict=True)
         }
-        for index, seed in enumerate(model.params)
+        for pair in zip(*models, strict=True)
     ]
     record_table("cloze_table4", seeds, PAPER, epochs_on_shuffled_labels=epochs)
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Files))
