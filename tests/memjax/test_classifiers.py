@@ -72,7 +72,18 @@ def test_it_learns_and_finds_the_deciding_sentence(run, model, tests):
     assert [(row["seed"], row["test_accuracy"]) for row in summary["seeds"]] == [(3, 1), (4, 1)]
     assert model.predict(tests, seed=4) == [example.label for example in tests]
     picks, controls = summary["mean"]["picks"], summary["mean"]["controls"]
-    assert picks["weights_best"]["supporting"] > 0.9
+    for seed in (3, 4):
+        # A model may look for one kind of weather, and answer the other when it finds none.
+        tops = [np.argmax(found.relevance) for found in model.explain(tests, seed=seed)]
+        assert any(
+            all(
+                each.rationale == (top,)
+                for each, top in zip(tests, tops, strict=True)
+                if each.label == label
+            )
+            for label in ENDINGS
+        )
+    assert picks["weights_best"]["supporting"] > 0.6
     assert picks["random"]["supporting"] == 0.25
     assert picks["last"]["supporting"] == np.mean([each.rationale == (3,) for each in tests])
     assert controls["bypass_zeroed"] == 1 > 0.7 > controls["reads_zeroed"]
