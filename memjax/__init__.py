@@ -4,8 +4,9 @@ The names in `__all__` are the public interface. Each loads on first use, so tha
 package does not import JAX.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from runjax.lazy import on_first_use
 
 if TYPE_CHECKING:
     from memjax.bench.config import BenchConfig as BenchConfig
@@ -84,17 +85,8 @@ _NAMES_BY_MODULE = {
     "tracking.ranking": ["Ranking", "chunk_relevance", "rank"],
     "tracking.weighted": ["weighted_relevance"],
 }
-_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
-__all__ = sorted(_MODULE_OF)
+__all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)
 
 if not TYPE_CHECKING:  # a type checker should still catch a misspelt name
-
-    def __getattr__(name: str) -> Any:
-        if name not in _MODULE_OF:
-            raise AttributeError(f"module 'memjax' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"memjax.{_MODULE_OF[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+    __getattr__, __dir__ = on_first_use(__name__, _NAMES_BY_MODULE)

@@ -28,7 +28,7 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     """Runs the command that `argv` names, and returns the exit status.
 
     Args:
-        commands: functions by name; a name may be two words ("games list"). Parameters become
+        commands: functions by name; a name may be several words ("games list"). Parameters become
             flags. Annotate a config with `tyro.conf.arg(name="")` to have its fields as flags.
     """
     arguments = list(sys.argv[1:] if argv is None else argv)
@@ -65,7 +65,7 @@ def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]
     print(f"usage: {program} COMMAND [--help]\n\n{about}\n\ncommands:")
     for name, command in commands.items():
         summary = (command.__doc__ or "").partition("\n")[0]
-        print(f"  {name:<13}{summary}")
+        print(f"  {name:<{max(map(len, commands))}}  {summary}")
 
 
 def _parse(program: str, command: Callable[..., None], flags: list[str]) -> Callable[[], None]:

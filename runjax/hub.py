@@ -1,0 +1,77 @@
+"""The files of a Hugging Face model, from a folder or the hub. Nothing in them is executed."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from runjax.errors import UserError
+from runjax.files import expanded
+
+
+def model_file(model: str, name: str) -> Path:
+    """A file of the folder `model`, or else of the hub's model of that name."""
+    if (folder := expanded(model)).is_dir():
+        if not (folder / name).is_file():
+            raise UserError(f"{folder} has no {name}; give the folder of a Hugging Face model")
+        return folder / name
+    if folder.is_absolute() or model.startswith("."):
+        raise UserError(f"there is no model folder at {folder}; check the path")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(model, name)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))
+    except Exception as error:  # the hub's, or that of whichever HTTP client it uses
+        raise UserError(
+            f"cannot get {name} of {model} from Hugging Face ({type(error).__name__}); check the "
+            "name and the network, or download the model elsewhere and give its folder"
+        ) from None
+
+
+def weight_files(model: str) -> dict[str, str]:
+    """By the name of each weight, the safetensors file of the model that holds it."""
+    try:
+        file = model_file(model, "model.safetensors")
+    except UserError as no_single_file:
+        try:
+            index = model_file(model, "model.safetensors.index.json")
+            return dict(json.loads(index.read_text())["weight_map"])
+        except (ValueError, KeyError, TypeError):
+            raise no_single_file from None
+    with open_weights(file) as weights:
+        return dict.fromkeys(weights.keys(), file.name)
+
+
+def open_weights(file: Path) -> Any:
+    """A safetensors file, for a `with` block, whose `get_tensor` gives NumPy arrays."""
+    import ml_dtypes  # noqa: F401  (it teaches NumPy bfloat16)
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        return safe_open(file, "np")
+    except SafetensorError as error:
+        raise UserError(f"cannot read {file} ({error}); download or copy it again") from None
+
+
+def import_transformers() -> Any:
+    """The package, without its warning that PyTorch is absent."""
+
+    def is_useful(record: logging.LogRecord) -> bool:
+        return "PyTorch was not found" not in record.getMessage()
+
+    logging.getLogger("transformers").addFilter(is_useful)
+    import transformers
+
+    return transformers
+
+
+def load_tokenizer(model: str) -> Any:
+    load, source = import_transformers().AutoTokenizer.from_pretrained, str(expanded(model))
+    try:
+        tokenizer = load(source, trust_remote_code=False)
+    except Exception as error:  # the hub's, the HTTP client's or the file parser's
+        raise UserError(f"cannot load the tokeniser of {model}: {str(error)[:200]}") from None
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of no files
+        raise UserError(f"{model} has no tokeniser; add its tokenizer.json")
+    return tokenizer
