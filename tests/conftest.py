@@ -101,3 +101,64 @@ def on_hosts():
                 process.kill()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_models(tmp_path_factory):
+    """Folders of a random BERT with and without SQuAD's head, and of a GPT-2 that spells."""
+    import dataclasses
+    import string
+
+    import jax
+    import numpy as np
+    from transformers import BertTokenizer, GPT2Tokenizer
+
+    from hexjax.language import GPT2, Architecture, Encoder, Pretrained
+    from hexjax.language.pretrained import with_span_head
+
+    def numbered(pieces):
+        return {piece: number for number, piece in enumerate(pieces)}
+
+    root, ids = tmp_path_factory.mktemp("models"), np.zeros(1, np.int32)
+    words = ["lamp", "key", "rope", "wall", "mud", "what", "is", "here", "where", "am", "i"]
+    letters = [*string.ascii_lowercase, *(f"##{letter}" for letter in string.ascii_lowercase)]
+    pieces = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters, *".,?"])
+    sizes = Architecture(len(pieces), 128, 32, 64, layers=2, heads=2, segments=2)
+    config = {
+        "model_type": "bert",
+        "vocab_size": len(pieces),
+        "max_position_embeddings": 128,
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+    }
+    params = jax.jit(Encoder(sizes).init)(jax.random.key(0), ids, ids)
+    bert = Pretrained("", Encoder(sizes), params, BertTokenizer(vocab=numbered(pieces)), config)
+    bert.save(root / "encoder")
+    with_span_head(bert, 0).save(root / "reader")
+
+    letters = ["<|endoftext|>", "Ġ", "Ċ", *">[].", *string.ascii_letters]  # Ġ is " ", and Ċ "\n"
+    sizes = dataclasses.replace(sizes, vocabulary=len(letters), inner_width=128, norms_first=True)
+    config = {"model_type": "gpt2", "vocab_size": len(letters), "n_positions": 128, "n_embd": 32}
+    config |= {"n_layer": 2, "n_head": 2, "bos_token_id": 0, "eos_token_id": 0}
+    params = jax.jit(GPT2(sizes).init)(jax.random.key(0), ids)
+    tokenizer = GPT2Tokenizer(vocab=numbered(letters), merges=[])
+    Pretrained("", GPT2(sizes), params, tokenizer, config).save(root / "gpt2")
+    return root
+
+
+@pytest.fixture(scope="session")
+def from_hub():
+    """Loads a model by its name on the hub, or skips the test."""
+    from hexjax.language import load_pretrained
+
+    def load(name):
+        try:
+            return load_pretrained(name)
+        except UserError as error:
+            if "from Hugging Face" not in str(error):
+                raise
+            pytest.skip(str(error))
+
+    return load

@@ -1,0 +1,133 @@
+"""CALM (Yao et al., 2020): which commands a player might try next."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from hexjax.language.continuations import score_continuations, search_continuations
+from hexjax.language.padding import by_padded_length, pad, padded_length
+from hexjax.language.pretrained import TUNING, Pretrained, load_pretrained
+from hexjax.language.prompts import TAUGHT_TOKENS, Prompter
+from hexjax.language.transcripts import Context
+from hexjax.language.transformer import GPT2
+from runjax import UserError
+
+_CALM_LENGTH = 256
+_CONTEXTS_PER_CALL = {"cpu": 1}  # anything else takes 16
+
+
+class Proposal(NamedTuple):
+    command: str
+    log_probability: float
+
+
+class ActionModel:
+    """A context is (observation, action, next observation).
+
+    Args:
+        model: a GPT-2, tuned or not, or what `load_pretrained` takes.
+        max_length: tokens of a context and a command; by default as in its tuning, or 256.
+        game: the name of the game to be explained. A model that was tuned on it is refused.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | Pretrained,
+        *,
+        max_length: int | None = None,
+        game: str | None = None,
+    ) -> None:
+        self.model = model if isinstance(model, Pretrained) else load_pretrained(model)
+        if not isinstance(module := self.model.module, GPT2):
+            raise UserError(f"{self.model.name} cannot write commands; give a GPT-2")
+        if game:
+            self.model.require_unseen(Path(game).stem.lower())
+        if max_length is None:
+            tuned = self.model.config.get(TUNING, {})
+            max_length = tuned.get("max_length", min(_CALM_LENGTH, self.model.max_length))
+        if not 32 <= max_length <= self.model.max_length:
+            raise UserError(f"max_length must be between 32 and {self.model.max_length}")
+        self._prompter = Prompter(self.model.tokenizer, max_length)
+        score = functools.partial(score_continuations, module)
+        self._score = jax.jit(jax.vmap(score, (None, 0, 0, 0, 0)))
+
+        @functools.partial(jax.jit, static_argnames=("beams", "steps"))
+        def search(params: Any, contexts: Any, lengths: Any, **sizes: int) -> Any:
+            one = functools.partial(search_continuations, module, end=self._prompter.end, **sizes)
+            return jax.vmap(one, (None, 0, 0))(params, contexts, lengths)
+
+        self._search = search
+
+    def propose(
+        self, contexts: Sequence[Context], top_k: int = 30, *, beams: int = 40, max_tokens: int = 10
+    ) -> list[list[Proposal]]:
+        """Each context's likeliest commands, in lower case; `max_tokens` counts a command's end."""
+        if not (1 <= top_k <= beams <= len(self.model.tokenizer) and max_tokens >= 2):
+            raise UserError("top_k must be from 1 to beams, and max_tokens at least 2")
+        self._require_room(max_tokens)
+        proposals: list[list[Proposal]] = [[] for _ in contexts]
+        for indices, ids, lengths in self._batches(contexts):
+            found = self._search(self.model.params, ids, lengths, beams=beams, steps=max_tokens)
+            tokens, scores = found.tokens.tolist(), self._checked(found.scores).tolist()
+            for row, index in enumerate(indices):
+                best: dict[str, float] = {}
+                for command, score in zip(tokens[row], scores[row], strict=True):
+                    if (text := self._prompter.decode(command)) and score > -np.inf:
+                        best.setdefault(text, score)
+                proposals[index] = list(map(Proposal._make, best.items()))[:top_k]
+        return proposals
+
+    def score(
+        self, contexts: Sequence[Context], commands: Sequence[Sequence[str]]
+    ) -> list[np.ndarray]:
+        """For each context, the log-probability of each of its commands."""
+        if len(contexts) != len(commands) or any(isinstance(some, str) for some in commands):
+            raise UserError("give a list of commands for each context")
+        encoded = [list(map(self._prompter.command, some)) for some in commands]
+        scores = [np.zeros(0)] * len(contexts)
+        for indices, ids, lengths in self._batches(contexts):
+            sizes = [len(command) for index in indices for command in encoded[index]]
+            self._require_room(max(sizes, default=0))
+            count = max(len(encoded[index]) for index in indices)
+            tokens = np.full((len(ids), _round_up(count), _round_up(max(sizes, default=0))), -1)
+            for row, index in enumerate(indices):
+                for place, command in enumerate(encoded[index]):
+                    tokens[row, place, : len(command)] = command
+            found = self._score(self.model.params, ids, lengths, tokens.clip(0), tokens >= 0)
+            for index, row in zip(indices, self._checked(found), strict=False):
+                scores[index] = row[: len(encoded[index])]
+        return scores
+
+    def _batches(
+        self, contexts: Sequence[Context]
+    ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+        """Indices of contexts, their [B, P] padded tokens and their [B] lengths."""
+        for context in contexts:
+            if isinstance(context, str) or [type(text) for text in context] != [str] * 3:
+                raise UserError("a context must be (observation, action, next observation)")
+        sequences = [{"ids": np.array(self._prompter.context(c), np.int32)} for c in contexts]
+        rows = _CONTEXTS_PER_CALL.get(jax.default_backend(), 16)
+        for length, group in by_padded_length(sequences, self._prompter.context_length).items():
+            for first in range(0, len(group), rows):
+                some = group[first : first + rows]
+                batch = pad([sequences[index] for index in some], rows, length)
+                yield some, batch["ids"], batch["mask"].sum(axis=1).clip(1)
+
+    def _require_room(self, tokens: int) -> None:
+        if _round_up(tokens) > (room := self.model.max_length - self._prompter.context_length):
+            raise UserError(f"a command of {tokens} tokens is too long; about {room} fit")
+
+    def _checked(self, scores: Any) -> np.ndarray:
+        if np.isnan(scores := np.asarray(scores)).any():
+            raise UserError(f"{self.model.name} gives numbers that are not finite; use another")
+        return scores
+
+
+def _round_up(count: int) -> int:
+    """To one of a few sizes, so that little is compiled."""
+    small = (size for size in (4, 8, TAUGHT_TOKENS) if size >= count)
+    return next(small, max(count, padded_length(count, count + 256)))

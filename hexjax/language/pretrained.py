@@ -1,0 +1,160 @@
+"""Loading and saving models in Hugging Face's layout, with no PyTorch."""
+
+import copy
+import dataclasses
+import json
+import shutil
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hexjax.language.families import FAMILIES, SUPPORTED_OPTIONS, Family
+from hexjax.language.transformer import ACTIVATIONS, GPT2, Architecture, Encoder, SpanModel
+from hexjax.language.weights import SPAN_HEAD, Module, read_weights, to_params, to_weights
+from runjax import UserError, hub
+from runjax.files import expanded, read_text, write_json
+
+MODEL_FOLDER = "model"  # within a run of `hexjax finetune`
+TUNING = "hexmem"  # our key in config.json
+CALM_MARKS = {"cls_token": "[CLS]", "sep_token": "[SEP]"}
+_CALM_VOCABULARY = 50_259
+_CALM_TOKENIZER = "openai-community/gpt2"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pretrained:
+    """Run it by `module.apply(params, ...)`."""
+
+    name: str
+    module: Module
+    params: Any = dataclasses.field(repr=False)
+    tokenizer: Any = dataclasses.field(repr=False)
+    config: dict[str, Any] = dataclasses.field(repr=False)
+    """Its config.json."""
+
+    @property
+    def games(self) -> tuple[str, ...]:
+        """The games that `hexjax finetune` has shown it."""
+        return tuple(self.config.get(TUNING, {}).get("games", ()))
+
+    @property
+    def max_length(self) -> int:
+        return self.module.architecture.positions - self.module.architecture.first_position
+
+    def checksum(self) -> str:
+        """Of the parameters."""
+        total = 0
+        for leaf in jax.tree.leaves(self.params):
+            total = zlib.crc32(np.asarray(leaf).data, total)
+        return f"{total:08x}"
+
+    def require_unseen(self, game: str) -> None:
+        """Refuses a game whose walkthrough or transcript the model was tuned on."""
+        if game in self.games:
+            raise UserError(f"{self.name} was tuned on {game}; use a model tuned on other games")
+
+    def save(self, folder: str | Path) -> None:
+        """Writes a new folder that `load_pretrained` and transformers both open."""
+        from safetensors.numpy import save_file
+
+        folder, family = expanded(folder), FAMILIES[self.config["model_type"]]
+        if folder.exists():
+            raise UserError(f"{folder} exists; give a new folder for the model")
+        draft = folder.with_name(f".{folder.name}.unfinished")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        weights = to_weights(self.params, family, self.module.architecture)
+        save_file(weights, draft / "model.safetensors", metadata={"format": "pt"})
+        self.tokenizer.save_pretrained(draft)
+        write_json(draft / "config.json", self.config)
+        draft.rename(folder)
+
+
+def load_pretrained(model: str | Path) -> Pretrained:
+    """A `GPT2`, a `SpanModel` or, where the weights have no such head, an `Encoder`.
+
+    Args:
+        model: a name on the hub, a model's folder, or the --out folder of `hexjax finetune`.
+    """
+    name, folder = str(model), expanded(model)
+    source = str(folder / MODEL_FOLDER) if (folder / MODEL_FOLDER).is_dir() else name
+    config, family, sizes = _read_config(source)
+    weights = read_weights(source, family)
+    kind = SpanModel if f"{SPAN_HEAD}.weight" in weights else Encoder
+    module: Module = GPT2(sizes) if config["model_type"] == "gpt2" else kind(sizes)
+    params = to_params(name, weights, family, module)
+    return Pretrained(name, module, params, _tokenizer(source, module), config)
+
+
+def with_span_head(model: Pretrained, seed: int) -> Pretrained:
+    """An encoder with a random head for SQuAD, unless it has one."""
+    if isinstance(model.module, GPT2):
+        raise UserError(f"{model.name} cannot find answers; give an encoder such as ALBERT")
+    if isinstance(model.module, SpanModel):
+        return model
+    sizes = model.module.architecture
+    kernel = 0.02 * jax.random.normal(jax.random.key(seed), (sizes.width, 2))
+    params = {"encoder": model.params["params"], "spans": {"kernel": kernel, "bias": jnp.zeros(2)}}
+    config = model.config | {"architectures": [FAMILIES[model.config["model_type"]].tuned_class]}
+    return Pretrained(model.name, SpanModel(sizes), {"params": params}, model.tokenizer, config)
+
+
+def with_calm_marks(model: Pretrained) -> Pretrained:
+    """A GPT-2 that knows [CLS] and [SEP]. New marks begin as the end of a text and of a line."""
+    if not isinstance(model.module, GPT2):
+        raise UserError(f"{model.name} cannot write commands; give a GPT-2")
+    if model.tokenizer.sep_token:
+        return model
+    tokenizer = copy.deepcopy(model.tokenizer)
+    words = model.params["params"]["words"]["embedding"][: len(tokenizer)]
+    alike = np.array([tokenizer.eos_token_id, tokenizer.encode("\n")[-1]])
+    tokenizer.add_special_tokens(CALM_MARKS)
+    words = jnp.concatenate([words, words[alike]])
+    module = GPT2(dataclasses.replace(model.module.architecture, vocabulary=len(words)))
+    params = {"params": model.params["params"] | {"words": {"embedding": words}}}
+    config = model.config | {"vocab_size": len(words)}
+    return Pretrained(model.name, module, params, tokenizer, config)
+
+
+def _read_config(model: str) -> tuple[dict[str, Any], Family, Architecture]:
+    file = hub.model_file(model, "config.json")
+    try:
+        config = json.loads(read_text(file, "model configuration", 2**24))
+        family = FAMILIES.get(config.get("model_type"))
+    except (json.JSONDecodeError, AttributeError, TypeError):
+        raise UserError(f"{file} is damaged; download or copy it again") from None
+    if "format_version" in config and "model_type" not in config:
+        raise UserError(f"{model} holds no tuned model yet; let `hexjax finetune` finish in it")
+    if family is None:
+        raise UserError(
+            f"{model} has the architecture {config.get('model_type')!r}; "
+            f"use one of {', '.join(FAMILIES)}"
+        )
+    try:
+        sizes = family.architecture(hub.import_transformers().AutoConfig.for_model(**config))
+    except Exception as error:  # transformers checks the fields, with errors of its own
+        raise UserError(f"cannot use {file}: {str(error)[:200]}") from None
+    odd = [name for name, value in SUPPORTED_OPTIONS.items() if config.get(name, value) != value]
+    if odd or sizes.activation not in ACTIVATIONS:
+        option = f"{odd[0]} = {config[odd[0]]!r}" if odd else sizes.activation
+        raise UserError(f"{model} uses {option}, which is not ported; give another model")
+    return config, family, sizes
+
+
+def _tokenizer(model: str, module: Module) -> Any:
+    vocabulary = module.architecture.vocabulary
+    is_calm = isinstance(module, GPT2) and vocabulary == _CALM_VOCABULARY
+    # CALM's folder holds no tokeniser: its code adds the marks to GPT-2's.
+    is_bare = expanded(model).is_dir() and not any(
+        (expanded(model) / name).exists() for name in ("tokenizer.json", "vocab.json")
+    )
+    tokenizer = hub.load_tokenizer(_CALM_TOKENIZER if is_calm and is_bare else model)
+    if is_calm:
+        tokenizer.add_special_tokens(CALM_MARKS)
+    if len(tokenizer) > vocabulary:
+        raise UserError(f"the tokeniser of {model} does not fit its embeddings; give its own")
+    return tokenizer
