@@ -5,6 +5,7 @@ import difflib
 import http.client
 import os
 import urllib.request
+from collections.abc import Iterable
 from pathlib import Path
 
 from hexjax.games.story import MAX_STORY_BYTES, Story
@@ -44,6 +45,12 @@ def jericho_games() -> dict[str, tuple[str, str]]:
     return {Path(game["rom"]).stem: (game["rom"], md5) for md5, game in BINDINGS_DICT.items()}
 
 
+def known_name(story: Story) -> str:
+    """Jericho's name for a story, whatever its file is called; for any other, the file's."""
+    names = (name for name, (_, md5) in jericho_games().items() if md5 == story.md5)
+    return next(names, story.path.stem)
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexjax" / "games"
 
@@ -53,10 +60,13 @@ def _stories_at_hand() -> dict[str, Path]:
     folders = [*(expanded(name) for name in named if name), cache_folder()]
     found: dict[str, Path] = {}
     for folder in (*folders, _BUNDLED_FOLDER):
-        for path in sorted(folder.glob("*")):
-            if path.suffix.lower() in _SUFFIXES:
-                found.setdefault(path.stem.lower(), path)
+        for path in _stories_in(folder):
+            found.setdefault(path.stem.lower(), path)
     return found
+
+
+def _stories_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("*")) if path.suffix.lower() in _SUFFIXES]
 
 
 def list_games() -> list[Listing]:
@@ -83,6 +93,11 @@ def find_game(game: str | Path) -> Path:
             "or add its folder to HEXJAX_GAMES"
         )
     raise _unknown_game(str(game), [*at_hand, *known])
+
+
+def find_games(games: Iterable[str | Path]) -> list[Path]:
+    """As `find_game`, where a folder stands for the stories in it."""
+    return [path for game in games for path in (_stories_in(expanded(game)) or [find_game(game)])]
 
 
 def fetch_game(name: str, url: str = SUITE_URL) -> Path:

@@ -17,6 +17,7 @@ DIRECTIONS = {
     "u": "up",
     "d": "down",
 }
+_SHORT_VERBS = {"x": "examine", "l": "look", "i": "inventory", "z": "wait", "g": "again"}
 # Parsers may read only six letters of a word, and take several commands on a line.
 _META = re.compile(
     r"(?:^|[.,;!?\"]|\b(?:then|and|oops|o)\b)\s*"
@@ -49,3 +50,9 @@ def direction_of(command: str) -> str | None:
     """The direction that a command such as "N" or "go north" walks in."""
     word = re.sub(r"^(?:go|walk|run|climb) +", "", command.strip().lower())
     return word if word in DIRECTIONS.values() else DIRECTIONS.get(word)
+
+
+def spelled_out(command: str) -> str:
+    """In lower case, with "north" for "N" or "go north" and "examine lamp" for "x lamp"."""
+    verb, *rest = command.lower().split() or [""]
+    return direction_of(command) or " ".join([_SHORT_VERBS.get(verb, verb), *rest])

@@ -38,14 +38,21 @@ class ObjectTable:
     def holds_any(self, memory: bytes, number: int) -> bool:
         return self._link(memory, number, 2) > 0
 
-    def around(self, memory: bytes, player: int) -> list[int]:
-        """Everything in the player's room, however deep. The tree may have cycles."""
-        rooms = [player]
-        while (holder := self.holder(memory, rooms[-1])) and holder not in rooms:
-            rooms.append(holder)
+    def holders(self, memory: bytes, number: int) -> list[int]:
+        """What an object is in, the nearest first. The tree may have cycles."""
+        chain = [number]
+        while (holder := self.holder(memory, chain[-1])) and holder not in chain:
+            chain.append(holder)
+        return chain[1:]
+
+    def room(self, memory: bytes, player: int) -> int:
         # Infocom keeps its rooms in one nameless object.
-        room = next((number for number in reversed(rooms) if self.names[number]), player)
-        found = [room]
+        named = (number for number in self.holders(memory, player)[::-1] if self.names[number])
+        return next(named, player)
+
+    def around(self, memory: bytes, player: int) -> list[int]:
+        """Everything in the player's room, however deep."""
+        found = [self.room(memory, player)]
         for number in found:
             found += [child for child in self._children(memory, number) if child not in found]
         return [number for number in found[1:] if number != player]

@@ -1,8 +1,11 @@
 """What the agent believes about the world, as triples drawn from what it reads."""
 
+from hexjax.knowledge.accuracy import score_extractor
 from hexjax.knowledge.facts import Extractor, Facts, Triple
 from hexjax.knowledge.graph import SUBGRAPHS, KnowledgeGraph
+from hexjax.knowledge.lessons import make_questions
 from hexjax.knowledge.playing import Turn, play
+from hexjax.knowledge.questions import QAExtractor
 from hexjax.knowledge.rules import extract_by_rules
 
 __all__ = [
@@ -10,8 +13,11 @@ __all__ = [
     "Extractor",
     "Facts",
     "KnowledgeGraph",
+    "QAExtractor",
     "Triple",
     "Turn",
     "extract_by_rules",
+    "make_questions",
     "play",
+    "score_extractor",
 ]

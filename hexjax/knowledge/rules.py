@@ -49,12 +49,21 @@ def _extract(
     return Facts(room, description, here if room else None, _carried(inventory, things), attributes)
 
 
+def is_dark(line: str) -> bool:
+    """Whether a line at the top of `look` says that there is no light."""
+    return bool(_DARK.search(line)) or _title(line).lower() == DARKNESS
+
+
+def _title(line: str) -> str:
+    return _POSTURE.sub("", line.strip("<>*[] "))
+
+
 def _room(look: str) -> tuple[str | None, str]:
     lines = [line.strip() for line in look.split("\n") if line.strip()]
     for line, following in zip(lines[:2], [*lines[1:], ""], strict=False):
-        title = _POSTURE.sub("", line.strip("<>*[] "))
-        if _DARK.search(line) or title.lower() == DARKNESS:
+        if is_dark(line):
             return DARKNESS, ""
+        title = _title(line)
         is_prose = title.islower() or re.search(r'[.?:"]$|\w{4}\. |^(?:you|please) ', title, re.I)
         if 0 < len(title) <= _MAX_TITLE_LENGTH and not is_prose:
             return " ".join(title.lower().split()), following

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import jax
 
-from hexjax.knowledge import Extractor, extract_by_rules
+from hexjax.knowledge import Extractor
 from hexjax.learning.config import TrainConfig
+from hexjax.learning.extractors import named_extractor
 from hexjax.learning.parts import AgentFactory, agent_factory, require_factory
 from hexjax.learning.trainer import Trainer
 from hexjax.learning.training import open_game, train_subwords
@@ -48,13 +49,14 @@ def bench(
     config: TrainConfig,
     *,
     agent: AgentFactory | None = None,
-    extractor: Extractor = extract_by_rules,
+    extractor: Extractor | None = None,
     progress: bool = False,
 ) -> Benchmark:
     """Trains from a cold start for `config.steps`, writing nothing."""
     factory = require_factory(agent or agent_factory(config.agent))
     window = config.window * config.environments
     with open_game(game, config) as opened:
+        extractor = extractor or named_extractor(config, opened)[0]
         start = time.perf_counter()
         trainer = Trainer(opened, train_subwords(opened, config), config, factory, extractor)
         lines, memory = [trainer.step()], [memory_bytes()]

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Literal
 
 from hexjax.games.game import MAX_SEED
+from hexjax.language.config import DEFAULT_READER
 from runjax import UserError
 from runjax.settings import require_at_least, require_positive, require_range, require_types
 
@@ -71,8 +72,10 @@ class TrainConfig:
     """Either hex-rl, or MODULE:FACTORY for your own."""
     reward: Literal["game", "game+im"] = "game+im"
     """With game+im, 2 is added for each triple that an environment has never held before."""
-    graph: Literal["rules"] = "rules"
-    """Where the triples come from."""
+    graph: Literal["rules", "qa"] = "rules"
+    """Where the triples come from: rules, or a model that answers questions."""
+    qa_model: str = DEFAULT_READER
+    """That model: a name on the Hugging Face hub, a folder, or a run of `hexjax finetune qa`."""
     steps: int = 1_600_000
     """Commands to play, over all environments; rounded up to a whole update."""
     seed: int = 0
@@ -98,6 +101,7 @@ class TrainConfig:
 
     def __post_init__(self) -> None:
         require_types(self)
+        object.__setattr__(self, "qa_model", str(self.qa_model))
         require_at_least(self, 1, "steps", "environments", "window", "max_changes", "max_idle")
         require_at_least(self, 0, "workers", "checkpoint_seconds")
         require_range(self, 0, MAX_SEED, "seed", "emulator_seed")

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from hexjax.games import Game
-from hexjax.knowledge import Extractor, extract_by_rules
+from hexjax.knowledge import Extractor
 from hexjax.language import Subwords
 from hexjax.learning.a2c import A2C
 from hexjax.learning.compiled import initial_learner
 from hexjax.learning.config import TrainConfig
+from hexjax.learning.extractors import named_extractor
 from hexjax.learning.observations import Encoder
 from hexjax.learning.parts import AGENTS, AgentFactory, agent_factory, name_of, require_factory
 from hexjax.learning.trainer import Trainer
@@ -27,7 +28,7 @@ from runjax.progress import progress_bar
 from runjax.settings import from_json
 
 KIND = "hexjax train"
-_MAY_CHANGE = ("game", "steps", "workers", "checkpoint_seconds")
+_MAY_CHANGE = ("game", "qa_model", "steps", "workers", "checkpoint_seconds")
 _SUBWORDS = "subwords.model"
 _log = logging.getLogger(__name__)
 
@@ -89,10 +90,14 @@ def run_training(
         config = dataclasses.replace(config, agent=name_of(agent))
     with open_game(name, config) as game:
         game.start(config.emulator_seed)  # a fault in the description must not claim the folder
+        chosen, qa_checksum = (extractor, None) if extractor else named_extractor(config, game)
+        qa_folder = expanded(config.qa_model)
         settings = dataclasses.asdict(config) | {
             "game": str(game.story.path) if expanded(name).is_file() else str(name),
             "game_checksum": _checksum(game),
             "extractor": extractor and name_of(extractor),
+            "qa_model": str(qa_folder.resolve()) if qa_folder.is_dir() else config.qa_model,
+            "qa_checksum": qa_checksum,
         }
         with runs.writing(out, KIND, settings, _MAY_CHANGE) as run:
             if hosts.is_leader() and not (run.path / _SUBWORDS).exists():
@@ -100,9 +105,7 @@ def run_training(
                     stream.write(train_subwords(game, config).model)
             hosts.gather(None)  # the others wait for that file
             _log.info("%s on %s; compiling", game.name, describe_device())
-            trainer = Trainer(
-                game, _read_subwords(run), config, factory, extractor or extract_by_rules
-            )
+            trainer = Trainer(game, _read_subwords(run), config, factory, chosen)
             if saved := checkpoints.resume(run, trainer.agent.arrays()):
                 trainer.restore(saved.arrays, saved.host, saved.host_arrays)
                 _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
@@ -160,6 +163,7 @@ def load(
     agent: AgentFactory | None = None,
     extractor: Extractor | None = None,
     game: str | Path | None = None,
+    qa_model: str | Path | None = None,
 ) -> TrainedAgent:
     """Opens a run. It imports nothing that the folder names.
 
@@ -167,6 +171,7 @@ def load(
         agent: the factory again, if the run was trained with your own.
         extractor: likewise.
         game: where the story file is, if it has moved.
+        qa_model: likewise, the question-answering model.
     """
     folder = runs.reading(run, KIND)
     try:
@@ -187,6 +192,14 @@ def load(
                 f"{opened.story.path}, or its description, is not what {folder.path} was trained "
                 "on; give the original by --game"
             )
+        if not extractor:
+            config = dataclasses.replace(config, qa_model=str(qa_model or config.qa_model))
+            extractor, qa_checksum = named_extractor(config, opened)
+            if qa_checksum != folder.config.get("qa_checksum"):
+                raise UserError(
+                    f"{config.qa_model} is not the model that {folder.path} was trained with; "
+                    "give the original by --qa-model"
+                )
     encoder = Encoder(opened.info, _read_subwords(folder), config.model)
     module = require_factory(factory)(encoder.spec)
     like = {"params": initial_learner(A2C.of(module, config.a2c), encoder, None).params}
@@ -201,7 +214,7 @@ def load(
         module,
         params,
         encoder,
-        extractor or extract_by_rules,
+        extractor,
     )
 
 
