@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from hexjax.cli import agents, games
+from hexjax.cli import agents, finetune, games
+from hexjax.language.config import QA, QA_PAPER
 from runjax.cli import Commands, run_command
 
 _COMMANDS: Commands = {
@@ -11,6 +12,10 @@ _COMMANDS: Commands = {
     "evaluate": agents.evaluate,
     "bench": agents.bench,
     "play": games.play,
+    # Before "finetune qa", which would match it too.
+    "finetune qa paper": finetune.qa_command(QA_PAPER, "Tune ALBERT with the paper's settings."),
+    "finetune qa": finetune.qa_command(QA, "Tune a model to answer the graph's questions."),
+    "finetune actions": finetune.actions,
     "games list": games.list_games,
     "games fetch": games.fetch,
 }

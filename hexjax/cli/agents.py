@@ -58,6 +58,7 @@ def evaluate(
     config: Annotated[EvaluateConfig, tyro.conf.arg(name="")],
     agent: str | None = None,
     game: str | None = None,
+    qa_model: str | None = None,
     json: tyro.conf.FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Play a trained agent, write trajectories.jsonl, and print a game with its commentary.
@@ -66,12 +67,14 @@ def evaluate(
         run: The --out folder of `hexjax train`.
         agent: MODULE:FACTORY again, if the run was trained with your own agent.
         game: The story file, if it has moved.
+        qa_model: The question-answering model, if it has moved.
         json: Print only the scores and endings, as JSON.
     """
     prepare_process()
     from hexjax.learning.parts import agent_factory
 
-    trained = hexjax.load(run, agent=agent_factory(agent) if agent else None, game=game)
+    factory = agent_factory(agent) if agent else None
+    trained = hexjax.load(run, agent=factory, game=game, qa_model=qa_model)
     evaluation = hexjax.evaluate(trained, config, progress=True)
     if json:
         print(json_module.dumps(dataclasses.asdict(evaluation), default=str))

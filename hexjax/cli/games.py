@@ -13,6 +13,9 @@ import hexjax
 from hexjax.cli import printing
 from hexjax.games import catalogue
 from hexjax.games.game import SearchMode
+from hexjax.knowledge import Extractor, QAExtractor, extract_by_rules
+from hexjax.language.config import DEFAULT_READER
+from runjax.devices import prepare_process
 from runjax.files import read_text
 
 _MAX_COMMANDS_BYTES = 2**24
@@ -46,7 +49,8 @@ def play(
     game: str,
     /,
     commands: Path | None = None,
-    graph: Literal["rules"] = "rules",
+    graph: Literal["rules", "qa"] = "rules",
+    qa_model: str = DEFAULT_READER,
     valid_actions: SearchMode = "fast",
     seed: int | None = None,
     json: tyro.conf.FlagCreatePairsOff[bool] = False,
@@ -56,7 +60,8 @@ def play(
     Args:
         game: A story file, or a name from `hexjax games list`.
         commands: A text file with a command on each line. Without it, type them.
-        graph: Where the triples come from.
+        graph: Where the triples come from: rules, or a model that answers questions.
+        qa_model: That model: a name on the hub, a folder, or a run of `hexjax finetune qa`.
         valid_actions: How to search for the commands that change the world.
         seed: Of the game's dice. By default, the one under which its walkthrough works.
         json: Print a JSON line for the opening and for each command.
@@ -70,13 +75,21 @@ def play(
         lines = _typed_lines() if is_typed else sys.stdin
     tidy = (" ".join(line.split()) for line in lines if line.strip())
     with hexjax.Game(game, valid_actions=valid_actions) as opened:
-        for turn in hexjax.play(opened, tidy, seed=seed):
+        extractor = extract_by_rules if graph == "rules" else _ask(qa_model)
+        for turn in hexjax.play(opened, tidy, seed=seed, extractor=extractor):
             if json:
                 print(json_module.dumps(turn.to_json()), flush=True)
             else:
                 printing.print_turn(turn, echo=not is_typed)
             if is_typed and turn.observation.done:
                 break
+
+
+def _ask(model: str) -> Extractor:
+    prepare_process()
+    from hexjax.language.reader import Reader
+
+    return QAExtractor(Reader(model))
 
 
 def _typed_lines() -> Iterator[str]:

@@ -275,3 +275,25 @@ def test_game_text_stays_text_in_the_report(run):
     page = (run / "report.html").read_text()
     assert "&lt;script&gt;alert(1)" in page
     assert not any(tag in page for tag in ("<script", "<img", "<b>"))
+
+
+def test_a_run_with_questions_knows_its_model_again(tiny_models, tmp_path, capsys):
+    model, run = shutil.copytree(tiny_models / "reader", tmp_path / "reader"), tmp_path / "run"
+    command = ["train", "belfry", "--graph=qa", "--steps=16", *FLAGS]
+    assert main([*command, f"--out={run}", f"--qa-model={model}"]) == 0
+    moved = model.rename(tmp_path / "moved")
+    with pytest.raises(UserError, match="no model folder"):
+        hexjax.load(run)
+    reader = hexjax.load(run, qa_model=moved).extractor.reader
+
+    params = jax.tree.map(lambda array: array + 1, reader.model.params)
+    dataclasses.replace(reader.model, params=params).save(other := tmp_path / "other")
+    assert main(["evaluate", str(run), f"--qa-model={other}"]) == 2
+    assert "is not the model" in capsys.readouterr().err
+    assert main([*command, f"--out={run}", f"--qa-model={other}"]) == 2
+    assert "qa_checksum" in capsys.readouterr().err
+
+    config = reader.model.config | {"hexmem": {"games": ["belfry"]}}
+    dataclasses.replace(reader.model, config=config).save(tmp_path / "told")
+    assert main([*command, f"--out={tmp_path / 'new'}", f"--qa-model={tmp_path / 'told'}"]) == 2
+    assert "was tuned on belfry" in capsys.readouterr().err

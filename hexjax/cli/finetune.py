@@ -1,0 +1,79 @@
+"""`hexjax finetune qa` and `hexjax finetune actions`."""
+
+import dataclasses
+import json as json_module
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+import hexjax
+from hexjax.games.catalogue import PAPER_GAMES
+from hexjax.language.config import ACTIONS, TuneConfig
+from runjax.devices import prepare_process
+
+Config = Annotated[TuneConfig, tyro.conf.arg(name="")]
+Switch = tyro.conf.FlagCreatePairsOff[bool]
+
+
+def qa_command(preset: TuneConfig, summary: str) -> Callable[..., None]:
+    """The command, with a preset as the default of its flags."""
+
+    def qa(
+        out: Path,
+        data: tuple[Path, ...] = (),
+        games: tuple[str, ...] = (),
+        symbols: Path | None = None,
+        per_kind: int = 100,
+        exclude: tuple[str, ...] = PAPER_GAMES,
+        config: Config = preset,
+        json: Switch = False,
+    ) -> None:
+        """SUMMARY
+
+        Args:
+            out: The run folder. The same command resumes it, and more --steps extend it.
+            data: SQuAD 2.0 files, or folders of them.
+            games: Jericho's games, or folders of them, to make questions from.
+            symbols: A folder of symbol tables, for questions about attributes.
+            per_kind: The most of each of the four questions from one game.
+            exclude: Names of games, files or SQuAD titles to leave out.
+            json: Print the summary as JSON.
+        """
+        prepare_process()
+        tuned = hexjax.finetune_qa(
+            out, config, data=data, games=games, symbols=symbols, per_kind=per_kind, exclude=exclude
+        )
+        _print(tuned, out, json)
+
+    qa.__doc__ = (qa.__doc__ or "").replace("SUMMARY", summary)
+    return qa
+
+
+def actions(
+    out: Path,
+    data: tuple[Path, ...] = (),
+    games: tuple[str, ...] = (),
+    exclude: tuple[str, ...] = PAPER_GAMES,
+    config: Config = ACTIONS,
+    json: Switch = False,
+) -> None:
+    """Tune a GPT-2 to propose commands, as CALM does.
+
+    Args:
+        out: The run folder. The same command resumes it, and more --steps extend it.
+        data: Transcripts in CALM's format, or folders of them.
+        games: Jericho's games, or folders of them, whose walkthroughs to learn from.
+        exclude: Names of games or files to leave out: those that are to be explained.
+        json: Print the summary as JSON.
+    """
+    prepare_process()
+    _print(hexjax.finetune_actions(out, config, data=data, games=games, exclude=exclude), out, json)
+
+
+def _print(tuned: Any, out: Path, json: bool) -> None:
+    if json:
+        return print(json_module.dumps(dataclasses.asdict(tuned)))
+    print(f"{tuned.steps:,} updates, {tuned.epochs:.2f} passes over {tuned.sequences:,} sequences")
+    print(f"model: {tuned.model}" if tuned.model else f"data: {out}")
