@@ -34,7 +34,8 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     arguments = list(sys.argv[1:] if argv is None else argv)
     for package in (program, "runjax"):
         log = logging.getLogger(package)
-        log.handlers, log.level, log.propagate = [_ToStandardError()], logging.INFO, False
+        log.handlers, log.propagate = [_ToStandardError()], False
+        log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
