@@ -117,7 +117,8 @@ def _is_unlit(look: str) -> bool:
 
 def _passages(text: str) -> list[str]:
     """Each line, where an entry of a list follows the list's heading."""
-    passages, heading = [], ""
+    passages: list[str] = []
+    heading = ""
     for line in text.split("\n"):
         tidy = " ".join(line.split())
         if heading and tidy and line.startswith(" "):

@@ -56,8 +56,10 @@ class ActionModel:
         self._score = jax.jit(jax.vmap(score, (None, 0, 0, 0, 0)))
 
         @functools.partial(jax.jit, static_argnames=("beams", "steps"))
-        def search(params: Any, contexts: Any, lengths: Any, **sizes: int) -> Any:
-            one = functools.partial(search_continuations, module, end=self._prompter.end, **sizes)
+        def search(params: Any, contexts: Any, lengths: Any, beams: int, steps: int) -> Any:
+            one = functools.partial(
+                search_continuations, module, end=self._prompter.end, beams=beams, steps=steps
+            )
             return jax.vmap(one, (None, 0, 0))(params, contexts, lengths)
 
         self._search = search
