@@ -55,10 +55,11 @@ def _writers_at(write_weights: Array, read_at: Array) -> Array:
         return write_history(write_weights)[read_at]
 
     def writers(step: Array) -> Array:
-        claims = jnp.where(steps <= step, steps, NOBODY)
+        # XLA's CPU backend reduces floats twice as fast as integers.
+        claims = jnp.where(steps <= step, steps, NOBODY).astype(jnp.float32)
         return jnp.where(_is_written(write_weights), claims[:, None], NOBODY).max(axis=0)
 
-    return jnp.stack([writers(step) for step in read_at])
+    return jnp.stack([writers(step) for step in read_at]).astype(steps.dtype)
 
 
 def read_history(read_weights: Array, top: Top = 10) -> Array:
