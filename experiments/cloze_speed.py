@@ -17,9 +17,12 @@ from runjax.devices import prepare_process
 def main(train: Path, test: Path) -> None:
     prepare_process()
     with tempfile.TemporaryDirectory() as out:
+        launched = time.time()
         command = time_command(
             "memjax", "cloze", f"--train={train}", f"--test={test}", f"--out={out}"
         )
+        # The command goes on to test the model and its explanations, and to write the report.
+        command["seconds_until_trained"] = Path(out, "metrics.jsonl").stat().st_mtime - launched
         model = memjax.load(out)
     model.explain(test)  # compiles
     start = time.perf_counter()
