@@ -9,7 +9,7 @@ from pathlib import Path
 
 from recording import record, time_command
 
-FLAGS = {"short": ["--corridor=5", "--max-steps=12", "--episodes=800"], "default": []}
+FLAGS = {"short": ["--corridor=4", "--max-steps=7", "--hidden-size=32"], "default": []}
 
 
 def timed(flags: list[str]) -> dict:
