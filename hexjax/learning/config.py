@@ -126,7 +126,7 @@ class EvaluateConfig:
 
 
 DEMO = TrainConfig(
-    steps=48_000,
+    steps=46_000,
     model=ModelConfig(max_tokens=128, max_triples=48),
     # The supervision is averaged over templates, of which this game has few.
     a2c=A2CConfig(reward_scale=0.5, value_weight=0.25, template_weight=5.0),
