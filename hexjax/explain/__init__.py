@@ -1,14 +1,19 @@
-"""From traces to reasons that people can read."""
+"""From traces and trajectories to reasons that people can read, and to tests of those reasons."""
 
-from hexjax.explain.evaluation import Evaluation, evaluate
-from hexjax.explain.immediate import (
-    Reason,
-    attended_substrings,
-    node_importance,
-    reasons,
-    sentence,
-    triple_weights,
-)
+from typing import TYPE_CHECKING
+
+from runjax.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from hexjax.explain.evaluation import Evaluation, evaluate
+    from hexjax.explain.immediate import (
+        Reason,
+        attended_substrings,
+        node_importance,
+        reasons,
+        sentence,
+        triple_weights,
+    )
 
 __all__ = [
     "Evaluation",
@@ -20,3 +25,17 @@ __all__ = [
     "sentence",
     "triple_weights",
 ]
+__getattr__, __dir__ = on_first_use(
+    __name__,
+    {
+        "evaluation": ["Evaluation", "evaluate"],
+        "immediate": [
+            "Reason",
+            "attended_substrings",
+            "node_importance",
+            "reasons",
+            "sentence",
+            "triple_weights",
+        ],
+    },
+)
