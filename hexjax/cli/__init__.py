@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hexjax.cli import agents, finetune, games
+from hexjax.cli import agents, finetune, games, study
 from hexjax.language.config import QA, QA_PAPER
 from runjax.cli import Commands, run_command
 
@@ -16,6 +16,8 @@ _COMMANDS: Commands = {
     "finetune qa paper": finetune.qa_command(QA_PAPER, "Tune ALBERT with the paper's settings."),
     "finetune qa": finetune.qa_command(QA, "Tune a model to answer the graph's questions."),
     "finetune actions": finetune.actions,
+    "study export": study.export,
+    "study analyse": study.analyse,
     "games list": games.list_games,
     "games fetch": games.fetch,
 }

@@ -1,0 +1,188 @@
+"""Drawing what raters will judge from explained runs, in one pass over the trajectories."""
+
+import collections
+import dataclasses
+import hashlib
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hexjax.explain.trajectories import read_trajectories
+from hexjax.study.design import Kind, StudyConfig
+from runjax.errors import UserError
+from runjax.files import read_text
+
+Record = dict[str, Any]
+_MAX_EXPLANATIONS_BYTES = 2**29
+_ABLATIONS = [("bayes+calm", "bayes"), ("bayes+calm+semantic", "bayes+calm")]
+_ABLATION_WITHOUT_MODEL = ("bayes+semantic", "bayes")
+
+
+class Comparison(NamedTuple):
+    kind: Kind
+    method: str
+    against: str
+
+
+_STEPS = Comparison("steps", "graph attention", "LSTM attention")
+_RATINGS = Comparison("ratings", "temporal", "immediate")
+
+
+class _Candidate(NamedTuple):
+    comparison: Comparison
+    step: int
+    scene: Record
+    """What the rater reads before the explanations."""
+    texts: tuple[str, str]
+    identity: Any
+    """Equal for candidates that a rater would take for repeats."""
+
+
+@dataclasses.dataclass
+class Pool:
+    """A uniform sample of each game's distinct items: those with the least hashes."""
+
+    size: int
+    identical: int = 0
+    by_game: dict[str, dict[bytes, Record]] = dataclasses.field(default_factory=dict)
+
+    def offer(self, rank: bytes, item: Record) -> None:
+        if item["texts"][0].split() == item["texts"][1].split():
+            self.identical += 1
+            return
+        kept = self.by_game.setdefault(item["game"], {})
+        kept.setdefault(rank, item)
+        if len(kept) > self.size:
+            del kept[max(kept)]
+
+    def items(self) -> list[Record]:
+        """The games take turns, and one that runs out leaves its places to the others."""
+        ranked = ([kept[rank] for rank in sorted(kept)] for kept in self.by_game.values())
+        turns = itertools.chain.from_iterable(itertools.zip_longest(*ranked))
+        return [item for item in turns if item][: self.size]
+
+
+def draw(runs: Sequence[Path], config: StudyConfig) -> tuple[dict[Comparison, Pool], list[str]]:
+    """The pool of each comparison, and notes for the researcher."""
+    pools = {each: Pool(config.sizes(each.kind)[0]) for each in (_STEPS, _RATINGS)}
+    notes: list[str] = []
+    explained = [_read_explanations(run) for run in runs]
+    for index, (run, (game, goals)) in enumerate(zip(runs, explained, strict=True)):
+        readable = [goal for goal in goals if goal["goal"] < config.max_steps]
+        notes += [f"{run.name}: {note}" for note in _notes(goals, readable, config.max_steps)]
+        for episode, found in _candidates(run, readable):
+            item = {"game": game, "run": index, "episode": episode, "step": found.step}
+            rank = hashlib.sha256(json.dumps([config.seed, game, found.identity]).encode())
+            pool = pools.setdefault(found.comparison, Pool(config.sizes(found.comparison.kind)[0]))
+            pool.offer(rank.digest(), item | {"scene": found.scene, "texts": found.texts})
+    return pools, notes
+
+
+def _read_explanations(run: Path) -> tuple[str, list[Record]]:
+    """The game, and the goals that the agent wanted: nobody is asked to justify a death."""
+    path = run / "explanations.json"
+    if not run.is_dir():
+        raise UserError(f"{run} is not a folder; give the --out folder of `hexjax train`")
+    if not path.exists():
+        first = "" if (run / "trajectories.jsonl").exists() else f"`hexjax evaluate {run}` and "
+        raise UserError(f"{run} is not explained yet; run {first}`hexjax explain {run}`")
+    text = read_text(path, "file of explanations", _MAX_EXPLANATIONS_BYTES)
+    try:
+        saved = json.loads(text)
+        return str(saved["game"]), [
+            {name: int(goal[name]) for name in ("episode", "goal", "reward")}
+            | {"kind": goal["kind"]}
+            | {"texts": {name: each["text"].strip() for name, each in goal["filtered"].items()}}
+            for goal in saved["temporal"]
+            if goal["kind"] in ("victory", "reward") and goal["filtered"]
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise UserError(f"{path} is damaged; run `hexjax explain {run}` again") from None
+
+
+def _notes(goals: list[Record], readable: list[Record], max_steps: int) -> Iterator[str]:
+    if not goals:
+        yield "the agent never scored, so only its single steps are used"
+    if late := len(goals) - len(readable):
+        yield f"left out {late:,} of {len(goals):,} goals, which lie past --max-steps {max_steps}"
+    if readable:
+        texts = readable[0]["texts"]
+        yield f"the temporal explanation is that of {_fullest(texts)}"
+        if "bayes+calm" not in texts:
+            yield "explained with no language model, so bayes is compared with bayes+semantic"
+
+
+def _fullest(texts: dict[str, str]) -> str:
+    return max(texts, key=lambda name: name.count("+"))
+
+
+def _candidates(run: Path, goals: list[Record]) -> Iterator[tuple[int, _Candidate]]:
+    stale = UserError(
+        f"the explanations of {run} are of other episodes; run `hexjax explain` again"
+    )
+    waiting = collections.defaultdict(list)
+    for goal in goals:
+        waiting[goal["episode"]].append(goal)
+    for episode, trajectory in enumerate(read_trajectories(run / "trajectories.jsonl")):
+        try:
+            found = list(_of_steps(trajectory))
+            for goal in waiting.pop(episode, []):
+                if not _happened(goal, trajectory["steps"]):
+                    raise stale
+                found += _of_goal(goal, trajectory)
+        except (KeyError, TypeError, AttributeError):
+            raise UserError(f"episode {episode} of {run} is damaged; evaluate it again") from None
+        yield from ((episode, candidate) for candidate in found)
+    if waiting:
+        raise stale
+
+
+def _happened(goal: Record, steps: list[Record]) -> bool:
+    at = goal["goal"]
+    if not 0 <= at < len(steps):
+        return False
+    # The score before the first command is not recorded.
+    return at == 0 or steps[at]["score"] - steps[at - 1]["score"] == goal["reward"]
+
+
+def _of_steps(trajectory: Record) -> Iterator[_Candidate]:
+    steps = trajectory["steps"]
+    for at, step in enumerate(steps):
+        sentences = [reason["sentence"] for reason in step["explanation"]]
+        stretches = [" ".join(stretch["text"].split()) for stretch in step["substrings"]]
+        # Equally many lines, so that length gives neither method away.
+        if (lines := min(len(sentences), len(stretches))) and "error" not in step:
+            seen = {name: step[name] for name in ("look", "inventory", "command")}
+            before = _turn(steps[at - 1]) if at else {"command": "", "text": trajectory["opening"]}
+            texts = "\n".join(sentences[:lines]), "\n".join(stretches[:lines])
+            yield _Candidate(_STEPS, at, seen | {"before": before}, texts, seen)
+
+
+def _of_goal(goal: Record, trajectory: Record) -> Iterator[_Candidate]:
+    at, texts = goal["goal"], goal["texts"]
+    steps = trajectory["steps"][: at + 1]
+    points = f"score {goal['reward']} point{'s' * (goal['reward'] != 1)}"
+    scene = {
+        "goal": "win the game" if goal["kind"] == "victory" else points,
+        "opening": trajectory["opening"],
+        "turns": [_turn(step) for step in steps],
+    }
+    if temporal := texts[_fullest(texts)]:
+        immediate = "\n".join(_commentary(number, step) for number, step in enumerate(steps))
+        commands = [step["command"] for step in steps]
+        yield _Candidate(_RATINGS, at, scene, (temporal, immediate), commands)
+    for method, against in _ABLATIONS if "bayes+calm" in texts else [_ABLATION_WITHOUT_MODEL]:
+        if texts.get(method) and texts.get(against):
+            pair = texts[method], texts[against]
+            yield _Candidate(Comparison("summaries", method, against), at, scene, pair, pair)
+
+
+def _turn(step: Record) -> Record:
+    return {"command": step["command"], "text": step["text"]}
+
+
+def _commentary(number: int, step: Record) -> str:
+    why = " ".join(reason["sentence"] for reason in step["explanation"])
+    return f'Step {number}, "{step["command"]}": {why or "I know nothing yet."}'

@@ -1,0 +1,65 @@
+"""`key.json`, which alone says what method is behind each explanation on each form."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hexjax.study.design import QUESTIONS, Kind, Showing
+from runjax.errors import UserError
+from runjax.files import read_text
+
+FORMAT_VERSION = 1
+_MAX_BYTES = 2**28
+
+
+class Row(NamedTuple):
+    """What one numbered item of a form, and so one row of its answers, is about."""
+
+    part: str
+    kind: Kind
+    methods: tuple[str, str]
+    game: str
+    item: int
+    """In the part's pool."""
+    side: int
+    """The index in `methods` of explanation A or, for ratings, of the one that is rated."""
+
+
+class Key(NamedTuple):
+    code: str
+    """A checksum of the study's contents, with which its forms' names begin."""
+    forms: dict[str, list[Row]]
+
+
+def sides(kind: Kind, showing: Showing) -> list[int]:
+    """`Row.side` for each row that a showing takes: a pair has one, and ratings have two."""
+    return [showing.first, 1 - showing.first] if kind == "ratings" else [showing.first]
+
+
+def read_key(study: Path) -> Key:
+    path = study / "key.json"
+    if not path.is_file():
+        raise UserError(f"{study} has no key.json; give the --out folder of `hexjax study export`")
+    text = read_text(path, "study key", _MAX_BYTES)
+    try:
+        saved = json.loads(text)
+        if saved["format_version"] <= FORMAT_VERSION:
+            return Key(saved["code"], _forms(saved))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise UserError(f"{path} is damaged or not a study's key") from None
+    raise UserError(f"{study} was written by a newer hexmem; upgrade to open it")
+
+
+def _forms(saved: dict[str, Any]) -> dict[str, list[Row]]:
+    forms = {}
+    for name, part in saved["parts"].items():
+        kind, methods, items = part["kind"], (part["method"], part["against"]), part["items"]
+        if kind not in QUESTIONS:
+            raise ValueError(kind)
+        for form, showings in part["forms"].items():
+            forms[form] = [
+                Row(name, kind, methods, items[showing["item"]]["game"], showing["item"], side)
+                for showing in showings
+                for side in sides(kind, Showing(**showing))
+            ]
+    return forms
