@@ -178,8 +178,7 @@ def _coverage(key: Key, responses: list[Response]) -> Iterator[str]:
         asked = sum(len(QUESTIONS[row.kind]) for _, form in returned for row in forms[form])
         raters = collections.Counter(item for _, item in {(r.rater, r.row.item) for r in answered})
         counts = [raters[row.item] for rows in forms.values() for row in rows]
-        yield (
-            f"Part {part}: {len({form for _, form in returned})} of {len(forms)} forms are back, "
-            f"with {sum(len(each.answers) for each in answered):,} of their {asked:,} answers; "
-            f"items have {min(counts)} to {max(counts)} raters."
-        )
+        back = f"Part {part}: {len({form for _, form in returned})} of {len(forms)} forms are back"
+        given = f"{sum(len(each.answers) for each in answered):,} of their {asked:,} answers"
+        detail = f", with {given}; fewest raters of an item: {min(counts)}"
+        yield f"{back}{detail if answered else ''}."

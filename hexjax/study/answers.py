@@ -20,7 +20,7 @@ _COLUMNS = {
 _TABLES = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _UNANSWERED = ("", "-", "na", "n/a")
-_WHOLE_NUMBER = re.compile(r"([0-9]{1,6})(?:[.,]0{0,2})?")
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,6})(?:[.,]0{0,2})?(?:[eE]\+00)?")
 _LEVELS = {
     spelling: level
     for level, label in enumerate(map(str.lower, SCALE), 1)
