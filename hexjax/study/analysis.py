@@ -2,10 +2,11 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from scipy import stats
 
@@ -13,7 +14,7 @@ from hexjax.study import statistics
 from hexjax.study.answers import Response, read_responses
 from hexjax.study.design import QUESTIONS, SCALE
 from hexjax.study.key import Key, read_key
-from hexjax.study.statistics import Observation
+from hexjax.study.statistics import Inference, Observation
 from runjax.errors import UserError
 from runjax.files import expanded
 
@@ -108,39 +109,34 @@ def _observed(responses: list[Response], question: str, side: int) -> list[Obser
 
 def _estimates(responses: list[Response], game: str | None) -> Iterator[Estimate]:
     part, kind, (method, against), *_ = responses[0].row
-    top = len(SCALE)
+    top = float(len(SCALE))
     for question in QUESTIONS[kind]:
         ours, theirs = (_observed(responses, question, side) for side in (0, 1))
+        estimate = functools.partial(Estimate, part, game, question=question)
         if kind != "ratings":
             if ours:
                 wins = sum(each.value for each in ours)
-                yield Estimate(
-                    *(part, game, "preference", method, against, question),
-                    *_counts(ours),
-                    *statistics.rate(ours),
-                    binomial_p_value=float(stats.binomtest(wins, len(ours)).pvalue),
-                    kappa=statistics.fleiss_kappa(ours),
-                )
+                figures = _figures(ours, statistics.rate(ours))
+                figures["binomial_p_value"] = float(stats.binomtest(wins, len(ours)).pvalue)
+                yield estimate("preference", method, against, **figures)
             continue
         for name, rated in ((method, ours), (against, theirs)):
             if rated:
-                yield Estimate(
-                    *(part, game, "rating", name, None, question),
-                    *_counts(rated),
-                    *statistics.mean(rated, 1.0, float(top))[:3],
-                    kappa=statistics.fleiss_kappa(rated),
-                )
+                figures = _figures(rated, statistics.mean(rated, 1.0, top))
+                yield estimate("rating", name, None, **figures | {"p_value": None})
         if gains := _differences(ours, theirs):
-            yield Estimate(
-                *(part, game, "difference", method, against, question),
-                *_counts(gains),
-                *statistics.mean(gains, 1.0 - top, top - 1.0),
-            )
+            figures = _figures(gains, statistics.mean(gains, 1 - top, top - 1))
+            yield estimate("difference", method, against, **figures | {"kappa": None})
 
 
-def _counts(observations: list[Observation]) -> tuple[int, int, int]:
+def _figures(observations: list[Observation], inference: Inference) -> dict[str, Any]:
     raters, items, _ = zip(*observations, strict=True)
-    return len(observations), len(set(raters)), len(set(items))
+    return inference._asdict() | {
+        "answers": len(observations),
+        "raters": len(set(raters)),
+        "items": len(set(items)),
+        "kappa": statistics.fleiss_kappa(observations),
+    }
 
 
 def _differences(ours: list[Observation], theirs: list[Observation]) -> list[Observation]:
