@@ -162,3 +162,27 @@ def from_hub():
             pytest.skip(str(error))
 
     return load
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium that can reach no host, or else the test is skipped."""
+    from selenium import webdriver
+
+    binary = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not binary or not shutil.which("chromedriver"):
+        pytest.skip("the browser tests need chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    flags = ["--headless", "--disable-gpu", "--disable-dev-shm-usage", "--disable-component-update"]
+    flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    for flag in flags + ["--no-sandbox"] * (os.geteuid() == 0):  # root needs it to start
+        options.add_argument(flag)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SE_OFFLINE", "true")
+        patch.setenv("SE_AVOID_STATS", "true")
+        patch.setenv("no_proxy", "localhost,127.0.0.1")
+        service = webdriver.ChromeService(shutil.which("chromedriver"))
+        with webdriver.Chrome(options, service) as driver:
+            yield driver

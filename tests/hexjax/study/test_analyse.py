@@ -98,7 +98,9 @@ def test_files_as_spreadsheets_save_them(exported, tmp_path, form):
 
 def test_answers_as_people_type_them(read):
     header = "Form,Item,Confidence,Human-likeness,Understandability,Goal context,Readability\n"
-    typed = read(f'Ratings\n\n{header}@B,1E+00, 4.0,"2,0",strongly AGREE,n/a\n@A,1,a,Explanation B\n')
+    typed = read(
+        f'Ratings\n\n{header}@B,1E+00, 4.0,"2,0",strongly AGREE,n/a\n@A,1,a,Explanation B\n'
+    )
     assert typed == read(f"{header}@B,1,4,2,5,,\n@A,1,A,B,,,\n")
 
 

@@ -1,0 +1,40 @@
+"""A form in headless Chromium: made-up clicks, the download, and its analysis."""
+
+import csv
+
+import pytest
+from selenium.webdriver.support.wait import WebDriverWait
+
+from hexjax import study
+
+COMMENT = '=1+1; @2 "très" <b>odd</b>, no?'
+
+
+@pytest.mark.parametrize(("part", "means"), [(0, {1}), (1, {5, 2, 3})], ids=["pairs", "ratings"])
+def test_round_trip(browser, exported, tmp_path, part, means):
+    page = exported.parts[part].forms[0]
+    saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+    browser.get(page.as_uri())
+    browser.find_element("id", "rater").send_keys("+p1")
+    texts = [box.text for box in browser.find_elements("class name", "explanation")]
+    items = browser.find_elements("css selector", "[data-item]")
+    for at, item in enumerate(items):
+        if part == 0:
+            choice = "A" if texts[2 * at].startswith("Fact") else "B"
+        else:
+            choice = 5 if texts[at].startswith("Because") else 2
+        item.find_element("css selector", f"[value='{choice}']").click()
+    items[0].find_element("tag name", "textarea").send_keys(COMMENT)
+    browser.find_element("id", "save").click()
+    assert "unanswered questions: 1, 2, 3, 4" in browser.find_element("id", "status").text
+
+    saved = tmp_path / f"answers-{page.stem}.csv"
+    WebDriverWait(browser, 30, 0.05).until(lambda _: saved.exists() and saved.stat().st_size)
+    first = next(csv.DictReader(saved.read_text("utf-8-sig").splitlines()))
+    assert (first["rater"], first["comment"]) == ("'+p1", "'" + COMMENT.replace(";", ";'"))
+    analysis = study.analyse(exported.path, saved)
+    assert {each.question for each in analysis.estimates} == {"confidence"}
+    assert {each.mean for each in analysis.estimates} == means
+    assert [(each.rater, each.text) for each in analysis.comments] == [("+p1", COMMENT)]
+    assert browser.get_log("browser") == []
