@@ -41,7 +41,7 @@ def export(
 def analyse(
     study: Path, answers: list[Path], /, json: tyro.conf.FlagCreatePairsOff[bool] = False
 ) -> None:
-    """Unblind the raters' answers, and give preferences, ratings, agreement and correlations.
+    """Unblind the raters' answers, and give their statistics.
 
     Args:
         study: The --out folder of `hexjax study export`.

@@ -58,6 +58,7 @@ def test_without_a_language_model(make_run, tmp_path, capsys):
     printed = " ".join(capsys.readouterr().out.split())
     assert "bayes+semantic against bayes: 12 pairs on 2 forms; left out 3 identical" in printed
     assert "no language model" in printed
+    assert "Too few distinct items to fill part B and C" in printed
     assert "left out 15 of 30 goals" in printed
 
 
