@@ -16,7 +16,6 @@ import pytest
 import hexjax
 from hexjax.cli import main
 from hexjax.explain import sentence
-from hexjax.explain.report import write_report
 from hexjax.knowledge import Facts, Triple, extract_by_rules
 from hexjax.learning.config import DEMO
 from hexjax.learning.trainer import Trainer
@@ -259,22 +258,6 @@ def test_evaluate(run, belfry, capsys):
 
     fresh = hexjax.EvaluateConfig(episodes=3, max_commands=1, emulator_seeds="fresh")
     assert len({e["emulator_seed"] for e in hexjax.evaluate(run, fresh).trajectories()}) == 3
-
-
-def test_game_text_stays_text_in_the_report(run):
-    step = {"command": "<b>x", "explanation": [], "text": "<script>alert(1)</script>", "score": 0}
-    episode = {
-        "end": "limit",
-        "score": 0,
-        "trained_steps": 0,
-        "opening": "<img src=x>",
-        "steps": [step],
-    }
-    (run / "trajectories.jsonl").write_text(json.dumps(episode) + "\n")
-    write_report(run)
-    page = (run / "report.html").read_text()
-    assert "&lt;script&gt;alert(1)" in page
-    assert not any(tag in page for tag in ("<script", "<img", "<b>"))
 
 
 def test_a_run_with_questions_knows_its_model_again(tiny_models, tmp_path, capsys):

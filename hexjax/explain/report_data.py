@@ -1,0 +1,257 @@
+"""What the report shows of `trajectories.jsonl` and `explanations.json`, checked and made small.
+
+Damage to either file becomes a sentence on the page, since training writes the report too.
+"""
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from hexjax.knowledge import KnowledgeGraph, Triple
+from hexjax.knowledge.facts import PLAYER
+from runjax import UserError
+
+# What reading a missing file, broken JSON or a record of another shape can raise.
+_DAMAGE = (OSError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError)
+_FAITHFULNESS = ("comprehensiveness", "comprehensiveness_error", "sufficiency", "sufficiency_error")
+_SANITY = ("steps", "probability", "overlap", "chance_overlap", "rank_correlation")
+_ABLATION = ("precision", "recall", "length")
+
+Record = dict[str, Any]
+
+
+class Listed(NamedTuple):
+    """An episode of the file, without its steps."""
+
+    offset: int
+    score: int
+    end: str
+
+
+@dataclasses.dataclass
+class Contents:
+    listed: dict[int, Listed] = dataclasses.field(default_factory=dict)
+    """Every episode that can be read, by its number."""
+    episodes: list[Record] = dataclasses.field(default_factory=list)
+    """Those shown. Whatever recurs in them, such as texts and triples, is an index into `pool`."""
+    pool: list[Any] = dataclasses.field(default_factory=list)
+    findings: Record = dataclasses.field(default_factory=dict)
+    """What `explanations.json` says about the whole run; empty without it."""
+    problems: list[str] = dataclasses.field(default_factory=list)
+    _indices: dict[Any, int] = dataclasses.field(default_factory=dict)
+
+    def pooled(self, value: str | tuple[Any, ...]) -> int:
+        if value not in self._indices:
+            self._indices[value] = len(self.pool)
+            self.pool.append(value)
+        return self._indices[value]
+
+    def text(self, value: Any) -> int:
+        return self.pooled(str(value))
+
+
+def read_contents(folder: Path, first: int | None = None) -> Contents:
+    """The episodes to show, starting with `first`, and what is known about them."""
+    contents = Contents()
+    path = folder / "trajectories.jsonl"
+    try:
+        with path.open("rb") as stream:
+            is_whole = _read_episodes(stream, first, contents)
+    except OSError:
+        is_whole = not path.exists()
+    if first is not None and first not in contents.listed:
+        raise UserError(f"{path} has no readable episode {first}; episodes count from 0")
+    if not is_whole:
+        contents.problems.append(
+            "trajectories.jsonl is cut off or damaged, so episodes are missing here. "
+            "`hexjax evaluate` writes it again."
+        )
+    if (path := folder / "explanations.json").exists():
+        try:
+            _read_explanations(json.loads(path.read_bytes()), contents)
+        except _DAMAGE:
+            contents.problems.append(
+                "explanations.json is damaged or belongs to other trajectories, so it is left out. "
+                "`hexjax explain` writes it again."
+            )
+    return contents
+
+
+def _read_episodes(stream: IO[bytes], first: int | None, contents: Contents) -> bool:
+    """Holds one line at a time, and returns whether all that it read was sound."""
+    listed, lines, offset = contents.listed, 0, 0
+    for line in stream:
+        if entry := _listed(line, offset):
+            listed[lines] = entry
+        lines += not line.isspace()
+        offset += len(line)
+    packed: dict[int, Record] = {}
+    while missing := [number for number in _chosen(listed, first) if number not in packed]:
+        stream.seek(listed[missing[0]].offset)
+        try:
+            packed[missing[0]] = _episode(json.loads(stream.readline()), contents)
+        except _DAMAGE:
+            del listed[missing[0]]
+    contents.episodes = [
+        packed[number] | {"number": number, "best": is_best and len(listed) > 1}
+        for number, is_best in _chosen(listed, first).items()
+    ]
+    return len(listed) == lines
+
+
+def _listed(line: bytes, offset: int) -> Listed | None:
+    # The steps are nearly all of a line and usually come last, so they are parsed only if shown.
+    start = line.find(b'"steps": [') if line.endswith(b"]}\n") else -1
+    for record in (line[:start] + b'"steps": []}', line) if start > 0 else (line,):
+        try:
+            episode = json.loads(record)
+            return Listed(offset, int(episode["score"]), str(episode["end"]))
+        except _DAMAGE:
+            continue
+    return None
+
+
+def _chosen(listed: dict[int, Listed], first: int | None) -> dict[int, bool]:
+    """The episodes to show, in order, and whether each is the best."""
+    if not listed:
+        return {}
+    best = max(listed, key=lambda number: (listed[number].score, listed[number].end != "death"))
+    death = next((number for number in listed if listed[number].end == "death"), None)
+    wanted = (first, min(listed), best, death)
+    return {number: number == best for number in wanted if number is not None and number in listed}
+
+
+def _episode(episode: Record, contents: Contents) -> Record:
+    trained_steps = episode.get("trained_steps")
+    return {
+        "score": int(episode["score"]),
+        "end": str(episode["end"]),
+        "trainedSteps": None if trained_steps is None else int(trained_steps),
+        "opening": contents.text(episode.get("opening", "")),
+        "steps": list(_steps(episode["steps"], contents)),
+        "goals": [],
+    }
+
+
+def _steps(steps: list[Record], contents: Contents) -> Iterator[Record]:
+    known: set[int] = set()
+    for step in steps:
+        triples = [_triple(triple) for triple in step.get("triples", [])]
+        reasons = [(_triple(reason["triple"]), reason) for reason in step.get("explanation", [])]
+        weights = {triple: reason["weight"] for triple, reason in reasons}
+        if attention := step.get("attention"):
+            weights = dict(zip(triples, attention, strict=True))
+        subgraphs = _subgraphs(triples, weights if attention else {})
+        before, known = known, {contents.pooled(triple) for triple in triples}
+        packed = {
+            "look": contents.text(step.get("look", "")),
+            "inventory": contents.text(step.get("inventory", "")),
+            "command": contents.text(step["command"]),
+            "text": contents.text(step.get("text", "")),
+            "error": step.get("error") and str(step["error"]),
+            "score": int(step["score"]),
+            "value": _number(step.get("value")),
+            "added": sorted(known - before),
+            "removed": sorted(before - known),
+            "subgraphs": contents.pooled(tuple(tuple(map(contents.pooled, s)) for s in subgraphs)),
+            "weights": [_permille(weights.get(t, 0)) for s in subgraphs for t in s if weights],
+            "reasons": [
+                (contents.text(why["sentence"]), _permille(why["weight"]), contents.pooled(triple))
+                for triple, why in reasons
+            ],
+            "alternatives": [
+                (contents.text(other["command"]), _permille(other["probability"]))
+                for other in step.get("alternatives", [])
+            ],
+            "quotes": [
+                (contents.text(quote["text"]), _permille(quote["weight"]))
+                for quote in step.get("substrings", [])
+            ],
+        }
+        yield {name: value for name, value in packed.items() if value not in (None, [])}
+
+
+def _subgraphs(triples: list[Triple], attention: dict[Triple, float]) -> tuple[list[Triple], ...]:
+    room = next((triple.object for triple in triples if triple[:2] == (PLAYER, "in")), None)
+    if room and attention:
+        # Rooms that share a title look alike here. What lies in this one is listed just before the
+        # player; what lies in another comes earlier, and got no attention.
+        earlier = triples[: triples.index(Triple(PLAYER, "in", room))]
+        while earlier and earlier[-1][1:] == ("in", room):
+            earlier.pop()
+        elsewhere = {t for t in earlier if t.relation == "in" and not attention[t]}
+        triples = [triple for triple in triples if triple not in elsewhere]
+    return KnowledgeGraph(tuple(triples), room).subgraph_edges()
+
+
+def _read_explanations(record: Record, contents: Contents) -> None:
+    sanity = record.get("sanity")
+    findings = {
+        "game": _printable(record.get("game", "")),
+        "episodes": int(record.get("episodes", 0)),
+        "explainer": _printable(record.get("explainer", "")),
+        "top_k": int(record.get("top_k", 3)),
+        "notes": [_printable(note) for note in record.get("notes", [])],
+        "faithfulness": _table(record.get("faithfulness"), _FAITHFULNESS),
+        "sanity": sanity and {name: _number(sanity.get(name)) for name in _SANITY},
+        "ablation": _table(record.get("ablation"), _ABLATION),
+    }
+    goals = [
+        [
+            _goal(entry, range(len(episode["steps"])), contents)
+            for entry in record["temporal"]
+            if entry["episode"] == episode["number"]
+        ]
+        for episode in contents.episodes
+    ]
+    contents.findings = findings  # only now, so that nothing of a damaged file is shown
+    for episode, own in zip(contents.episodes, goals, strict=True):
+        episode["goals"] = own
+
+
+def _goal(entry: Record, steps: range, contents: Contents) -> Record:
+    """`steps.index` refuses a step that the episode lacks."""
+    escape = entry.get("escape")
+    return {
+        "step": steps.index(entry["goal"]),
+        "kind": str(entry.get("kind", "reward")),
+        "reward": int(entry.get("reward", 0)),
+        "headline": str(entry.get("headline") or entry["text"]),
+        "route": [steps.index(step) for step in entry.get("route", [])],
+        "claims": [
+            (steps.index(claim["step"]), contents.text(claim["text"]), int(bool(claim["verified"])))
+            for claim in entry.get("claims", [])
+        ],
+        "escape": escape and (steps.index(escape["step"]), str(escape["text"])),
+        "filtered": [
+            (name, [steps.index(step) for step in kept["causes"]])
+            for name, kept in (entry.get("filtered") or {}).items()
+        ],
+    }
+
+
+def _table(rows: Record | None, columns: tuple[str, ...]) -> dict[str, Record]:
+    return {
+        _printable(name): {column: _number(row.get(column)) for column in columns}
+        for name, row in (rows or {}).items()
+    }
+
+
+def _triple(parts: list[Any]) -> Triple:
+    return Triple(*map(str, parts))
+
+
+def _number(value: Any) -> float | None:
+    return round(value, 3) if value is not None and math.isfinite(value) else None
+
+
+def _permille(share: Any) -> int:
+    return round(1000 * (_number(share) or 0))
+
+
+def _printable(value: Any) -> str:
+    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
+    return str(value).encode(errors="replace").decode()

@@ -1,0 +1,225 @@
+// Which episode, step and outcome are shown, and the keys, buttons and links that change them.
+
+const { episodes, pool } = JSON.parse(byId("data").textContent);
+const unpacked = new Map();
+const shown = { episode: null, index: 0, goal: null, timeline: null };
+
+/** Undoes the packing of report_data.py. */
+function unpack(packed) {
+  const known = new Set();
+  // Some games open with points, so the first step's score is not its reward.
+  const firstReward = packed.goals.find((goal) => goal.step === 0)?.reward ?? 0;
+  const steps = packed.steps.map((step, index) => {
+    step.removed?.forEach((id) => known.delete(id));
+    step.added?.forEach((id) => known.add(id));
+    const triple = (id, kind, permille) => {
+      const [subject, relation, object] = pool[id];
+      return { id, subject, relation, object, kind, weight: Math.max(permille, 0) / 1000 };
+    };
+    const current = pool[step.subgraphs]
+      .flatMap((ids, kind) => ids.map((id) => [id, SUBGRAPHS[kind]]))
+      .map(([id, kind], place) => triple(id, kind, step.weights?.[place] ?? 0));
+    const ids = new Set(current.map(({ id }) => id));
+    const older = [...known].filter((id) => !ids.has(id)).map((id) => triple(id, "older", 0));
+    return {
+      ...step,
+      look: pool[step.look],
+      inventory: pool[step.inventory],
+      command: pool[step.command],
+      text: pool[step.text],
+      reward: index ? step.score - packed.steps[index - 1].score : firstReward,
+      room: current.find((t) => t.subject === "you" && t.relation === "in")?.object,
+      current,
+      triples: [...current, ...older],
+      reasons: (step.reasons ?? []).map(([s, w, id]) => ({
+        sentence: pool[s],
+        weight: w / 1000,
+        id,
+      })),
+      alternatives: (step.alternatives ?? []).map(([c, p]) => ({
+        command: pool[c],
+        probability: p / 1000,
+      })),
+      quotes: (step.quotes ?? []).map(([text, w]) => ({ text: pool[text], weight: w / 1000 })),
+    };
+  });
+  const goals = packed.goals.map((goal) => ({
+    ...goal,
+    claims: goal.claims.map(([step, text, verified]) => ({ step, text: pool[text], verified })),
+  }));
+  const episode = { ...packed, opening: pool[packed.opening], steps, goals };
+  return { ...episode, graph: layOutGraph(episode), map: layOutMap(episode) };
+}
+
+function press(group, chosen) {
+  group.querySelectorAll("button").forEach((b, i) => b.setAttribute("aria-pressed", i === chosen));
+}
+
+function button(action, ...children) {
+  const element = html("button", {}, children);
+  element.addEventListener("click", action);
+  return element;
+}
+
+function showEpisode(packed) {
+  if (!unpacked.has(packed)) unpacked.set(packed, unpack(packed));
+  const episode = (shown.episode = unpacked.get(packed));
+  press(byId("episodes"), episodes.indexOf(packed));
+  for (const part of [byId("transport"), document.querySelector(".panels")]) {
+    part.hidden = !episode.steps.length;
+  }
+  if (!episode.steps.length) return;
+  byId("timeline").setAttribute("aria-valuemax", episode.steps.length - 1);
+  if (byId("goals")) {
+    const choose = (goal) => () => {
+      showGoal(goal);
+      go(goal.step);
+    };
+    fill(
+      byId("goals"),
+      episode.goals.map((goal) => button(choose(goal), goalName(goal))),
+    );
+  }
+  showGoal(episode.goals.at(-1));
+}
+
+function showGoal(goal) {
+  shown.goal = goal;
+  if (byId("goals")) {
+    press(byId("goals"), shown.episode.goals.indexOf(goal));
+    fill(byId("goal"), describeGoal(shown.episode, goal));
+  }
+  showTimeline();
+}
+
+function showTimeline() {
+  const width = Math.max(byId("timeline").clientWidth, 200);
+  shown.timeline = { ...drawTimeline(shown.episode, shown.goal, width), width };
+  fill(byId("timeline"), shown.timeline.element);
+}
+
+function showStep(wanted) {
+  const { episode } = shown;
+  const last = episode.steps.length - 1;
+  if (last < 0) return;
+  const index = (shown.index = Math.max(0, Math.min(wanted, last)));
+  const step = episode.steps[index];
+  const value = step.value === undefined ? "" : ` · value ${figure(step.value, 1)}`;
+  fill(
+    byId("position"),
+    html("b", {}, `Step ${index}`),
+    ` of 0–${last} · score ${figure(step.score)}${value}`,
+    html("span", { class: "unseen" }, ` · ${step.command}`),
+  );
+  byId("timeline").setAttribute("aria-valuenow", index);
+  for (const id of ["first", "previous"]) byId(id).setAttribute("aria-disabled", index === 0);
+  for (const id of ["next", "last"]) byId(id).setAttribute("aria-disabled", index === last);
+  shown.timeline.point(index);
+  fill(byId("did"), describeCommand(episode, step));
+  fill(byId("read"), describeReading(episode, index));
+  byId("read-note").hidden = !step.quotes.length;
+  fill(byId("legend"), describeLegend(step));
+  fill(byId("graph"), drawGraph(episode.graph, index, step));
+  const sizes = step.weights ? " Size is attention, and the numbers are the reasons." : "";
+  fill(byId("graph-note"), `Arrows run from subject to object.${sizes}`);
+  fill(byId("map"), drawMap(episode.map, step));
+  keepRoomInView(byId("map-view"));
+  fill(byId("listing").firstChild, `${counted(step.triples.length, "triple")}, as a table`);
+  fill(byId("listing").lastChild, describeTriples(step));
+  pointAtClaims(index);
+}
+
+let pendingAddress;
+
+function go(index) {
+  showStep(index);
+  // Browsers limit how often the address may change, and a held key would pass that limit.
+  clearTimeout(pendingAddress);
+  const remember = () => history.replaceState(null, "", address(shown.episode, shown.index));
+  pendingAddress = setTimeout(remember, 250);
+}
+
+/** Shows what the address names, and says whether it named anything that is on the page. */
+function followAddress() {
+  clearTimeout(pendingAddress);
+  const [, number, index] = location.hash.match(/^#episode=(\d+)&step=(\d+)$/) ?? [];
+  const packed = episodes.find((episode) => episode.number === Number(number));
+  if (!packed) return false;
+  if (packed.number !== shown.episode?.number) showEpisode(packed);
+  showStep(Number(index));
+  return true;
+}
+
+function nextChange(direction) {
+  let index = shown.index + direction;
+  while (shown.episode.steps[index]?.reward === 0) index += direction;
+  return index;
+}
+
+function onKey(event) {
+  const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  const end = { Home: 0, End: Infinity }[event.key];
+  const { target } = event;
+  const scrolls = target.matches(".scroller") && target.scrollWidth > target.clientWidth;
+  if ((direction ?? end) === undefined || scrolls) return;
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  go(end ?? (event.shiftKey ? nextChange(direction) : shown.index + direction));
+}
+
+function onPointer(event) {
+  if (event.buttons !== 1) return;
+  const timeline = byId("timeline");
+  if (event.type === "pointerdown") timeline.setPointerCapture(event.pointerId);
+  const index = shown.timeline.stepAt(event.clientX - timeline.getBoundingClientRect().left);
+  if (index !== shown.index) go(index);
+}
+
+/** A link shows its step even if the address is already that, and scrolls there if need be. */
+function onLink(event) {
+  const link = event.target.closest("a[data-step]");
+  if (!link) return;
+  clearTimeout(pendingAddress);
+  showStep(Number(link.dataset.step));
+  if (byId("did").getBoundingClientRect().top < 0) byId("episode").scrollIntoView();
+}
+
+function episodeButton(packed) {
+  const facts = [
+    counted(packed.score, "point"),
+    ending(packed),
+    counted(packed.steps.length, "step"),
+  ];
+  const choose = () => {
+    showEpisode(packed);
+    go(0);
+  };
+  const name = `Episode ${packed.number}${packed.best ? ", the best" : ""}`;
+  return button(choose, html("b", {}, name), " ", html("small", {}, facts.join(" · ")));
+}
+
+const trained = episodes[0].trainedSteps;
+fill(
+  byId("episodes"),
+  episodes.map(episodeButton),
+  trained !== null &&
+    html("small", {}, `Played after ${trained.toLocaleString("en")} training steps`),
+);
+if (!followAddress()) {
+  showEpisode(episodes[0]);
+  showStep(0);
+}
+byId("first").addEventListener("click", () => go(0));
+byId("previous").addEventListener("click", () => go(shown.index - 1));
+byId("next").addEventListener("click", () => go(shown.index + 1));
+byId("last").addEventListener("click", () => go(Infinity));
+byId("timeline").addEventListener("pointerdown", onPointer);
+byId("timeline").addEventListener("pointermove", onPointer);
+byId("temporal").addEventListener("click", onLink);
+document.addEventListener("keydown", onKey);
+window.addEventListener("hashchange", followAddress);
+window.addEventListener("resize", () => {
+  if (!shown.episode.steps.length || shown.timeline.width === byId("timeline").clientWidth) return;
+  showTimeline();
+  shown.timeline.point(shown.index);
+});
