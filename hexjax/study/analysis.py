@@ -123,10 +123,12 @@ def _estimates(responses: list[Response], game: str | None) -> Iterator[Estimate
         for name, rated in ((method, ours), (against, theirs)):
             if rated:
                 figures = _figures(rated, statistics.mean(rated, 1.0, top))
-                yield estimate("rating", name, None, **figures | {"p_value": None})
+                del figures["p_value"]  # it tests 0, which is off the scale
+                yield estimate("rating", name, None, **figures)
         if gains := _differences(ours, theirs):
             figures = _figures(gains, statistics.mean(gains, 1 - top, top - 1))
-            yield estimate("difference", method, against, **figures | {"kappa": None})
+            del figures["kappa"]
+            yield estimate("difference", method, against, **figures)
 
 
 def _figures(observations: list[Observation], inference: Inference) -> dict[str, Any]:
