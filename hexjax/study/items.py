@@ -110,12 +110,19 @@ def _notes(goals: list[Record], readable: list[Record], max_steps: int) -> Itera
     if readable:
         texts = readable[0]["texts"]
         yield f"the temporal explanation is that of {_fullest(texts)}"
-        if "bayes+calm" not in texts:
+        if not (ablations := _ablations(texts)):
+            yield "appendix C's pairs need `hexjax explain` with its default --filters"
+        elif ablations == [_ABLATION_WITHOUT_MODEL]:
             yield "explained with no language model, so bayes is compared with bayes+semantic"
 
 
+def _ablations(texts: dict[str, str]) -> list[tuple[str, str]]:
+    wanted = _ABLATIONS if "bayes+calm" in texts else [_ABLATION_WITHOUT_MODEL]
+    return [pair for pair in wanted if all(map(texts.get, pair))]
+
+
 def _fullest(texts: dict[str, str]) -> str:
-    return max(texts, key=lambda name: name.count("+"))
+    return max(texts, key=lambda name: (name.count("+"), name != "none"))
 
 
 def _candidates(run: Path, goals: list[Record]) -> Iterator[tuple[int, _Candidate]]:
@@ -173,10 +180,9 @@ def _of_goal(goal: Record, trajectory: Record) -> Iterator[_Candidate]:
         immediate = "\n".join(_commentary(number, step) for number, step in enumerate(steps))
         commands = [step["command"] for step in steps]
         yield _Candidate(_RATINGS, at, scene, (temporal, immediate), commands)
-    for method, against in _ABLATIONS if "bayes+calm" in texts else [_ABLATION_WITHOUT_MODEL]:
-        if texts.get(method) and texts.get(against):
-            pair = texts[method], texts[against]
-            yield _Candidate(Comparison("summaries", method, against), at, scene, pair, pair)
+    for method, against in _ablations(texts):
+        pair = texts[method], texts[against]
+        yield _Candidate(Comparison("summaries", method, against), at, scene, pair, pair)
 
 
 def _turn(step: Record) -> Record:

@@ -29,7 +29,7 @@ def _episode(number, extra):
 
 def _goal(episode, at, kind, reward, filters):
     """In every fifth episode, all filters agree."""
-    texts = {name: f"Because {MARKS[name] if episode % 5 else 'so'}." for name in filters}
+    texts = {name: f"Because {MARKS.get(name) if episode % 5 else 'so'}." for name in filters}
     filtered = {name: {"text": f"{text}\nIn {episode}.{at}."} for name, text in texts.items()}
     return {"episode": episode, "goal": at, "kind": kind, "reward": reward, "filtered": filtered}
 

@@ -62,6 +62,13 @@ def test_without_a_language_model(make_run, tmp_path, capsys):
     assert "left out 15 of 30 goals" in printed
 
 
+def test_other_filters(make_run, tmp_path):
+    exported = study.export(make_run("cave", filters=("none", "semantic")), tmp_path, ONE_FORM)
+    assert [part.kind for part in exported.parts] == ["steps", "ratings"]
+    assert "is that of semantic" in exported.notes[0]
+    assert "default --filters" in exported.notes[1]
+
+
 def test_repeats_are_drawn_once(make_run, tmp_path):
     twins = [make_run("cave", episodes=2), make_run("cave", episodes=2)]
     exported = study.export(twins, tmp_path, study.StudyConfig(raters=1))
