@@ -3,13 +3,15 @@
 import dataclasses
 from pathlib import Path
 
+from hexjax.explain.config import ExplainConfig
 from hexjax.explain.evaluation import Evaluation, evaluate
+from hexjax.explain.explaining import explain_run
 from hexjax.explain.report import write_report
 from hexjax.games.catalogue import BUNDLED_GAME
 from hexjax.knowledge import Extractor
 from hexjax.learning.config import DEMO, TrainConfig
 from hexjax.learning.parts import AgentFactory
-from hexjax.learning.training import Summary, run_training
+from hexjax.learning.training import Summary, load, run_training
 from runjax import hosts
 
 # When the last puzzle is found varies with the seed, and with the processor's rounding.
@@ -40,9 +42,12 @@ def train(
 
 
 def demo(out: str | Path, *, seed: int = 0, progress: bool = True) -> Evaluation:
-    """Trains on the bundled game, longer if it is not yet won, and plays it ten times."""
+    """Trains on the bundled game, longer if it is not yet won, and explains ten games."""
     for extension in _DEMO_EXTENSIONS:
         config = dataclasses.replace(DEMO, seed=seed, steps=round(extension * DEMO.steps))
         if train(BUNDLED_GAME, out, config, progress=progress).mean_score >= _DEMO_GOAL:
             break
-    return evaluate(out, progress=progress)
+    trained = load(out)
+    evaluation = evaluate(trained, progress=progress)
+    explain_run(trained, ExplainConfig(faithfulness_steps=0))
+    return evaluation

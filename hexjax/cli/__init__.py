@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hexjax.cli import agents, finetune, games, study
+from hexjax.cli import agents, explain, finetune, games, study
 from hexjax.language.config import QA, QA_PAPER
 from runjax.cli import Commands, run_command
 
@@ -10,6 +10,7 @@ _COMMANDS: Commands = {
     "demo": agents.demo,
     "train": agents.train,
     "evaluate": agents.evaluate,
+    "explain": explain.explain,
     "bench": agents.bench,
     "play": games.play,
     # Before "finetune qa", which would match it too.

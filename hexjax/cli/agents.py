@@ -17,14 +17,17 @@ _BENCH = TrainConfig(steps=10_000)
 
 
 def demo(out: Path = Path("runs/demo"), seed: int = 0) -> None:
-    """Train on the bundled game, then print a game in which every command has its reasons.
+    """Train on the bundled game, then print a game with its reasons and what winning needed.
 
     Args:
         out: The run folder.
         seed: Of the agent.
     """
     prepare_process()
-    printing.print_evaluation(hexjax.demo(out, seed=seed))
+    evaluation = hexjax.demo(out, seed=seed)
+    printing.print_evaluation(evaluation)
+    told = json_module.loads(evaluation.path.with_name("explanations.json").read_text())
+    printing.print_looking_back(told)
 
 
 def train(
@@ -71,15 +74,20 @@ def evaluate(
         json: Print only the scores and endings, as JSON.
     """
     prepare_process()
-    from hexjax.learning.parts import agent_factory
-
-    factory = agent_factory(agent) if agent else None
-    trained = hexjax.load(run, agent=factory, game=game, qa_model=qa_model)
-    evaluation = hexjax.evaluate(trained, config, progress=True)
+    evaluation = hexjax.evaluate(load_run(run, agent, game, qa_model), config, progress=True)
     if json:
         print(json_module.dumps(dataclasses.asdict(evaluation), default=str))
     else:
         printing.print_evaluation(evaluation)
+
+
+def load_run(
+    run: Path, agent: str | None, game: str | None, qa_model: str | None
+) -> "hexjax.TrainedAgent":
+    from hexjax.learning.parts import agent_factory
+
+    factory = agent_factory(agent) if agent else None
+    return hexjax.load(run, agent=factory, game=game, qa_model=qa_model)
 
 
 def bench(

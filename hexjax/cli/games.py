@@ -3,7 +3,7 @@
 import io
 import json as json_module
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -68,21 +68,28 @@ def play(
     """
     is_typed = commands is None and sys.stdin.isatty()
     if commands:
-        lines = iter(read_text(commands, "command file", _MAX_COMMANDS_BYTES).split("\n"))
+        lines = iter(read_commands(commands))
     else:
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
         lines = _typed_lines() if is_typed else sys.stdin
-    tidy = (" ".join(line.split()) for line in lines if line.strip())
     with hexjax.Game(game, valid_actions=valid_actions) as opened:
         extractor = extract_by_rules if graph == "rules" else _ask(qa_model)
-        for turn in hexjax.play(opened, tidy, seed=seed, extractor=extractor):
+        for turn in hexjax.play(opened, _tidy(lines), seed=seed, extractor=extractor):
             if json:
                 print(json_module.dumps(turn.to_json()), flush=True)
             else:
                 printing.print_turn(turn, echo=not is_typed)
             if is_typed and turn.observation.done:
                 break
+
+
+def read_commands(path: Path) -> list[str]:
+    return list(_tidy(read_text(path, "command file", _MAX_COMMANDS_BYTES).split("\n")))
+
+
+def _tidy(lines: Iterable[str]) -> Iterator[str]:
+    return (" ".join(line.split()) for line in lines if line.strip())
 
 
 def _ask(model: str) -> Extractor:

@@ -1,8 +1,9 @@
 """What the commands print for people. Game text is never read as markup or as control codes."""
 
+import itertools
 import statistics
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from runjax.terminal import say
 
@@ -64,6 +65,58 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     )
     _print_overflows(evaluation.overflows)
     say(f"Trajectories and report.html are in {evaluation.path.parent}")
+
+
+def print_explanations(told: dict[str, Any]) -> None:
+    """The goals of the first episode that has any, then the tests."""
+    goals = told["temporal"]
+    own = [goal for goal in goals if goal["episode"] == goals[0]["episode"]]
+    say(f"Episode {own[0]['episode']}" if own else "No step changed the score or ended the game.")
+    for goal in own:
+        _print_goal(goal)
+    if told["ablation"] and told["episodes"] > 1:
+        title = f"\nFilters against replays, {told['episodes']} episodes"
+        _print_table(title, told["ablation"], "precision", "recall", "length")
+    if sanity := told["sanity"]:
+        title = f"\nTop {told['top_k']} triples, {sanity['steps']} steps"
+        _print_table(title, told["faithfulness"], "comprehensiveness", "sufficiency")
+        say(
+            f"The command's mean probability is {sanity['probability']:.2f}. Under random weights, "
+            f"attention keeps {sanity['overlap']:.0%} of its top triples; chance keeps "
+            f"{sanity['chance_overlap']:.0%}."
+        )
+    print_notes(told["notes"])
+
+
+def print_looking_back(told: dict[str, Any]) -> None:
+    """The last goal of episode 0, by replays and by the paper's filters."""
+    for goal in [goal for goal in told["temporal"] if goal["episode"] == 0][-1:]:
+        say("\nLooking back on episode 0, with each claim tested by a replay:", "bold")
+        _print_goal(goal)
+        *_, (filters, kept) = goal["filtered"].items()
+        say(f"\nThe paper's filters ({filters}) name steps {kept['causes']}.")
+    print_notes(told["notes"])
+
+
+def print_notes(notes: list[str]) -> None:
+    for note in notes:
+        say(note, "yellow")
+
+
+def _print_goal(goal: dict[str, Any]) -> None:
+    headline, *lines = goal["text"].split("\n")
+    say(f"\n{headline}", "bold")
+    marks = [" [verified]" * claim["verified"] for claim in goal["claims"]]
+    for line, mark in itertools.zip_longest(lines, marks, fillvalue=""):
+        say(f"  {line}{mark}", "cyan")
+
+
+def _print_table(title: str, rows: dict[str, dict[str, float | None]], *columns: str) -> None:
+    say(title, "bold")
+    say(f"{'':<22}" + "".join(f"{column:>19}" for column in columns))
+    for name, row in rows.items():
+        cells = ("-" if row[column] is None else f"{row[column]:.3f}" for column in columns)
+        say(f"{name:<22}" + "".join(f"{cell:>19}" for cell in cells))
 
 
 def print_benchmark(figures: "Benchmark") -> None:

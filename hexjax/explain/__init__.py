@@ -5,7 +5,24 @@ from typing import TYPE_CHECKING
 from runjax.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from hexjax.explain.config import ExplainConfig
+    from hexjax.explain.contrast import Contrast, explain_instead
     from hexjax.explain.evaluation import Evaluation, evaluate
+    from hexjax.explain.explaining import (
+        Explanations,
+        StepExplanation,
+        explain_episode,
+        explain_run,
+        explain_step,
+    )
+    from hexjax.explain.filters import (
+        Calm,
+        Rollouts,
+        bayes_filter,
+        calm_filter,
+        candidate_steps,
+        semantic_filter,
+    )
     from hexjax.explain.immediate import (
         Reason,
         attended_substrings,
@@ -14,21 +31,61 @@ if TYPE_CHECKING:
         sentence,
         triple_weights,
     )
+    from hexjax.explain.probing import Probe
+    from hexjax.explain.replay import Minimal, is_needed, minimal_steps
+    from hexjax.explain.trajectories import Step, Trajectory
 
 __all__ = [
+    "Calm",
+    "Contrast",
     "Evaluation",
+    "ExplainConfig",
+    "Explanations",
+    "Minimal",
+    "Probe",
     "Reason",
+    "Rollouts",
+    "Step",
+    "StepExplanation",
+    "Trajectory",
     "attended_substrings",
+    "bayes_filter",
+    "calm_filter",
+    "candidate_steps",
     "evaluate",
+    "explain_episode",
+    "explain_instead",
+    "explain_run",
+    "explain_step",
+    "is_needed",
+    "minimal_steps",
     "node_importance",
     "reasons",
+    "semantic_filter",
     "sentence",
     "triple_weights",
 ]
 __getattr__, __dir__ = on_first_use(
     __name__,
     {
+        "config": ["ExplainConfig"],
+        "contrast": ["Contrast", "explain_instead"],
         "evaluation": ["Evaluation", "evaluate"],
+        "explaining": [
+            "Explanations",
+            "StepExplanation",
+            "explain_episode",
+            "explain_run",
+            "explain_step",
+        ],
+        "filters": [
+            "Calm",
+            "Rollouts",
+            "bayes_filter",
+            "calm_filter",
+            "candidate_steps",
+            "semantic_filter",
+        ],
         "immediate": [
             "Reason",
             "attended_substrings",
@@ -37,5 +94,8 @@ __getattr__, __dir__ = on_first_use(
             "sentence",
             "triple_weights",
         ],
+        "probing": ["Probe"],
+        "replay": ["Minimal", "is_needed", "minimal_steps"],
+        "trajectories": ["Step", "Trajectory"],
     },
 )

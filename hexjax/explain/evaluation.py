@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from jax import Array
 
 from hexjax.explain.immediate import attended_substrings, reasons, triple_weights
 from hexjax.explain.report import write_report
+from hexjax.explain.trajectories import read_trajectories
 from hexjax.games import Game
 from hexjax.games.game import MAX_SEED
 from hexjax.learning.config import EvaluateConfig
@@ -23,7 +24,8 @@ from hexjax.models import HexAgent
 from runjax.files import replacing
 from runjax.progress import progress_bar
 
-_BATCH_SIZE = 10
+EXPLANATIONS = "explanations.json"
+BATCH_SIZE = 10
 _ALTERNATIVES = 5
 
 
@@ -39,8 +41,7 @@ class Evaluation:
 
     def trajectories(self) -> Iterator[dict[str, Any]]:
         """Reads the episodes back, one at a time."""
-        with self.path.open() as stream:
-            yield from map(json.loads, stream)
+        return read_trajectories(self.path)
 
 
 class _Decision(NamedTuple):
@@ -70,53 +71,81 @@ def evaluate(
             scores.append(trajectory["score"])
             ends.append(trajectory["end"])
             show(len(scores), f"score {np.mean(scores):.1f}")
+        (trained.path / EXPLANATIONS).unlink(missing_ok=True)  # it points into the old episodes
     write_report(trained.path)
     return Evaluation(path, scores, ends, dict(trained.encoder.overflows))
+
+
+class Player:
+    """Plays episodes on from where they stand, ten at a time."""
+
+    def __init__(self, game: Game, trained: TrainedAgent, config: EvaluateConfig) -> None:
+        self._game, self._trained, self._config = game, trained, config
+        self._packer = Packer(trained.encoder.blank())
+        self._decide = jax.jit(functools.partial(_decide, trained.agent, self._packer))
+
+    def play(
+        self, starts: Sequence[Episode], carry: Any, first: int
+    ) -> tuple[list[Episode], list[list[dict[str, Any]]]]:
+        """Their ends, and the record of each step. `first` numbers the batch, for its keys."""
+        trained, config, episodes = self._trained, self._config, list(starts)
+        records: list[list[dict[str, Any]]] = [[] for _ in episodes]
+        inputs = [trained.encoder.blank()] * BATCH_SIZE
+        for step in range(config.max_commands):
+            playing = [i for i, episode in enumerate(episodes) if not episode.observation.done]
+            if not playing:
+                break
+            before = [episodes[index] for index in playing]
+            for index, episode in zip(playing, before, strict=True):
+                inputs[index] = trained.encoder.encode(episode.observation, episode.graph)
+            counters = np.array([config.seed, first, step], np.int32)
+            carry, decided = self._decide(
+                trained.params, carry, self._packer.pack(inputs), counters
+            )
+            decisions = list(map(_Decision._make, zip(*jax.device_get(decided), strict=True)))
+            new = [_record(trained, episodes[i], decisions[i], config.top_k) for i in playing]
+            commands = [entry["command"] for entry in new]
+            observations = self._game.step_all([e.observation for e in before], commands)
+            reached = advance(trained.extractor, before, observations)
+            for index, record, episode in zip(playing, new, reached, strict=True):
+                episodes[index] = episode
+                records[index].append(record | seen_after(episode))
+        return episodes, records
+
+
+def seen_before(episode: Episode) -> dict[str, Any]:
+    seen = episode.observation
+    return {"look": seen.look, "inventory": seen.inventory, "triples": episode.graph.triples()}
+
+
+def seen_after(episode: Episode) -> dict[str, Any]:
+    seen = episode.observation
+    return {"text": seen.text, "score": seen.score} | ({"error": seen.error} if seen.error else {})
+
+
+def episode_record(
+    seed: int, end: Episode, opening: str, steps: list[dict[str, Any]], **more: Any
+) -> dict[str, Any]:
+    seen = end.observation
+    outcome = {"emulator_seed": seed, "score": seen.score, "end": seen.ending or "limit"}
+    return outcome | more | {"opening": opening, "steps": steps}
 
 
 def _trajectories(
     game: Game, trained: TrainedAgent, config: EvaluateConfig
 ) -> Iterator[dict[str, Any]]:
-    encoder = trained.encoder
-    packer = Packer(encoder.blank())
-    decide = jax.jit(functools.partial(_decide, trained.agent, packer))
+    player, carry = Player(game, trained, config), trained.agent.initial_carry(BATCH_SIZE)
     seeds = [trained.config.emulator_seed] * config.episodes
     if config.emulator_seeds == "fresh":
         seeds = np.random.default_rng(config.seed).integers(MAX_SEED, size=len(seeds)).tolist()
-
-    for first in range(0, config.episodes, _BATCH_SIZE):
-        batch = seeds[first : first + _BATCH_SIZE]
-        episodes = [begin(game, trained.extractor, seed) for seed in batch]
-        openings = [episode.observation.text for episode in episodes]
-        records: list[list[dict[str, Any]]] = [[] for _ in batch]
-        inputs = [encoder.blank()] * _BATCH_SIZE
-        carry = trained.agent.initial_carry(_BATCH_SIZE)
-        for step in range(config.max_commands):
-            playing = [i for i, episode in enumerate(episodes) if not episode.observation.done]
-            if not playing:
-                break
-            for index in playing:
-                inputs[index] = encoder.encode(episodes[index].observation, episodes[index].graph)
-            counters = np.array([config.seed, first, step], np.int32)
-            carry, decided = decide(trained.params, carry, packer.pack(inputs), counters)
-            decisions = list(map(_Decision._make, zip(*jax.device_get(decided), strict=True)))
-            new = [_record(trained, episodes[i], decisions[i], config.top_k) for i in playing]
-            before, commands = [episodes[i] for i in playing], [entry["command"] for entry in new]
-            observations = game.step_all([episode.observation for episode in before], commands)
-            reached = advance(trained.extractor, before, observations)
-            for index, record, episode in zip(playing, new, reached, strict=True):
-                episodes[index], seen = episode, episode.observation
-                record |= {"text": seen.text, "score": seen.score}
-                records[index].append(record | ({"error": seen.error} if seen.error else {}))
-        for seed, episode, opening, steps in zip(batch, episodes, openings, records, strict=True):
-            yield {
-                "emulator_seed": seed,
-                "score": episode.observation.score,
-                "end": episode.observation.ending or "limit",
-                "trained_steps": trained.env_steps,
-                "opening": opening,
-                "steps": steps,
-            }
+    for first in range(0, config.episodes, BATCH_SIZE):
+        batch = seeds[first : first + BATCH_SIZE]
+        starts = [begin(game, trained.extractor, seed) for seed in batch]
+        for seed, start, end, steps in zip(
+            batch, starts, *player.play(starts, carry, first), strict=True
+        ):
+            opening = start.observation.text
+            yield episode_record(seed, end, opening, steps, trained_steps=trained.env_steps)
 
 
 def _decide(
@@ -140,12 +169,10 @@ def _record(
 ) -> dict[str, Any]:
     encoder, seen = trained.encoder, episode.observation
     alternatives = zip(decision.alternatives, decision.probabilities.tolist(), strict=True)
-    why = reasons(encoder, episode.graph, decision.triple_weights, top_k)
+    why = reasons(encoder, episode.graph, decision.triple_weights, len(decision.triple_weights))
     substrings = attended_substrings(encoder, seen, decision.token_weights, top_k)
-    return {
-        "look": seen.look,
-        "inventory": seen.inventory,
-        "triples": episode.graph.triples(),
+    weights, before = {reason.triple: reason.weight for reason in why}, seen_before(episode)
+    return before | {
         "value": float(decision.value) / trained.config.a2c.reward_scale,
         "command": encoder.command(decision.command, seen),
         "alternatives": [
@@ -153,6 +180,7 @@ def _record(
             for ids, probability in alternatives
             if probability > 0
         ],
-        "explanation": [reason._asdict() for reason in why],
+        "explanation": [reason._asdict() for reason in why[:top_k]],
+        "attention": [round(weights.get(triple, 0), 4) for triple in before["triples"]],
         "substrings": [{"text": text, "weight": weight} for text, weight in substrings],
     }

@@ -35,7 +35,9 @@ def read_trajectories(path: Path) -> Iterator[dict[str, Any]]:
                     _require_fields(step, _STEP_FIELDS)
             except (ValueError, RecursionError) as error:
                 fault = "is cut off" if not line.endswith(b"\n") else f"is damaged ({error})"
-                fault = f"is over {MAX_LINE_BYTES:,} bytes" if len(line) == MAX_LINE_BYTES else fault
+                fault = (
+                    f"is over {MAX_LINE_BYTES:,} bytes" if len(line) == MAX_LINE_BYTES else fault
+                )
                 raise UserError(
                     f"line {number} of {path} {fault}; delete it, or run `hexjax evaluate` again"
                 ) from None
@@ -83,7 +85,7 @@ class Trajectory:
 
     @classmethod
     def of(cls, record: Mapping[str, Any], opening_score: int = 0) -> Self:
-        """From a line of `trajectories.jsonl`. Some games open with points: `game.start().score`."""
+        """From a line of `trajectories.jsonl`. `opening_score` is `game.start().score`."""
         steps, score, records = [], opening_score, record["steps"]
         try:
             views = list(_views(records))

@@ -39,7 +39,7 @@ def extract_by_rules(observations: Sequence[Observation]) -> list[Facts]:
 def _extract(
     look: str, inventory: str, reply: str, command: str, things: tuple[Thing, ...]
 ) -> Facts:
-    room, description = _room(look)
+    room, description = room_of(look)
     here = tuple(thing.name for thing in things if not thing.is_carried and room != DARKNESS)
     attributes = (
         *_reported(command, reply, things),
@@ -58,7 +58,8 @@ def _title(line: str) -> str:
     return _POSTURE.sub("", line.strip("<>*[] "))
 
 
-def _room(look: str) -> tuple[str | None, str]:
+def room_of(look: str) -> tuple[str | None, str]:
+    """The title of the room that `look` shows, and the line after it."""
     lines = [line.strip() for line in look.split("\n") if line.strip()]
     for line, following in zip(lines[:2], [*lines[1:], ""], strict=False):
         if is_dark(line):

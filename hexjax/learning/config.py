@@ -15,6 +15,9 @@ class ModelConfig:
 
     text_encoder: Literal["distinct", "carried"] = "distinct"
     """The paper's is "carried"; "distinct" reads each distinct text of a batch once."""
+    grounded: bool = True
+    """The policy reads the sub-graphs alone and points at their nodes; text steers its attention.
+    Without this it is the paper's network, which learns to ignore its graph."""
     max_pieces: int = 8000
     """The most sub-word pieces in the vocabulary."""
     embedding_size: int = 100

@@ -55,10 +55,12 @@ class Encoder:
             heads=config.heads,
             graph_dropout=config.graph_dropout,
             mask_dropout=config.mask_dropout,
+            grounded=config.grounded,
         )
         self.overflows = collections.Counter[str]()
         """How many encoded steps lost `tokens`, `triples` or `subgraph_triples`."""
         self._word_ids = {word: index for index, word in enumerate(info.dictionary)}
+        self._templates = list(map(self._cut, info.templates))
         self._tokens = functools.lru_cache(20_000)(self._tokenise)
         self._node = functools.lru_cache(20_000)(self._encode_node)
         self.graphs = functools.lru_cache(256)(self._encode_graphs)
@@ -100,6 +102,20 @@ class Encoder:
         words = self._dictionary_ids(word for word in action.words if " " not in word)
         first, second = (*words, 0, 0)[:2]
         return (action.template, first, second) if len(words) == len(action.words) else None
+
+    def readings(self, command: str) -> list[tuple[int, int, int]]:
+        """All the ids that spell a command, word for word."""
+        words, found = self._cut(command), []
+        for index, template in enumerate(self._templates):
+            if len(template) == len(words):
+                pairs = list(zip(template, words, strict=True))
+                fillers = tuple(word for part, word in pairs if part == SLOT)
+                if all(part in (SLOT, word) for part, word in pairs):
+                    found.append(self.ids(Action(command, index, fillers)))
+        return [ids for ids in found if ids]
+
+    def _cut(self, command: str) -> list[str]:
+        return [word[: self.info.word_length] for word in command.split()]
 
     def _dictionary_ids(self, words: Iterable[str]) -> list[int]:
         cut = (word[: self.info.word_length] for word in words)

@@ -99,6 +99,11 @@ def run_training(
             "qa_model": str(qa_folder.resolve()) if qa_folder.is_dir() else config.qa_model,
             "qa_checksum": qa_checksum,
         }
+        if (expanded(out) / "config.json").is_file():
+            earlier = runs.reading(out, KIND)
+            config = _as_trained(config, earlier)
+            if _predates_grounding(earlier):
+                del settings["model"]["grounded"]  # so that the same command goes on resuming it
         with runs.writing(out, KIND, settings, _MAY_CHANGE) as run:
             if hosts.is_leader() and not (run.path / _SUBWORDS).exists():
                 with replacing(run.path / _SUBWORDS) as stream:
@@ -175,7 +180,7 @@ def load(
     """
     folder = runs.reading(run, KIND)
     try:
-        config = from_json(TrainConfig, folder.config)
+        config = _as_trained(from_json(TrainConfig, folder.config), folder)
         place, checksum = folder.config["game"], folder.config["game_checksum"]
     except (TypeError, KeyError) as error:
         raise UserError(f"{folder.path}/config.json is damaged ({error}); restore it") from None
@@ -216,6 +221,17 @@ def load(
         encoder,
         extractor,
     )
+
+
+def _predates_grounding(run: runs.Run) -> bool:
+    return "grounded" not in run.config.get("model", {})
+
+
+def _as_trained(config: TrainConfig, run: runs.Run) -> TrainConfig:
+    """A run that does not record `grounded` has the paper's network."""
+    if not _predates_grounding(run):
+        return config
+    return dataclasses.replace(config, model=dataclasses.replace(config.model, grounded=False))
 
 
 def _checksum(game: Game) -> str:

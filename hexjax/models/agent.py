@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from hexjax.models.attention import HierarchicalAttention, TextAttention
-from hexjax.models.decoder import CommandDecoder, Distributions, graph_mask
+from hexjax.models.decoder import CommandDecoder, Distributions, graph_mask, word_attention
 from hexjax.models.graph_attention import GraphEncoder, graph_of_nodes, real_nodes
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Trace
 from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder
@@ -39,6 +39,8 @@ class HexAgent(nn.Module):
     decoder: Any
     hidden_size: int = 100
     mask_dropout: float = 0.1
+    grounded: bool = False
+    """Whether the policy gets only what was read from the sub-graphs, and points at their nodes."""
 
     def setup(self) -> None:
         self.join = nn.Sequential([nn.Dense(self.hidden_size), nn.LayerNorm(), nn.tanh])
@@ -93,13 +95,21 @@ class HexAgent(nn.Module):
         query, on_tokens = self.text_attention(graph, tokens, is_token)
 
         nodes, edges = self.subgraph_encoder(inputs.subgraphs, subgraph_key)
+        subgraph = graph_of_nodes(inputs.subgraphs)
         joint, on_nodes, on_subgraphs = self.graph_attention(
-            query, nodes, graph_of_nodes(inputs.subgraphs), real_nodes(inputs.subgraphs)
+            query, nodes, subgraph, real_nodes(inputs.subgraphs)
         )
+        on_words = None
+        if self.grounded:
+            joint -= query  # given the text itself, the policy learns to do without the graph
+            attention = on_nodes * jnp.pad(on_subgraphs, ((0, 1), (0, 0)))[subgraph]
+            on_words = word_attention(
+                inputs.subgraphs.nodes.words, attention, self.decoder.num_words
+            )
         state = self.join(jnp.append(joint, score_features(inputs.score)))
         words = inputs.graph.nodes.words
         mask = graph_mask(words, self.decoder.num_words, self.mask_dropout, mask_key)
-        belief = Belief(state, mask, self.critic(state)[0])
+        belief = Belief(state, mask, self.critic(state)[0], on_words)
         return belief, Trace(on_tokens, on_nodes, on_subgraphs, edges, graph_edges)
 
 
@@ -118,4 +128,5 @@ def hex_rl(spec: AgentSpec) -> HexAgent:
         decoder=CommandDecoder(spec.slots, spec.num_words, spec.hidden_size),
         hidden_size=spec.hidden_size,
         mask_dropout=spec.mask_dropout,
+        grounded=spec.grounded,
     )

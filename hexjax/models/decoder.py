@@ -13,6 +13,7 @@ from hexjax.models.structures import Belief
 
 _MASKED = -1e9  # finite, so that 0 * log 0 is 0
 _BEGINNINGS = 128
+_UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
 
 
 class Distributions(struct.PyTreeNode):
@@ -40,6 +41,22 @@ def graph_mask(words: Array, num_words: int, dropout: float, key: Array | None) 
     return mask if key is None else mask | jax.random.bernoulli(key, dropout, mask.shape)
 
 
+def word_attention(words: Array, attention: Array, num_words: int) -> Array:
+    """[V, C] the `attention` [N, C] on the nodes whose `words` [N, P] include each word."""
+    blank = jnp.zeros((num_words, attention.shape[1]))
+    return blank.at[words].add(attention[:, None], mode="drop", wrap_negative_indices=False)
+
+
+class Pointer(nn.Module):
+    """Makes a word as much likelier as it is attended to, in the channels that a state picks."""
+
+    @nn.compact
+    def __call__(self, hidden: Array, on_words: Array) -> Array:
+        """From a state [..., D] and attention [V, C] to logits [..., V]."""
+        channels = jax.nn.softmax(nn.Dense(on_words.shape[1], name="channels")(hidden))
+        return jnp.log(channels @ on_words.T + _UNATTENDED)
+
+
 class CommandDecoder(nn.Module):
     """A GRU picks the template; a second, told each choice, picks the words. For one example."""
 
@@ -52,6 +69,7 @@ class CommandDecoder(nn.Module):
         self.template_cell, self.word_cell = nn.GRUCell(size), nn.GRUCell(size)
         self.template_head = nn.Dense(len(self.slots), kernel_init=flat)
         self.word_head = nn.Dense(self.num_words, kernel_init=flat)
+        self.pointer = Pointer()
         told = nn.initializers.normal(1.0)
         self.template_embedding = nn.Embed(len(self.slots), size, embedding_init=told)
         self.word_embedding = nn.Embed(self.num_words, size, embedding_init=told)
@@ -111,8 +129,10 @@ class CommandDecoder(nn.Module):
 
     def _words(self, belief: Belief, hidden: Array, told: Array) -> tuple[Array, Array]:
         hidden, _ = self.word_cell(hidden, told)
-        logits = jnp.where(belief.word_mask, self.word_head(hidden), _MASKED)
-        return hidden, jax.nn.log_softmax(logits)
+        logits = self.word_head(hidden)
+        if belief.word_attention is not None:
+            logits += self.pointer(hidden, belief.word_attention)
+        return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, _MASKED))
 
     def _is_filled(self, template: Array) -> Array:
         return jnp.arange(2) < jnp.array(self.slots)[template]

@@ -97,6 +97,8 @@ class GraphEncoder(nn.Module):
         pieces = graph.nodes.pieces
         sums = jnp.asarray(table).at[0].set(0)[pieces].sum(axis=1)  # piece 0 is padding
         names = sums / jnp.maximum((pieces > 0).sum(axis=1, keepdims=True), 1)
+        if graph.nodes.scales is not None:
+            names *= graph.nodes.scales[:, None]
         layer = GraphAttention(
             self.node_size, self.heads, self.num_relations, self.dropout, name="gat"
         )

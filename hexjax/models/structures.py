@@ -28,11 +28,13 @@ class AgentSpec:
     heads: int = 2
     graph_dropout: float = 0.2
     mask_dropout: float = 0.1
+    grounded: bool = False
 
 
 class Nodes(struct.PyTreeNode):
     pieces: Array  # [N, P] sub-word ids of each node's name; 0 is padding
     words: Array  # [N, P] dictionary ids of the name's words; -1 is padding
+    scales: Array | None = None  # [N] multiply the nodes' vectors, for gradient times input
 
 
 class Inputs(struct.PyTreeNode):
@@ -55,6 +57,7 @@ class Belief(struct.PyTreeNode):
     state: Array  # [hidden_size]
     word_mask: Array  # [V] True for the words that may fill a template
     value: Array  # []
+    word_attention: Array | None = None  # [V, C] on the nodes whose names have each word
 
 
 class Trace(struct.PyTreeNode):

@@ -1,0 +1,80 @@
+"""`hexjax explain`."""
+
+import json as json_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+from hexjax import explain as explaining
+from hexjax.cli import printing
+from hexjax.cli.agents import load_run
+from hexjax.cli.games import read_commands
+from hexjax.explain.config import ExplainConfig
+from runjax import UserError
+from runjax.devices import prepare_process
+from runjax.files import expanded
+from runjax.terminal import say
+
+
+def explain(
+    run: Path,
+    /,
+    config: Annotated[ExplainConfig, tyro.conf.arg(name="")],
+    episode: int | None = None,
+    step: int | None = None,
+    instead: str | None = None,
+    commands: Path | None = None,
+    out: Path | None = None,
+    agent: str | None = None,
+    game: str | None = None,
+    qa_model: str | None = None,
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Say what each reward or death rested on, and test the explanations against the game.
+
+    Args:
+        run: The --out folder of `hexjax train`. With --commands it may be a game.
+        episode: Explain only this episode, and open the run's report at it.
+        step: Explain only this step, of episode 0 unless another is given.
+        instead: Say why this command was not played at that step.
+        commands: Explain these, one on each line, in place of the run's episodes.
+        out: A new folder for the report on --commands.
+        agent: MODULE:FACTORY again, if the run was trained with your own agent.
+        game: The story file, if it has moved.
+        qa_model: The question-answering model, if it has moved.
+        json: Print the answer as JSON.
+    """
+    if instead is not None and step is None:
+        raise UserError("--instead needs the --step at which the command might have been played")
+    if out and (episode, step) != (None, None):
+        raise UserError("--out takes a whole explanation; leave out --episode and --step")
+    prepare_process()
+    lines = read_commands(commands) if commands else None
+    is_game = lines is not None and not expanded(run).is_dir()
+    source: Any = run if is_game else load_run(run, agent, game, qa_model)
+    answer: Any
+    if step is not None and instead is not None:
+        answer = explaining.explain_instead(
+            source, episode or 0, step, instead, config, commands=lines
+        )
+    elif step is not None:
+        answer = explaining.explain_step(source, episode or 0, step, config, commands=lines)
+    elif episode is not None:
+        answer = explaining.explain_episode(source, episode, config, commands=lines)
+        if lines is None:
+            from hexjax.explain.report import write_report
+
+            write_report(run, episode)
+    else:
+        answer = explaining.explain_run(source, config, commands=lines, out=out, progress=True)
+
+    if json:
+        print(json_module.dumps(vars(answer)))
+    elif step is not None:
+        say(answer.text)
+        printing.print_notes(getattr(answer, "notes", []))
+    else:
+        printing.print_explanations(vars(answer))
+        if episode is None and (out or lines is None):
+            say(f"explanations.json and report.html are in {out or run}")

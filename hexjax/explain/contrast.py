@@ -1,0 +1,204 @@
+"""Why not that command? What kept the agent from it, and what would have followed."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from hexjax.explain import prose
+from hexjax.explain.config import ExplainConfig
+from hexjax.explain.evaluation import BATCH_SIZE, Player
+from hexjax.explain.immediate import sentence
+from hexjax.explain.probing import Probe, Prober
+from hexjax.explain.sources import Explained, opened
+from hexjax.games import Game, Observation
+from hexjax.games.commands import refusal, spelled_out
+from hexjax.knowledge.graph import titled
+from hexjax.learning.config import EvaluateConfig
+from hexjax.learning.environments import advance
+from hexjax.learning.observations import Encoder, texts_of
+from runjax import UserError
+
+Verdict = Literal["played", "inexpressible", "masked", "outranked", "not drawn"]
+HORIZON = 50  # commands that the agent plays on for
+_LEAST_SHIFT = 0.05  # in log-odds
+_MAX_LEFT_OUT = 4  # words of the user's, such as adjectives
+
+
+@dataclasses.dataclass(frozen=True)
+class Contrast:
+    command: str
+    instead: str
+    said_as: str | None
+    """`instead` in the agent's templates and words, with the same effect in the game."""
+    verdict: Verdict
+    probability: float | None
+    """Of `command`; None for someone else's that the agent cannot say."""
+    instead_probability: float
+    triples: list[dict[str, Any]]
+    """Each a `triple` and its `shift`: how far deleting it moves the log-odds towards `instead`."""
+    words: list[dict[str, Any]]
+    """Likewise, each a `word` of the texts that the agent read."""
+    reply: str
+    reward: int
+    ending: str | None
+    mean_score: float
+    """Of ten games that the agent plays on from `command`, for 50 more."""
+    instead_mean_score: float
+    text: str
+
+
+def explain_instead(
+    run: Explained,
+    episode: int,
+    step: int,
+    instead: str,
+    config: ExplainConfig | None = None,
+    *,
+    commands: Sequence[str] | None = None,
+) -> Contrast:
+    """Compares the command of a step with another."""
+    instead = " ".join(instead.split())
+    if error := refusal(instead) if instead else "it is empty":
+        raise UserError(f"{instead!r} cannot be played: {error}")
+    with opened(run, config, commands) as source:
+        trained, game, record = source.require_agent(), source.game, source.record(episode)
+        source.trajectory(record).step(step)
+        prober = Prober(trained)
+        ((_, probe),) = prober.probes(game, [record], [[step]])
+        seen, encoder = probe.episode.observation, trained.encoder
+        played, said_as = (_said_as(game, encoder, seen, text) for text in (probe.command, instead))
+        chances = [_probability(probe, text) if text else None for text in (played, said_as)]
+        verdict = _verdict(played, said_as, *chances)
+        triples, words = [], []
+        if played and said_as and all(chances) and verdict != "played":
+            triples, words = _shifts(probe, encoder, played, said_as, source.config.top_k)
+        outcomes = game.step_all([seen, seen], [probe.command, instead])
+        player = Player(
+            game, trained, EvaluateConfig(max_commands=HORIZON, seed=source.config.seed)
+        )
+        carry = prober.carry_on(probe.carry[None], [probe.inputs])
+        scores = []
+        for reached in advance(trained.extractor, [probe.episode] * 2, outcomes):
+            ends, _ = player.play([reached] * BATCH_SIZE, np.repeat(carry, BATCH_SIZE, axis=0), 0)
+            scores.append(float(np.mean([end.observation.score for end in ends])))
+    other = outcomes[1]
+    contrast = Contrast(
+        command=probe.command,
+        instead=instead,
+        said_as=said_as,
+        verdict=verdict,
+        probability=chances[0],
+        instead_probability=chances[1] or 0.0,
+        triples=triples,
+        words=words,
+        reply=other.error or other.text,
+        reward=other.score - seen.score,
+        ending=other.ending,
+        mean_score=scores[0],
+        instead_mean_score=scores[1],
+        text="",
+    )
+    return dataclasses.replace(contrast, text=_tell(contrast))
+
+
+def _said_as(game: Game, encoder: Encoder, seen: Observation, command: str) -> str | None:
+    """The command itself, or less some words, or else a valid action with the same effect."""
+    if encoder.readings(command):
+        return command
+    verb, *rest = spelled_out(command).split()
+    wanted = game.step(seen, command)
+    for length in range(min(len(rest), 5), max(len(rest) - _MAX_LEFT_OUT, 0) - 1, -1):
+        for words in itertools.combinations(rest[::-1], length):  # nouns come last
+            if encoder.readings(shorter := " ".join([verb, *words[::-1]])):
+                got = game.step(seen, shorter)
+                if (got.text, got.world) == (wanted.text, wanted.world):
+                    return shorter
+    if wanted.world == game.step(seen, "look").world:
+        return None
+    valid = (action.command for action in game.valid_actions(seen))
+    same = (other for other in valid if game.step(seen, other).world == wanted.world)
+    return next(filter(encoder.readings, same), None)
+
+
+def _probability(probe: Probe, command: str) -> float:
+    return float(probe.probability(np.ones((1, len(probe.triples)), bool), command)[0])
+
+
+def _verdict(
+    played: str | None, said_as: str | None, chance: float | None, other: float | None
+) -> Verdict:
+    if said_as is None:
+        return "inexpressible"
+    if not other:  # a word outside the mask has a logit of -1e9
+        return "masked"
+    if said_as == played:
+        return "played"
+    return "outranked" if other < (chance or 0) else "not drawn"
+
+
+def _shifts(
+    probe: Probe, encoder: Encoder, played: str, other: str, count: int
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    def log_odds(probe: Probe, kept: np.ndarray) -> np.ndarray:
+        return np.log(probe.probability(kept, other) / probe.probability(kept, played))
+
+    def largest(field: str, names: Sequence[Any], odds: Any) -> list[dict[str, Any]]:
+        shifts = sorted(zip(np.subtract(odds, usual).tolist(), names, strict=True), reverse=True)
+        clear = [(shift, name) for shift, name in shifts if shift >= _LEAST_SHIFT]
+        return [{field: name, "shift": shift} for shift, name in clear[:count]]
+
+    whole = np.ones((1, len(probe.triples)), bool)
+    (usual,), seen = log_odds(probe, whole), probe.episode.observation
+    words = sorted(set(re.findall(r"\w+", " ".join(texts_of(seen)).lower())))
+    unread = (encoder.encode(_without_word(seen, word), probe.episode.graph) for word in words)
+    by_word = [log_odds(dataclasses.replace(probe, inputs=each), whole)[0] for each in unread]
+    readable = np.array([titled(triple) is not None for triple in probe.triples], bool)
+    deletions = ~np.eye(len(readable), dtype=bool)[readable]
+    by_triple = log_odds(probe, deletions) if readable.any() else []
+    triples = list(itertools.compress(probe.triples, readable))
+    return largest("triple", triples, by_triple), largest("word", words, by_word)
+
+
+def _without_word(seen: Observation, word: str) -> Observation:
+    look, inventory, text, command = (
+        re.sub(rf"(?i)\b{word}\b", "", text) for text in texts_of(seen)
+    )
+    return dataclasses.replace(
+        seen, look=look, inventory=inventory, text=text, command=seen.command and command
+    )
+
+
+def _tell(contrast: Contrast) -> str:
+    played, other = f'"{contrast.command}"', f'"{contrast.instead}"'
+    if contrast.said_as not in (None, contrast.instead):
+        other += f' (as I say it, "{contrast.said_as}")'
+    odds = (
+        f"{contrast.instead_probability:.2g} against {contrast.probability or 0:.2g} for {played}"
+    )
+    lines = [
+        {
+            "played": f"{other} is what I played.",
+            "inexpressible": f"I cannot express {other}: no template and dictionary words make it.",
+            "masked": f"{other} was masked: it needs a word that no node of my graph had.",
+            "outranked": f"{other} was outranked: its probability was {odds}.",
+            "not drawn": f"{other} was merely not drawn: its probability was {odds}.",
+        }[contrast.verdict]
+    ]
+    if contrast.verdict in ("outranked", "not drawn") and contrast.probability:
+        facts = [f"{sentence(t['triple'])} ({t['shift']:.2f})" for t in contrast.triples]
+        words = [f'"{word["word"]}" ({word["shift"]:.2f})' for word in contrast.words]
+        lines.append(f"Facts that spoke against it, in log-odds: {' '.join(facts) or 'none.'}")
+        lines.append(f"Words that spoke against it: {', '.join(words) or 'none'}.")
+    effect = f", for {contrast.reward:+} points" if contrast.reward else ""
+    effect += f", ending in {contrast.ending}" if contrast.ending else ""
+    lines.append(f"It would have got {prose.quote(contrast.reply)}{effect}")
+    lines.append(
+        f"Playing on for {HORIZON} commands, {BATCH_SIZE} times, I reach "
+        f"{contrast.instead_mean_score:.1f} points on average from there, and "
+        f"{contrast.mean_score:.1f} after {played}."
+    )
+    return "\n".join(lines)

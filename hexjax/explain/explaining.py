@@ -1,0 +1,210 @@
+"""`hexjax explain`: a whole run, an episode, or one step."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hexjax.explain import prose
+from hexjax.explain.ablation import Ablation
+from hexjax.explain.config import ExplainConfig
+from hexjax.explain.evaluation import EXPLANATIONS
+from hexjax.explain.faithfulness import Explainer, measure_faithfulness
+from hexjax.explain.replay import Tape
+from hexjax.explain.report import write_report
+from hexjax.explain.sources import TRAJECTORIES, Explained, Source, opened
+from hexjax.explain.temporal import Finding, find_causes, to_record
+from hexjax.explain.trajectories import Step
+from runjax import UserError
+from runjax.files import expanded, write_text
+from runjax.progress import progress_bar
+
+_TESTED_EPISODES = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Explanations:
+    """What `explanations.json` holds; docs/temporal.md gives the fields."""
+
+    game: str
+    episodes: int
+    explainer: str
+    top_k: int
+    notes: list[str]
+    temporal: list[dict[str, Any]] = dataclasses.field(repr=False)
+    faithfulness: dict[str, dict[str, float | None]]
+    sanity: dict[str, float | None] | None
+    ablation: dict[str, dict[str, float | None]]
+    settings: dict[str, Any] = dataclasses.field(repr=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class StepExplanation:
+    episode: int
+    step: int
+    command: str
+    reasons: list[str]
+    """Its immediate explanation."""
+    goals: list[int]
+    """The later goals that it is a cause of, or on the route to."""
+    text: str
+    notes: list[str]
+
+
+def explain_run(
+    run: Explained,
+    config: ExplainConfig | None = None,
+    *,
+    commands: Sequence[str] | None = None,
+    out: str | Path | None = None,
+    explainers: Mapping[str, Explainer] | None = None,
+    progress: bool = False,
+) -> Explanations:
+    """Explains and tests every episode, and writes the run's `explanations.json` and report.
+
+    Args:
+        commands: someone else's play, to explain in place of the run's. `run` may then be a game.
+        out: a folder for the files about `commands`; without it, none are written.
+        explainers: your own, to be tested beside ours.
+    """
+    folder = _folder_for_commands(out, commands)
+    with opened(run, config, commands, progress) as source:
+        explanations = _explain(source, None, progress)
+        if source.trained and not source.played:
+            folder = source.trained.path
+            if source.config.faithfulness_steps:
+                explanations = _tested(source, explanations, explainers or {})
+    if folder:
+        if source.played:
+            folder.mkdir(parents=True, exist_ok=True)
+            write_text(folder / TRAJECTORIES, json.dumps(source.played) + "\n")
+        write_text(folder / EXPLANATIONS, json.dumps(vars(explanations)) + "\n")
+        write_report(folder)
+    return explanations
+
+
+def explain_episode(
+    run: Explained,
+    episode: int,
+    config: ExplainConfig | None = None,
+    *,
+    commands: Sequence[str] | None = None,
+) -> Explanations:
+    """The goals of one episode. It writes no explanations, and tests no immediate ones."""
+    with opened(run, config, commands) as source:
+        return _explain(source, episode, progress=False)
+
+
+def explain_step(
+    run: Explained,
+    episode: int,
+    step: int,
+    config: ExplainConfig | None = None,
+    *,
+    commands: Sequence[str] | None = None,
+) -> StepExplanation:
+    """Why one command was played: its immediate reasons, and what it led to."""
+    with opened(run, config, commands) as source:
+        trajectory = source.trajectory(source.record(episode))
+        asked, config = trajectory.step(step), source.config
+        episodes = [(episode, trajectory)]
+        (findings,) = find_causes(source.replayer, episodes, source.rollouts, source.calm, config)
+        lines, goals = _roles(source, asked, [f for f in findings if f.goal.index >= step])
+        why = [f"Because: {' '.join(asked.reasons)}"] if asked.reasons else []
+        text = "\n".join([prose.deed(asked, with_reason=False), *why, *lines])
+        notes = source.notes if config.explainer == "filters" else []
+        return StepExplanation(episode, step, asked.command, [*asked.reasons], goals, text, notes)
+
+
+def _folder_for_commands(out: str | Path | None, commands: Sequence[str] | None) -> Path | None:
+    if out is None:
+        return None
+    if commands is None:
+        raise UserError("--out is for --commands; a run's explanations go into its own folder")
+    folder = expanded(out)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} holds other files; use a new or empty folder for --out")
+    return folder
+
+
+def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
+    config, temporal = source.config, []
+    records = enumerate(source.records()) if only is None else [(only, source.record(only))]
+    episodes = ((number, source.trajectory(record)) for number, record in records)
+    calm, rollouts, ablation = source.calm, source.rollouts, Ablation(config.seed)
+    found, count = find_causes(source.replayer, episodes, rollouts, calm, config), 0
+    with progress_bar("replays", rollouts.count, shown=progress and not source.played) as show:
+        for count, findings in enumerate(found, start=1):
+            for finding in findings:
+                temporal.append(to_record(finding, config.explainer))
+                ablation.add(finding)
+            show(count, f"{len(temporal):,} goals")
+    if lost := source.game.counts["watchdog"]:
+        source.notes.append(f"The watchdog stopped {lost} replayed commands; a rerun may differ.")
+    return Explanations(
+        game=source.game.name,
+        episodes=count,
+        explainer=config.explainer,
+        top_k=config.top_k,
+        notes=source.notes,
+        temporal=temporal,
+        faithfulness={},
+        sanity=None,
+        ablation=ablation.table(),
+        settings=json.loads(json.dumps(vars(config), default=str)),
+    )
+
+
+def _tested(
+    source: Source, told: Explanations, explainers: Mapping[str, Explainer]
+) -> Explanations:
+    config = source.config
+    chosen = np.random.default_rng(config.seed).permutation(told.episodes)[:_TESTED_EPISODES]
+    table, sanity = measure_faithfulness(
+        source.require_agent(),
+        source.game,
+        [record for number, record in enumerate(source.records()) if number in chosen],
+        steps=config.faithfulness_steps,
+        top_k=config.top_k,
+        seed=config.seed,
+        explainers=explainers,
+    )
+    return dataclasses.replace(told, faithfulness=table, sanity=sanity)
+
+
+def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[str], list[int]]:
+    """What `asked` did for the goals from it onwards, and the later ones that it served."""
+    lines, served, en_route, others, purposes = [], [], [], [], {}
+    for finding in findings:
+        record = to_record(finding, source.config.explainer)
+        if finding.goal == asked:
+            lines.append(record["text"])
+        elif asked.index in record["causes"]:
+            served.append(finding.goal)
+            claim = record["claims"][record["causes"].index(asked.index)]
+            purposes[claim["text"].removeprefix(prose.deed(asked)).strip()] = None
+        else:
+            (en_route if asked.index in record["route"] else others).append(finding)
+    if served:
+        lines += [next(iter(purposes)), prose.led_to("It led me to", served)]
+    if en_route:
+        lines.append(prose.led_to("It was on my way to", [found.goal for found in en_route]))
+    if others and not (served or en_route):
+        lines.append(_without(source, asked, others))
+    goals = sorted([goal.index for goal in served] + [found.goal.index for found in en_route])
+    return lines or ["No later step changed the score or ended the game."], goals
+
+
+def _without(source: Source, asked: Step, findings: list[Finding]) -> str:
+    """For a step that no minimal replay keeps: what leaving out only that step does."""
+    replayer, goals = source.replayer, [finding.goal for finding in findings]
+    (tape,) = replayer.run([Tape.record(replayer, findings[0].trajectory, goals[-1].index)])
+    needed = replayer.run([tape.is_needed([asked.index], goal.index) for goal in goals])
+    if lost := [goal for goal, is_lost in zip(goals, needed, strict=True) if is_lost]:
+        if any(asked.index in finding.minimal.causes for finding in findings):
+            return prose.led_to("The filters drop it, but a replay needs it to", lost)
+        return prose.led_to("It is part of a detour. With the whole detour left out, I still", lost)
+    return prose.led_to("Nothing later needed it. In a replay without it, I still", goals)

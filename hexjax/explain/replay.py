@@ -1,0 +1,183 @@
+"""Testing a claimed dependency in the game itself: without these steps, is the goal still met?
+
+Each replayed command gets the dice that it had in the episode, so that leaving out a step does not
+change the luck of those after it.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple, Self
+
+from hexjax.explain.trajectories import Step, Trajectory
+from hexjax.games import Game
+from hexjax.games.records import Plan
+from hexjax.games.replay import Frame, Replayer
+from hexjax.knowledge.rules import DARKNESS, is_dark, room_of
+from runjax import UserError
+
+IDLE = "look"  # takes one turn and does nothing; `wait` takes three in some games
+
+
+class Need(NamedTuple):
+    """Where the lack of a step is first felt."""
+
+    step: int
+    reply: str
+    """What the game then says instead."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Minimal:
+    """Steps that still meet a goal, none of which can be left out, nor any detour among them."""
+
+    goal: int
+    causes: dict[int, Need]
+    """The steps that did something to the world."""
+    route: tuple[int, ...]
+    """The moves, and the steps that only passed the time."""
+
+
+def minimal_steps(game: Game, trajectory: Trajectory, goal: int) -> Minimal:
+    """What the step `goal`, which changed the score or ended the game, needed before it."""
+    replayer, tape = _tape(game, trajectory, goal)
+    return replayer.run([tape.minimal(goal)])[0]
+
+
+def is_needed(game: Game, trajectory: Trajectory, steps: Collection[int], goal: int) -> bool:
+    """Whether `goal` is lost when the episode is replayed without `steps`."""
+    replayer, tape = _tape(game, trajectory, goal)
+    return replayer.run([tape.is_needed(steps, goal)])[0]
+
+
+def _tape(game: Game, trajectory: Trajectory, goal: int) -> tuple[Replayer, "Tape"]:
+    if not trajectory.step(goal).kind:
+        raise UserError(f"step {goal} is no goal: it neither changed the score nor ended the game")
+    replayer = Replayer(game)
+    return replayer, replayer.run([Tape.record(replayer, trajectory, goal)])[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Tape:
+    """An episode with the game saved before each step. Its methods are plans for the replayer."""
+
+    replayer: Replayer
+    steps: Sequence[Step]
+    frames: Sequence[Frame]
+
+    @classmethod
+    def record(cls, replayer: Replayer, trajectory: Trajectory, last: int) -> Plan[Self]:
+        """Plays up to and including the step `last`."""
+        # Before the plan starts, since the workers serve one caller at a time.
+        frames = [replayer.opening(trajectory.emulator_seed)]
+
+        def plan() -> Plan[Self]:
+            for step in trajectory.steps[: last + 1]:
+                frames.append(frame := (yield from replayer.play(frames[-1], step.command)))
+                if frame.score != step.score or (frame.ending or step.kind) != step.kind:
+                    raise UserError(
+                        f"step {step.index} ({step.command!r}) goes otherwise in this game than "
+                        "in the trajectories; run `hexjax evaluate` again"
+                    )
+            return cls(replayer, trajectory.steps, frames)
+
+        return plan()
+
+    def minimal(self, goal: int) -> Plan[Minimal]:
+        order = list(range(goal + 1))
+        while len(shorter := (yield from self._shorten(order))) < len(order):
+            order = shorter
+        frames = yield from self._frames_along(order)
+        causes = {}
+        for place, index in enumerate(order[:-1]):
+            if not self.steps[index].is_move:
+                idled = yield from self.replayer.play(frames[place], IDLE, self.frames[index])
+                later = order[place + 1 :]
+                if not (yield from self._meets(idled, later)):
+                    causes[index] = yield from self._need(idled, later, frames[place + 2 :])
+        return Minimal(goal, causes, tuple(index for index in order[:-1] if index not in causes))
+
+    def is_needed(self, left_out: Collection[int], goal: int) -> Plan[bool]:
+        if not all(0 <= index < goal for index in left_out):
+            raise UserError(f"the steps to leave out must come before step {goal}")
+        first = min(left_out, default=goal)
+        kept = [index for index in range(first, goal + 1) if index not in left_out]
+        return not (yield from self._meets(self.frames[first], kept))
+
+    def _shorten(self, order: list[int]) -> Plan[list[int]]:
+        """One pass from the goal backwards, so that a step is tried after those that need it."""
+        frames = yield from self._frames_along(order)
+        place, kept = len(order) - 1, order[-1:]
+        while place > 0:
+            for earlier in self._shortcuts(order, frames, place):
+                if (yield from self._meets(frames[earlier], kept)):
+                    place = earlier
+                    break
+            else:
+                place -= 1
+                kept.insert(0, order[place])
+        return kept
+
+    def _shortcuts(self, order: list[int], frames: list[Frame], place: int) -> Iterator[int]:
+        """The earlier places from which one might skip to `place`: those in the same room."""
+        room, worlds = self.steps[order[place]].room, set()
+        for earlier in range(place - 1):
+            if self.steps[order[earlier]].room == room and frames[earlier].world not in worlds:
+                worlds.add(frames[earlier].world)
+                yield earlier
+        previous = self.steps[order[place - 1]]
+        if previous.room == room or not previous.is_move:
+            yield place - 1
+
+    def _meets(self, frame: Frame, order: Sequence[int]) -> Plan[bool]:
+        """Whether the last of `order` has its reward or ending, in the same room, from `frame`."""
+        *before, goal = order
+        for index in before:
+            frame = yield from self._play(frame, index)
+            if frame.ending or _strays(self.steps[index], frame.text):
+                return False
+        after = yield from self._play(frame, goal)
+        wanted = self.steps[goal].reward, self.frames[goal + 1].ending
+        if frame.ending or (after.score - frame.score, after.ending) != wanted:
+            return False
+        # Many games pay the same for every new room, so the reward alone proves little.
+        look = yield from self.replayer.play(frame, "look")
+        rooms = {room_of(text)[0] for text in (look.text, self.steps[goal].look)}
+        return len(rooms) == 1 or DARKNESS in rooms or None in rooms
+
+    def _need(self, frame: Frame, order: list[int], wanted: list[Frame]) -> Plan[Need]:
+        for index, usual in zip(order, wanted, strict=True):
+            frame = yield from self._play(frame, index)
+            if frame.text.partition("\n")[0] != usual.text.partition("\n")[0]:
+                break
+        return Need(index, frame.text)
+
+    def _frames_along(self, order: list[int]) -> Plan[list[Frame]]:
+        """Before each step of `order`, and after the last."""
+        frames = [self.frames[0]]
+        for place, index in enumerate(order):
+            is_recorded = place == index
+            frames.append(
+                self.frames[index + 1]
+                if is_recorded
+                else (yield from self._play(frames[-1], index))
+            )
+        return frames
+
+    def _play(self, frame: Frame, index: int) -> Plan[Frame]:
+        return self.replayer.play(frame, self.steps[index].command, self.frames[index])
+
+
+def _strays(step: Step, reply: str) -> bool:
+    """Whether a move that once named the room it reached now fails to. The dark hides all names."""
+    if not step.is_move or step.next_room in (step.room, DARKNESS):
+        return False
+    rooms = (step.next_room, DARKNESS)
+    return _names(step.text, rooms[:1]) and not _names(reply, rooms)
+
+
+@functools.lru_cache(4096)
+def _names(reply: str, rooms: tuple[str, ...]) -> bool:
+    lines = [line.strip("<>*[] ") for line in reply.lower().split("\n")]
+    is_unlit = DARKNESS in rooms and any(map(is_dark, lines))
+    return is_unlit or any(line.startswith(rooms) for line in lines)

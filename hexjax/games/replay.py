@@ -1,0 +1,68 @@
+"""Quick replays: commands without `look` and `inventory`, under dice of the caller's choice."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hexjax.games.commands import refusal
+from hexjax.games.game import Game
+from hexjax.games.memo import Memo
+from hexjax.games.records import Ending, Outcome, Plan, Result, State, Try
+
+_CACHED_FRAMES = 4000
+_DICE = 3  # the last registers of a state
+
+
+class Frame(NamedTuple):
+    """The game after some commands."""
+
+    number: int
+    """Stands for those commands in the cache."""
+    text: str
+    score: int
+    ending: Ending | None
+    world: int
+    state: State
+
+
+class Replayer:
+    """Its methods are plans, so that the trials of many episodes share the game's workers."""
+
+    def __init__(self, game: Game) -> None:
+        self._game = game
+        self._frames: Memo[Frame] = Memo(_CACHED_FRAMES)
+        self._numbers = itertools.count()
+
+    def run(self, plans: Sequence[Plan[Result]]) -> list[Result]:
+        return self._game._pool.run(plans)
+
+    def opening(self, seed: int) -> Frame:
+        """Not a plan."""
+        if (frame := self._frames.get(seed)) is None:
+            seen = self._game.start(seed)
+            frame = Frame(next(self._numbers), seen.text, seen.score, None, seen.world, seen.state)
+            self._frames[seed] = frame
+        return frame
+
+    def play(self, frame: Frame, command: str, luck: Frame | None = None) -> Plan[Frame]:
+        """The next frame, with the dice set as they stand in `luck`. A refused command is lost."""
+        registers = frame.state.registers[:-_DICE] + (luck or frame).state.registers[-_DICE:]
+        key = frame.number, command, registers[-_DICE:]
+        if known := self._frames.get(key):
+            return known
+        if frame.ending or refusal(command):
+            return frame._replace(text="")
+        state = frame.state._replace(registers=registers)
+        (outcome,) = yield Try(state, frame.score, [command], keep_states=True)
+        if outcome.state is None:
+            return frame._replace(text="")
+        # Another plan may have played the same meanwhile; they share what follows too.
+        following = self._frames.get(key) or Frame(next(self._numbers), *outcome[:4], outcome.state)
+        self._frames[key] = following
+        return following
+
+    def valid_commands(self, frame: Frame) -> Plan[list[str]]:
+        game = self._game
+        seen = yield from game._observe(None, Outcome(*frame[1:]))
+        actions = yield from game._find_actions((yield from game._cache_key(seen)), seen)
+        return [action.command for action in actions]

@@ -1,0 +1,208 @@
+"""Faithfulness and "why not", on an agent with random weights: the measures need no training."""
+
+import dataclasses
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import hexjax
+from hexjax.explain import ExplainConfig, explain_instead, explain_run
+from hexjax.explain.faithfulness import occlusion, top_triples
+from hexjax.explain.probing import Prober
+from hexjax.games import find_game
+from hexjax.knowledge import Triple, extract_by_rules
+from hexjax.language import Subwords
+from hexjax.learning.observations import Encoder
+from hexjax.models import hex_rl
+from runjax import UserError
+
+MODEL = hexjax.ModelConfig(
+    embedding_size=6, hidden_size=8, node_size=4, graph_size=5, max_tokens=96, max_triples=48
+)
+
+
+@pytest.fixture(scope="module")
+def game():
+    with hexjax.Game("belfry") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def trained(game, tmp_path_factory):
+    encoder = Encoder(game.info, Subwords.train(game.story.prose(), 2000), MODEL)
+    agent, dice = hex_rl(encoder.spec), np.random.default_rng(0)
+    blank = jax.tree.map(lambda array: array[None, None], encoder.blank())
+    shapes = jax.eval_shape(agent.init, jax.random.key(0), agent.initial_carry(1), blank)
+    params = jax.tree.map(lambda leaf: dice.normal(0, 0.5, leaf.shape).astype("f"), shapes)
+    place = tmp_path_factory.mktemp("run"), hexjax.TrainConfig(model=MODEL), find_game("belfry")
+    trained = hexjax.TrainedAgent(*place, 0, agent, params, encoder, extract_by_rules)
+    hexjax.evaluate(trained, hexjax.EvaluateConfig(episodes=2, max_commands=8))
+    return trained
+
+
+@pytest.fixture(scope="module")
+def prober(trained):
+    return Prober(trained)
+
+
+@pytest.fixture(scope="module")
+def probe(prober, game, solution):
+    """In the nave, about to unlock the door."""
+    record = {"emulator_seed": 1, "steps": [{"command": command} for command in solution]}
+    ((_, found),) = prober.probes(game, [record], [[12]])
+    return found
+
+
+def episodes(trained):
+    return list(map(json.loads, (trained.path / "trajectories.jsonl").read_text().splitlines()))
+
+
+def test_a_probe_stands_where_the_evaluation_stood(trained, prober, game):
+    records = episodes(trained)[:1]
+    for _, probe in prober.probes(game, records, [[7]]):
+        step = records[0]["steps"][7]
+        (chance,) = probe.probability(
+            np.ones((1, len(probe.triples)), bool), step["alternatives"][0]["command"]
+        )
+        assert chance == pytest.approx(step["alternatives"][0]["probability"], rel=1e-4)
+        recorded = dict(zip(map(Triple._make, step["triples"]), step["attention"], strict=True))
+        assert_allclose(probe.attention(), [recorded[t] for t in probe.triples], atol=1e-4)
+
+
+def test_deleting_a_triple_is_building_the_graph_without_it(trained, probe):
+    """The slow way: encode a smaller graph, and lend it the whole one's mask."""
+
+    @jax.jit
+    def chance(inputs):
+        def believe(one):
+            batched = jax.tree.map(lambda array: array[None, None], one)
+            beliefs = trained.agent.apply(trained.params, probe.carry[None], batched)[1]
+            return jax.tree.map(lambda array: array[0], beliefs)
+
+        beliefs = believe(inputs).replace(word_mask=believe(probe.inputs).word_mask)
+        command = np.array([trained.encoder.readings(probe.command)])
+        return jax.numpy.exp(trained.agent.apply(trained.params, beliefs, command, method="score"))
+
+    fast, graph, checked = -occlusion(probe), probe.episode.graph, 0
+    for triple, got in zip(probe.triples, fast, strict=True):
+        # Without these, a thing's attributes would leave the sub-graphs as well.
+        if triple.relation == "have" or triple[1:] == ("in", "nave"):
+            continue
+        smaller = dataclasses.replace(graph, edges=tuple(e for e in graph.edges if e != triple))
+        inputs = trained.encoder.encode(probe.episode.observation, smaller)
+        assert got == pytest.approx(chance(inputs).item(), rel=1e-4)
+        checked += 1
+    assert checked > 16  # more than one call's worth
+    assert np.ptp(fast) > 0.05 * fast.max()
+
+
+def test_the_gradient_sums_to_a_finite_difference(trained, probe):
+    def log_chance(scale):
+        def scaled(graph):
+            scales = np.full(len(graph.nodes.pieces), scale, "f")
+            return graph._replace(nodes=graph.nodes.replace(scales=scales))
+
+        graphs = {name: scaled(getattr(probe.inputs, name)) for name in ("graph", "subgraphs")}
+        moved = dataclasses.replace(probe, inputs=probe.inputs.replace(**graphs))
+        return np.log(moved.probability(np.ones((1, len(probe.triples)), bool))[0])
+
+    slope = (log_chance(1.01) - log_chance(0.99)) / 0.02
+    assert abs(slope) > 0.01
+    assert probe.gradient().sum() == pytest.approx(slope, rel=0.03)
+
+
+def test_top_triples():
+    assert top_triples(np.array([[1, 5, 3], [0, 0, 0]]), 2).tolist() == [[0, 1, 1], [1, 1, 0]]
+
+
+def test_the_table_is_the_mean_fall_for_an_explainer_of_ones_own(trained):
+    falls = []
+
+    def oldest(probe):
+        top = np.arange(len(probe.triples)) < 2
+        whole, without, alone = probe.probability(np.array([top | True, ~top, top]))
+        falls.append((whole - without, whole - alone))
+        return -np.arange(len(top))
+
+    config = ExplainConfig(top_k=2, faithfulness_steps=6)
+    told = explain_run(trained, config, explainers={"oldest": oldest})
+    row = told.faithfulness["oldest"]
+    assert_allclose([row["comprehensiveness"], row["sufficiency"]], np.mean(falls, 0), atol=1e-9)
+    assert {"attention", "occlusion", "gradient", "random"} < set(told.faithfulness)
+    assert told.sanity["steps"] == len(falls) == 6
+    assert json.loads((trained.path / "explanations.json").read_text()) == vars(told)
+
+
+@pytest.fixture
+def copied(trained, tmp_path):
+    return dataclasses.replace(trained, path=shutil.copytree(trained.path, tmp_path / "run"))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[:-500], "line 2 of .* is cut off"),
+        (lambda text: text.replace('"look"', '"book"'), "line 1 of .* look is missing"),
+        (lambda text: text.replace('"triples": [', '"triples": [7, '), "a step .* is damaged"),
+        (lambda text: "[1]\n", "line 1 of .* is damaged"),
+        (lambda text: "", "holds no episode"),
+        (lambda text: text.replace('"trained_steps": 0', '"trained_steps": 5'), "after 5 steps"),
+    ],
+)
+def test_spoilt_trajectories_are_refused_and_kept(copied, spoil, cause):
+    path = copied.path / "trajectories.jsonl"
+    path.write_text(spoilt := spoil(path.read_text()))
+    with pytest.raises(UserError, match=cause):
+        explain_run(copied)
+    assert path.read_text() == spoilt
+
+
+@pytest.fixture
+def why_not(trained, prober, monkeypatch, solution):
+    monkeypatch.setattr("hexjax.explain.contrast.Prober", lambda _: prober)
+    monkeypatch.setattr("hexjax.explain.contrast.HORIZON", 1)
+
+    def ask(step, instead, commands=solution):
+        return explain_instead(trained, 0, step, instead, commands=commands)
+
+    return ask
+
+
+def test_of_two_commands_one_is_outranked_and_the_other_not_drawn(why_not, solution, probe):
+    one = why_not(12, "Open the oak door")
+    other = why_not(12, solution[12], [*solution[:12], "open door"])
+    assert {one.verdict, other.verdict} == {"outranked", "not drawn"}
+    assert (one.verdict == "outranked") == (one.instead_probability < one.probability)
+    assert one.probability == pytest.approx(other.instead_probability)
+    assert (one.said_as, "swings open" in one.reply) == ("open door", True)
+
+    kept = np.array(
+        [[True] * len(probe.triples), [t != one.triples[0]["triple"] for t in probe.triples]]
+    )
+    odds = np.log(probe.probability(kept, "open door") / probe.probability(kept))
+    assert one.triples[0]["shift"] == pytest.approx(odds[1] - odds[0], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("instead", "verdict", "said_as"),
+    [
+        ("ring bell", "masked", "ring bell"),
+        ("xyzzy", "inexpressible", None),
+        ("get lamp", "played", "take lamp"),
+    ],
+)
+def test_verdicts(why_not, instead, verdict, said_as):
+    contrast = why_not(2, instead)
+    assert (contrast.verdict, contrast.said_as) == (verdict, said_as)
+
+
+def test_what_would_have_happened(why_not):
+    contrast = why_not(1, "west", ["west", "east"])
+    assert (contrast.ending, contrast.instead_mean_score) == ("death", 0)
+    assert "ending in death" in contrast.text
+    with pytest.raises(UserError, match="cannot be played"):
+        why_not(0, "save")
