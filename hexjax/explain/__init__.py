@@ -26,14 +26,13 @@ if TYPE_CHECKING:
     from hexjax.explain.immediate import (
         Reason,
         attended_substrings,
-        node_importance,
         reasons,
         sentence,
-        triple_weights,
     )
     from hexjax.explain.probing import Probe
     from hexjax.explain.replay import Minimal, is_needed, minimal_steps
     from hexjax.explain.trajectories import Step, Trajectory
+    from hexjax.models.importance import node_importance, triple_weights
 
 __all__ = [
     "Calm",
@@ -86,14 +85,8 @@ __getattr__, __dir__ = on_first_use(
             "candidate_steps",
             "semantic_filter",
         ],
-        "immediate": [
-            "Reason",
-            "attended_substrings",
-            "node_importance",
-            "reasons",
-            "sentence",
-            "triple_weights",
-        ],
+        "immediate": ["Reason", "attended_substrings", "reasons", "sentence"],
+        ".models.importance": ["node_importance", "triple_weights"],
         "probing": ["Probe"],
         "replay": ["Minimal", "is_needed", "minimal_steps"],
         "trajectories": ["Step", "Trajectory"],

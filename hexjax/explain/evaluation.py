@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from hexjax.explain.immediate import attended_substrings, reasons, triple_weights
+from hexjax.explain.immediate import attended_substrings, reasons
 from hexjax.explain.report import write_report
 from hexjax.explain.trajectories import read_trajectories
 from hexjax.games import Game
@@ -20,7 +20,7 @@ from hexjax.learning.config import EvaluateConfig
 from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.observations import Packer
 from hexjax.learning.training import TrainedAgent, load
-from hexjax.models import HexAgent
+from hexjax.models.importance import pointed_words, triple_weights
 from runjax.files import replacing
 from runjax.progress import progress_bar
 
@@ -82,7 +82,7 @@ class Player:
     def __init__(self, game: Game, trained: TrainedAgent, config: EvaluateConfig) -> None:
         self._game, self._trained, self._config = game, trained, config
         self._packer = Packer(trained.encoder.blank())
-        self._decide = jax.jit(functools.partial(_decide, trained.agent, self._packer))
+        self._decide = jax.jit(functools.partial(_decide, trained, self._packer))
 
     def play(
         self, starts: Sequence[Episode], carry: Any, first: int
@@ -149,18 +149,24 @@ def _trajectories(
 
 
 def _decide(
-    agent: HexAgent, packer: Packer, params: Any, carry: Array, rows: Array, counters: Array
+    trained: TrainedAgent, packer: Packer, params: Any, carry: Array, rows: Array, counters: Array
 ) -> tuple[Array, _Decision]:
     """One step of a batch. `counters` [3] are the seed, the batch's first episode and the step."""
     key = functools.reduce(jax.random.fold_in, counters[1:], jax.random.key(counters[0]))
-    inputs = packer.unpack(rows[None])
+    agent, inputs = trained.agent, packer.unpack(rows[None])
     carry, *outputs = agent.apply(params, carry, inputs)
     (beliefs, trace), subgraphs = jax.tree.map(lambda array: array[0], (outputs, inputs.subgraphs))
     commands = agent.apply(params, beliefs, jax.random.split(key, len(rows)), method="sample")
     likeliest, probabilities = agent.apply(params, beliefs, _ALTERNATIVES, method="likeliest")
-    on_triples, on_tokens = jax.vmap(triple_weights)(trace, subgraphs), trace.token_attention
+    pointed = jax.vmap(functools.partial(pointed_words, trained.encoder.spec.slots))
+    on_triples = jax.vmap(triple_weights)(trace, subgraphs, pointed(beliefs, commands))
     return carry, _Decision(
-        commands, beliefs.value, likeliest, probabilities, on_triples, on_tokens.mean(axis=-1)
+        commands,
+        beliefs.value,
+        likeliest,
+        probabilities,
+        on_triples,
+        trace.token_attention.mean(axis=-1),
     )
 
 

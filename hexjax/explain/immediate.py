@@ -4,18 +4,13 @@ import collections
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax.numpy as jnp
-import jraph
 import numpy as np
-from jax import Array
 
 from hexjax.games import Observation
 from hexjax.knowledge import KnowledgeGraph, Triple
 from hexjax.knowledge.facts import PLAYER
 from hexjax.knowledge.graph import titled
 from hexjax.learning.observations import Encoder, share_out, texts_of
-from hexjax.models import Trace
-from hexjax.models.graph_attention import graph_of_nodes
 
 _SUBSTRING_PIECES = 6
 
@@ -25,21 +20,6 @@ class Reason(NamedTuple):
     sentence: str
     weight: float
     """The triple's share of the step's hierarchical attention."""
-
-
-def node_importance(trace: Trace, subgraphs: jraph.GraphsTuple) -> Array:
-    """[N] attention on a node times that on its sub-graph, averaged over channels. Sums to 1."""
-    on_subgraphs = jnp.pad(trace.subgraph_attention, ((0, 1), (0, 0)))
-    return (trace.node_attention * on_subgraphs[graph_of_nodes(subgraphs)]).mean(axis=-1)
-
-
-def triple_weights(trace: Trace, subgraphs: jraph.GraphsTuple) -> Array:
-    """[E] each node's importance, shared among its triples by the GAT's attention. Sums to 1."""
-    importance = node_importance(trace, subgraphs)
-    readers = jnp.stack([subgraphs.senders, subgraphs.receivers])
-    attention = trace.edge_attention.mean(axis=-1)
-    totals = jraph.segment_sum(attention.ravel(), readers.ravel(), len(importance))[readers]
-    return (importance[readers] * attention / jnp.where(totals > 0, totals, 1)).sum(axis=0)
 
 
 def sentence(triple: Triple) -> str:

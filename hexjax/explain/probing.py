@@ -11,7 +11,6 @@ import jraph
 import numpy as np
 from jax import Array
 
-from hexjax.explain.immediate import triple_weights
 from hexjax.games import Game
 from hexjax.knowledge import Triple
 from hexjax.knowledge.graph import titled
@@ -19,6 +18,7 @@ from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.observations import Packer
 from hexjax.learning.training import TrainedAgent
 from hexjax.models import Belief, HexAgent, Inputs, Trace
+from hexjax.models.importance import pointed_words, triple_weights
 from runjax import UserError
 
 _VARIANTS = 16  # graphs per call
@@ -31,7 +31,7 @@ class Prober:
     def __init__(self, trained: TrainedAgent) -> None:
         self.trained, agent = trained, trained.agent
         self.without = jax.jit(functools.partial(_without, agent))
-        self.attention = jax.jit(functools.partial(_attention, agent))
+        self.attention = jax.jit(functools.partial(_attention, agent, trained.encoder.spec.slots))
         self.gradient = jax.jit(functools.partial(_gradient, agent))
         self._packer = packer = Packer(trained.encoder.blank())
         self._carry_on = jax.jit(
@@ -104,7 +104,7 @@ class Probe:
 
     def attention(self, params: Any = None) -> np.ndarray:
         """[F] each triple's share of the hierarchical attention, under other `params` if given."""
-        weights = self._prober.attention(*self._arguments(params))
+        weights = self._prober.attention(*self._arguments(params), self._readings(self.command)[0])
         return np.bincount(self._places[1], weights, len(self.triples) + 1)[:-1]
 
     def gradient(self) -> np.ndarray:
@@ -167,8 +167,16 @@ def _without(
     return jax.vmap(one)(*kept)
 
 
-def _attention(agent: HexAgent, params: Any, carry: Array, inputs: Inputs) -> Array:
-    return triple_weights(_believe(agent, params, carry, inputs)[1], inputs.subgraphs)
+def _attention(
+    agent: HexAgent,
+    slots: tuple[int, ...],
+    params: Any,
+    carry: Array,
+    inputs: Inputs,
+    command: Array,
+) -> Array:
+    belief, trace = _believe(agent, params, carry, inputs)
+    return triple_weights(trace, inputs.subgraphs, pointed_words(slots, belief, command))
 
 
 def _gradient(

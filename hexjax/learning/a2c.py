@@ -15,6 +15,7 @@ from jax import Array
 from hexjax.learning.config import A2CConfig
 from hexjax.models import HexAgent, Inputs
 from hexjax.models.decoder import Distributions
+from hexjax.models.importance import triple_weights
 
 
 class Learner(struct.PyTreeNode):
@@ -77,6 +78,7 @@ class A2C(struct.PyTreeNode):
     template_weight: float
     object_weight: float
     entropy_weight: float
+    focus_weight: float
 
     @classmethod
     def of(cls, agent: HexAgent, config: A2CConfig) -> Self:
@@ -106,7 +108,7 @@ class A2C(struct.PyTreeNode):
     def loss(self, params: Any, window: Window) -> tuple[Array, dict[str, Array]]:
         """Averaged over environments and summed over the window."""
         agent = self.agent.bind(params)
-        _, beliefs, _ = agent(window.carry, window.inputs, window.keys)
+        _, beliefs, trace = agent(window.carry, window.inputs, window.keys)
         along: Any = functools.partial(self.agent.apply, params, method="distributions")
         chosen: Distributions = jax.vmap(along)(beliefs, window.commands)
         rewards = self.reward_scale * window.rewards
@@ -125,12 +127,16 @@ class A2C(struct.PyTreeNode):
             "entropy": mean_entropy(chosen.templates)
             + (mean_entropy(chosen.words) * chosen.is_filled).sum(-1),
         }
+        if beliefs.word_attention is not None:
+            weights = jax.vmap(jax.vmap(triple_weights))(trace, window.inputs.subgraphs)
+            terms["attention_entropy"] = -(weights * jnp.log(weights + 1e-6)).sum(axis=-1)
         means = {name: term.mean() for name, term in terms.items()}
         loss = (
             means["policy_loss"]
             + self.value_weight * means["value_loss"]
             + self.template_weight * means["template_loss"]
             + self.object_weight * means["object_loss"]
+            + self.focus_weight * means.get("attention_entropy", 0)
             - self.entropy_weight * means["entropy"]
         )
         return len(rewards) * loss, means | {"loss": loss}

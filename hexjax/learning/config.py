@@ -15,9 +15,6 @@ class ModelConfig:
 
     text_encoder: Literal["distinct", "carried"] = "distinct"
     """The paper's is "carried"; "distinct" reads each distinct text of a batch once."""
-    grounded: bool = True
-    """The policy reads the sub-graphs alone and points at their nodes; text steers its attention.
-    Without this it is the paper's network, which learns to ignore its graph."""
     max_pieces: int = 8000
     """The most sub-word pieces in the vocabulary."""
     embedding_size: int = 100
@@ -32,6 +29,9 @@ class ModelConfig:
     """For a step's four texts together. The longest lose their beginnings."""
     max_triples: int = 128
     """Of the whole graph, which keeps its newest. The sub-graphs together get half as many."""
+    grounded: bool = True
+    """The policy reads the sub-graphs alone and points at their nodes; text steers its attention.
+    Without this it is the paper's network, which learns to ignore its graph."""
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -60,13 +60,15 @@ class A2CConfig:
     """Of the valid-object loss, which is averaged over the dictionary."""
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
+    focus_weight: float = 0.05
+    """Of the entropy of a grounded agent's attention, which otherwise stays nearly even."""
 
     def __post_init__(self) -> None:
         require_types(self)
         require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
         require_range(self, 0, 1, "discount")
         weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
-        require_at_least(self, 0, *weights)
+        require_at_least(self, 0, *weights, "focus_weight")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,6 +11,7 @@ from jax import Array
 from hexjax.models.attention import HierarchicalAttention, TextAttention
 from hexjax.models.decoder import CommandDecoder, Distributions, graph_mask, word_attention
 from hexjax.models.graph_attention import GraphEncoder, graph_of_nodes, real_nodes
+from hexjax.models.importance import node_importance
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Trace
 from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder
 
@@ -95,22 +96,20 @@ class HexAgent(nn.Module):
         query, on_tokens = self.text_attention(graph, tokens, is_token)
 
         nodes, edges = self.subgraph_encoder(inputs.subgraphs, subgraph_key)
-        subgraph = graph_of_nodes(inputs.subgraphs)
         joint, on_nodes, on_subgraphs = self.graph_attention(
-            query, nodes, subgraph, real_nodes(inputs.subgraphs)
+            query, nodes, graph_of_nodes(inputs.subgraphs), real_nodes(inputs.subgraphs)
         )
-        on_words = None
+        trace, on_words = Trace(on_tokens, on_nodes, on_subgraphs, edges, graph_edges), None
         if self.grounded:
             joint -= query  # given the text itself, the policy learns to do without the graph
-            attention = on_nodes * jnp.pad(on_subgraphs, ((0, 1), (0, 0)))[subgraph]
+            importance = node_importance(trace, inputs.subgraphs)
             on_words = word_attention(
-                inputs.subgraphs.nodes.words, attention, self.decoder.num_words
+                inputs.subgraphs.nodes.words, importance, self.decoder.num_words
             )
         state = self.join(jnp.append(joint, score_features(inputs.score)))
         words = inputs.graph.nodes.words
         mask = graph_mask(words, self.decoder.num_words, self.mask_dropout, mask_key)
-        belief = Belief(state, mask, self.critic(state)[0], on_words)
-        return belief, Trace(on_tokens, on_nodes, on_subgraphs, edges, graph_edges)
+        return Belief(state, mask, self.critic(state)[0], on_words), trace
 
 
 def hex_rl(spec: AgentSpec) -> HexAgent:
@@ -123,8 +122,8 @@ def hex_rl(spec: AgentSpec) -> HexAgent:
         ),
         graph_encoder=GraphEncoder(*graph_sizes, spec.graph_dropout),
         subgraph_encoder=GraphEncoder(*graph_sizes, spec.graph_dropout),
-        text_attention=TextAttention(),
-        graph_attention=HierarchicalAttention(),
+        text_attention=TextAttention(standardised=spec.grounded),
+        graph_attention=HierarchicalAttention(standardised=spec.grounded),
         decoder=CommandDecoder(spec.slots, spec.num_words, spec.hidden_size),
         hidden_size=spec.hidden_size,
         mask_dropout=spec.mask_dropout,

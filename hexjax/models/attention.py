@@ -14,13 +14,19 @@ from hexjax.models.structures import NUM_SUBGRAPHS
 class AdditiveScores(nn.Module):
     """W tanh(W_item item + W_query query + b) + b', the form of equations 1-2 and 4-5."""
 
+    standardised: bool = False
+    """Of both terms. Otherwise the query grows until tanh saturates, and all items score alike."""
+
     @nn.compact
     def __call__(self, query: Array, items: Array) -> Array:
         """From a query [C] and items [M, C] to logits [M, C]."""
         size = len(query)
         chex.assert_shape(items, (None, size))
         keys = nn.Dense(size, use_bias=False, name="item")(items)
-        return nn.Dense(size, name="logit")(jnp.tanh(keys + nn.Dense(size, name="query")(query)))
+        query = nn.Dense(size, name="query")(query)
+        if self.standardised:
+            keys, query = jax.nn.standardize(keys), jax.nn.standardize(query)
+        return nn.Dense(size, name="logit")(jnp.tanh(keys + query))
 
 
 def masked_softmax(logits: Array, is_real: Array) -> Array:
@@ -34,15 +40,21 @@ def masked_softmax(logits: Array, is_real: Array) -> Array:
 class TextAttention(nn.Module):
     """Equations 1-3, the paper's "LSTM attention": q = g + sum_i alpha_i * o_i over tokens."""
 
+    standardised: bool = False
+
     @nn.compact
     def __call__(self, graph: Array, tokens: Array, is_real: Array) -> tuple[Array, Array]:
         """From g [C], o [K, C] and a mask [K] to q [C] and alpha [K, C]."""
-        attention = masked_softmax(AdditiveScores(name="scores")(graph, tokens), is_real)
+        attention = masked_softmax(
+            AdditiveScores(self.standardised, name="scores")(graph, tokens), is_real
+        )
         return graph + (attention * tokens).sum(axis=0), attention
 
 
 class HierarchicalAttention(nn.Module):
     """Equations 4-6, first over the nodes of each sub-graph and then over the sub-graphs."""
+
+    standardised: bool = False
 
     @nn.compact
     def __call__(
@@ -57,9 +69,10 @@ class HierarchicalAttention(nn.Module):
             is_real: [N].
         """
         count = NUM_SUBGRAPHS + 1
-        logits = AdditiveScores(name="nodes")(query, nodes)
+        logits = AdditiveScores(self.standardised, name="nodes")(query, nodes)
         on_nodes = masked_segment_softmax(logits, is_real, subgraph, count)
         summaries = jraph.segment_sum(on_nodes * nodes, subgraph, count)[:-1]
         has_nodes = jraph.segment_sum(is_real.astype(int), subgraph, count)[:-1] > 0
-        on_subgraphs = masked_softmax(AdditiveScores(name="subgraphs")(query, summaries), has_nodes)
+        logits = AdditiveScores(self.standardised, name="subgraphs")(query, summaries)
+        on_subgraphs = masked_softmax(logits, has_nodes)
         return query + (on_subgraphs * summaries).sum(axis=0), on_nodes, on_subgraphs

@@ -41,20 +41,10 @@ def graph_mask(words: Array, num_words: int, dropout: float, key: Array | None) 
     return mask if key is None else mask | jax.random.bernoulli(key, dropout, mask.shape)
 
 
-def word_attention(words: Array, attention: Array, num_words: int) -> Array:
-    """[V, C] the `attention` [N, C] on the nodes whose `words` [N, P] include each word."""
-    blank = jnp.zeros((num_words, attention.shape[1]))
-    return blank.at[words].add(attention[:, None], mode="drop", wrap_negative_indices=False)
-
-
-class Pointer(nn.Module):
-    """Makes a word as much likelier as it is attended to, in the channels that a state picks."""
-
-    @nn.compact
-    def __call__(self, hidden: Array, on_words: Array) -> Array:
-        """From a state [..., D] and attention [V, C] to logits [..., V]."""
-        channels = jax.nn.softmax(nn.Dense(on_words.shape[1], name="channels")(hidden))
-        return jnp.log(channels @ on_words.T + _UNATTENDED)
+def word_attention(words: Array, importance: Array, num_words: int) -> Array:
+    """[V] the `importance` [N] of the nodes whose `words` [N, P] include each word."""
+    blank = jnp.zeros(num_words)
+    return blank.at[words].add(importance[:, None], mode="drop", wrap_negative_indices=False)
 
 
 class CommandDecoder(nn.Module):
@@ -69,7 +59,6 @@ class CommandDecoder(nn.Module):
         self.template_cell, self.word_cell = nn.GRUCell(size), nn.GRUCell(size)
         self.template_head = nn.Dense(len(self.slots), kernel_init=flat)
         self.word_head = nn.Dense(self.num_words, kernel_init=flat)
-        self.pointer = Pointer()
         told = nn.initializers.normal(1.0)
         self.template_embedding = nn.Embed(len(self.slots), size, embedding_init=told)
         self.word_embedding = nn.Embed(self.num_words, size, embedding_init=told)
@@ -130,8 +119,8 @@ class CommandDecoder(nn.Module):
     def _words(self, belief: Belief, hidden: Array, told: Array) -> tuple[Array, Array]:
         hidden, _ = self.word_cell(hidden, told)
         logits = self.word_head(hidden)
-        if belief.word_attention is not None:
-            logits += self.pointer(hidden, belief.word_attention)
+        if belief.word_attention is not None:  # it points: twice the attention, twice the odds
+            logits += jnp.log(belief.word_attention + _UNATTENDED)
         return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, _MASKED))
 
     def _is_filled(self, template: Array) -> Array:

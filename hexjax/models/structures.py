@@ -57,7 +57,7 @@ class Belief(struct.PyTreeNode):
     state: Array  # [hidden_size]
     word_mask: Array  # [V] True for the words that may fill a template
     value: Array  # []
-    word_attention: Array | None = None  # [V, C] on the nodes whose names have each word
+    word_attention: Array | None = None  # [V] on the nodes whose names have each word
 
 
 class Trace(struct.PyTreeNode):

@@ -77,13 +77,13 @@ def test_deleting_a_triple_is_building_the_graph_without_it(trained, probe):
     """The slow way: encode a smaller graph, and lend it the whole one's mask."""
 
     @jax.jit
-    def chance(inputs):
+    def chance(inputs, whole):
         def believe(one):
             batched = jax.tree.map(lambda array: array[None, None], one)
             beliefs = trained.agent.apply(trained.params, probe.carry[None], batched)[1]
             return jax.tree.map(lambda array: array[0], beliefs)
 
-        beliefs = believe(inputs).replace(word_mask=believe(probe.inputs).word_mask)
+        beliefs = believe(inputs).replace(word_mask=believe(whole).word_mask)
         command = np.array([trained.encoder.readings(probe.command)])
         return jax.numpy.exp(trained.agent.apply(trained.params, beliefs, command, method="score"))
 
@@ -94,7 +94,7 @@ def test_deleting_a_triple_is_building_the_graph_without_it(trained, probe):
             continue
         smaller = dataclasses.replace(graph, edges=tuple(e for e in graph.edges if e != triple))
         inputs = trained.encoder.encode(probe.episode.observation, smaller)
-        assert got == pytest.approx(chance(inputs).item(), rel=1e-4)
+        assert got == pytest.approx(chance(inputs, probe.inputs).item(), rel=1e-4)
         checked += 1
     assert checked > 16  # more than one call's worth
     assert np.ptp(fast) > 0.05 * fast.max()
@@ -146,7 +146,7 @@ def copied(trained, tmp_path):
     ("spoil", "cause"),
     [
         (lambda text: text[:-500], "line 2 of .* is cut off"),
-        (lambda text: text.replace('"look"', '"book"'), "line 1 of .* look is missing"),
+        (lambda text: text.replace('"look"', '"book"'), "line 1 of .*look is missing"),
         (lambda text: text.replace('"triples": [', '"triples": [7, '), "a step .* is damaged"),
         (lambda text: "[1]\n", "line 1 of .* is damaged"),
         (lambda text: "", "holds no episode"),

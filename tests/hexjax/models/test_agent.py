@@ -14,6 +14,7 @@ from hexjax.knowledge import KnowledgeGraph
 from hexjax.language import Subwords
 from hexjax.learning.observations import Encoder, Packer
 from hexjax.models import hex_rl
+from hexjax.models.importance import pointed_words
 
 CONFIG = ModelConfig(
     embedding_size=6, hidden_size=8, node_size=4, graph_size=5, max_tokens=96, max_triples=48
@@ -147,6 +148,27 @@ def test_triple_weights_by_hand(inputs, run):
         expected += importance * heard / heard.sum()
     assert_allclose(triple_weights(trace, graph), expected, atol=1e-6)
     assert expected.sum() == pytest.approx(1)
+
+
+def test_a_command_weighs_the_nodes_that_it_points_at(turns, inputs, run):
+    (belief, trace), graph = run(inputs), inputs.subgraphs
+    lamp, slots = turns[0].info.dictionary.index("lamp"), turns[0].spec.slots
+    plain, is_lamp = node_importance(trace, graph), (graph.nodes.words == lamp).any(axis=1)
+    assert is_lamp.sum() == 2  # among the attributes, and in the inventory
+    assert belief.word_attention[lamp] == pytest.approx(plain[is_lamp].sum())
+    for count, expected in enumerate([plain, (plain + plain * is_lamp / plain[is_lamp].sum()) / 2]):
+        pointed = pointed_words(slots, belief, np.array([slots.index(count), lamp, 0]))
+        assert_allclose(node_importance(trace, graph, pointed), expected, atol=1e-6)
+
+
+def test_text_reaches_a_grounded_policy_only_through_the_sub_graphs(inputs, run):
+    def moved_by_text(inputs):
+        other = inputs.replace(tokens=inputs.tokens[::-1])
+        return np.abs(run(inputs)[0].state - run(other)[0].state).max()
+
+    bare = inputs.subgraphs._replace(edges=0 * inputs.subgraphs.edges)
+    assert moved_by_text(inputs) > 1e-3
+    assert moved_by_text(inputs.replace(subgraphs=bare)) == 0
 
 
 def test_reasons_name_the_edges_that_were_weighted(turns, turn, inputs):

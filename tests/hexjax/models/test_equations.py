@@ -40,36 +40,42 @@ def softmax(logits):
     return weights / weights.sum(axis=0)
 
 
-def attend(layers, query, items):
-    hidden = [np.tanh(dense(layers["item"], x) + dense(layers["query"], query)) for x in items]
+def attend(layers, query, items, standardised):
+    def term(name, x):
+        y = dense(layers[name], x)
+        return (y - y.mean()) / np.sqrt(y.var() + 1e-5) if standardised else y
+
+    hidden = [np.tanh(term("item", x) + term("query", query)) for x in items]
     attention = softmax([dense(layers["logit"], h) for h in hidden])
     return attention, sum(alpha * item for alpha, item in zip(attention, items, strict=True))
 
 
-def test_equations_1_to_3():
-    dice = np.random.default_rng(0)
+@pytest.mark.parametrize("standardised", [False, True])
+def test_equations_1_to_3(standardised):
+    dice, layer = np.random.default_rng(0), TextAttention(standardised)
     graph, tokens, is_real = dice.normal(size=5), dice.normal(size=(9, 5)), np.arange(9) < 6
-    params = random_params(TextAttention(), graph, tokens, is_real)
-    query, attention = jax.jit(TextAttention().apply)(params, graph, tokens, is_real)
-    expected, read = attend(params["params"]["scores"], graph, tokens[:6])
+    params = random_params(layer, graph, tokens, is_real)
+    query, attention = jax.jit(layer.apply)(params, graph, tokens, is_real)
+    expected, read = attend(params["params"]["scores"], graph, tokens[:6], standardised)
     assert_allclose(attention, np.pad(expected, ((0, 3), (0, 0))), **CLOSE)
     assert_allclose(query, graph + read, **CLOSE)
 
 
-def test_equations_4_to_6():
-    dice = np.random.default_rng(0)
+@pytest.mark.parametrize("standardised", [False, True])
+def test_equations_4_to_6(standardised):
+    dice, layer = np.random.default_rng(0), HierarchicalAttention(standardised)
     subgraph = np.array([0, 0, 0, 2, 2, 2, 3, 4, 4])  # the inventory is empty
     is_real = np.array([1, 1, 1, 1, 0, 1, 1, 0, 0], bool)
     inputs = dice.normal(size=5), dice.normal(size=(9, 5)), subgraph, is_real
-    params = random_params(HierarchicalAttention(), *inputs)
-    joint, on_nodes, on_subgraphs = jax.jit(HierarchicalAttention().apply)(params, *inputs)
+    params = random_params(layer, *inputs)
+    joint, on_nodes, on_subgraphs = jax.jit(layer.apply)(params, *inputs)
 
     layers, (query, nodes, *_) = params["params"], inputs
     expected, summaries = np.zeros((9, 5)), []
     for members in ([0, 1, 2], [3, 5], [6]):
-        expected[members], summary = attend(layers["nodes"], query, nodes[members])
+        expected[members], summary = attend(layers["nodes"], query, nodes[members], standardised)
         summaries.append(summary)
-    attention, read = attend(layers["subgraphs"], query, summaries)
+    attention, read = attend(layers["subgraphs"], query, summaries, standardised)
     assert_allclose(on_nodes, expected, **CLOSE)
     assert_allclose(on_subgraphs, np.insert(attention, 1, 0, axis=0), **CLOSE)
     assert_allclose(joint, query + read, **CLOSE)
@@ -230,6 +236,12 @@ class TestDecoder:
         scores = self.decoder.apply(params, self.belief, commands, method="score")
         assert_allclose(np.exp(scores), [*probabilities, 0, 0], **CLOSE)
         assert probabilities.sum() == pytest.approx(1)
+
+    def test_pointing_multiplies_the_odds_by_the_attention(self, params, probabilities):
+        belief = self.belief.replace(word_attention=np.array([0.1, 0.599, 0, 0.199], "f"))
+        one, other = np.exp(self.decoder.apply(params, belief, self.commands[1:3], method="score"))
+        assert one / other == pytest.approx(3 * probabilities[1] / probabilities[2], rel=1e-4)
+        assert one + other == pytest.approx(probabilities[1:3].sum(), rel=1e-4)
 
     def test_samples_follow_the_scores(self, params, probabilities):
         draw = jax.vmap(lambda key: self.decoder.apply(params, self.belief, key, method="sample"))

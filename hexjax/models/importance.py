@@ -1,0 +1,46 @@
+"""From a trace to a weight for each node and each triple of the sub-graphs, for one example."""
+
+import jax.numpy as jnp
+import jraph
+from jax import Array
+
+from hexjax.models.graph_attention import graph_of_nodes
+from hexjax.models.structures import Belief, Trace
+
+
+def pointed_words(slots: tuple[int, ...], belief: Belief, command: Array) -> Array:
+    """[2] the words of a command [3] that were chosen by pointing at nodes; -1 for others."""
+    count = 0 if belief.word_attention is None else jnp.array(slots)[command[0]]
+    return jnp.where(jnp.arange(2) < count, command[1:], -1)
+
+
+def node_importance(
+    trace: Trace, subgraphs: jraph.GraphsTuple, pointed: Array | None = None
+) -> Array:
+    """[N] attention on a node times that on its sub-graph, averaged over channels. Sums to 1.
+
+    Args:
+        pointed: [2] the words of a command, as `pointed_words` gives them. The decoder reads the
+            attention once for the template, and once for each word on the nodes that have it. The
+            result is then the mean of those readings.
+    """
+    on_subgraphs = jnp.pad(trace.subgraph_attention, ((0, 1), (0, 0)))
+    importance = (trace.node_attention * on_subgraphs[graph_of_nodes(subgraphs)]).mean(axis=-1)
+    if pointed is None:
+        return importance
+    has_word = (subgraphs.nodes.words == pointed[:, None, None]).any(axis=-1)
+    readings = importance * (has_word & (pointed[:, None] >= 0))
+    totals = readings.sum(axis=-1, keepdims=True)
+    by_words = (readings / jnp.where(totals > 0, totals, 1)).sum(axis=0)
+    return (importance + by_words) / (1 + (totals > 0).sum())
+
+
+def triple_weights(
+    trace: Trace, subgraphs: jraph.GraphsTuple, pointed: Array | None = None
+) -> Array:
+    """[E] each node's importance, shared among its triples by the GAT's attention. Sums to 1."""
+    importance = node_importance(trace, subgraphs, pointed)
+    readers = jnp.stack([subgraphs.senders, subgraphs.receivers])
+    attention = trace.edge_attention.mean(axis=-1)
+    totals = jraph.segment_sum(attention.ravel(), readers.ravel(), len(importance))[readers]
+    return (importance[readers] * attention / jnp.where(totals > 0, totals, 1)).sum(axis=0)
