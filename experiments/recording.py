@@ -13,14 +13,11 @@ from typing import Any
 from runjax import statistics
 from runjax.devices import describe_device
 from runjax.files import write_json
-from runjax.runs import library_versions
+from runjax.runs import library_versions, source_commit
 from runjax.timing import cpu_seconds, peak_memory_bytes
 
-_HERE = Path(__file__).parent
-RESULTS = _HERE / "results"
-_COMMIT = subprocess.run(  # read at the start, since the checkout may move on during a long run
-    ["git", "describe", "--always", "--dirty"], cwd=_HERE, capture_output=True, text=True
-).stdout.strip()
+RESULTS = Path(__file__).parent / "results"
+_COMMIT = source_commit()  # read at the start, since the checkout may move on during a long run
 
 
 def record(name: str, **figures: Any) -> None:

@@ -4,6 +4,8 @@ import contextlib
 import importlib.metadata
 import json
 import os
+import shutil
+import subprocess
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import filelock
 from runjax import hosts
 from runjax.errors import UserError
 from runjax.files import expanded, read_text, write_json
+from runjax.settings import flattened
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("hexmem", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "jericho")
@@ -75,6 +78,15 @@ def library_versions() -> dict[str, str]:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     return versions
+
+
+def source_commit() -> str | None:
+    """The git commit of this code, if it runs from a checkout."""
+    root = Path(__file__).parent.parent
+    if not ((root / ".git").exists() and shutil.which("git")):
+        return None
+    command = ["git", "describe", "--always", "--dirty"]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None
 
 
 def reading(path: str | Path, kind: str) -> Run:
@@ -148,7 +160,7 @@ def _refuse_other_contents(path: Path, config: dict[str, Any], may_change: Colle
         if any(not entry.name.startswith(".") for entry in path.iterdir()):
             raise UserError(f"{path} holds other files; use a new or empty folder for --out")
         return
-    saved, wanted = _flatten(reading(path, config["kind"]).config), _flatten(config)
+    saved, wanted = flattened(reading(path, config["kind"]).config), flattened(config)
     changes = [
         f"{name} is {saved[name]!r} there, not {value!r}"
         for name, value in wanted.items()
@@ -161,11 +173,3 @@ def _refuse_other_contents(path: Path, config: dict[str, Any], may_change: Colle
             f"{path} holds a run with other settings ({'; '.join(changes)}); "
             "repeat its settings, or use another --out"
         )
-
-
-def _flatten(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in record.items():
-        is_nested = isinstance(value, dict)
-        flat |= _flatten(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
-    return flat

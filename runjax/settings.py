@@ -65,3 +65,12 @@ def from_json(kind: type[Config], saved: Mapping[str, Any]) -> Config:
                 value = from_json(hint, value)
             values[field.name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)
+
+
+def flattened(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in record.items():
+        is_nested = isinstance(value, dict)
+        flat |= flattened(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
+    return flat

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+_RESAMPLES = 10_000
+
 
 def mean(values: Sequence[Any]) -> Any:
     """The mean of numbers, or of each entry of like dictionaries. None is left out."""
@@ -21,6 +23,19 @@ def half_interval(values: Sequence[Any]) -> Any:
         return float(stats.t.ppf(0.975, len(known) - 1) * known.std(ddof=1) / len(known) ** 0.5)
 
     return _over_seeds(half_width, values)
+
+
+def bootstrap_interval(groups: Sequence[Sequence[float]]) -> tuple[float, float] | None:
+    """The 95% percentile interval of the mean of the groups' means, each resampled by itself.
+
+    It is the same on every call, and None if any group has fewer than two numbers.
+    """
+    if min(map(len, groups), default=0) < 2:
+        return None
+    dice = np.random.default_rng(0)
+    means = [dice.choice(group, (_RESAMPLES, len(group))).mean(axis=1) for group in groups]
+    low, high = np.percentile(np.mean(means, axis=0), [2.5, 97.5])
+    return float(low), float(high)
 
 
 def percent(value: float | None, half_width: float | None = None) -> str:

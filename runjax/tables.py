@@ -21,6 +21,11 @@ class Table(NamedTuple):
     """Each row's first line, from 1, and cells; without blank rows and repeated headers."""
 
 
+def as_text(cell: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would take it for a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 def parse_table(
     path: Path,
     text: str,

@@ -3,6 +3,8 @@
 from rich.console import Console
 
 
-def say(text: str = "", style: str | None = None) -> None:
+def say(text: str = "", style: str | None = None, wrap: bool = True) -> None:
     plain = "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
-    Console(markup=False, highlight=False, emoji=False).print(plain, style=style)
+    Console(markup=False, highlight=False, emoji=False).print(
+        plain, style=style, soft_wrap=not wrap
+    )

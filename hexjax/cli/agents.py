@@ -2,6 +2,7 @@
 
 import dataclasses
 import json as json_module
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +13,6 @@ from hexjax.cli import printing
 from hexjax.learning.config import EvaluateConfig, TrainConfig
 from runjax.devices import prepare_process
 from runjax.hosts import join
-
-_BENCH = TrainConfig(steps=10_000)
 
 
 def demo(out: Path = Path("runs/demo"), seed: int = 0) -> None:
@@ -30,29 +29,34 @@ def demo(out: Path = Path("runs/demo"), seed: int = 0) -> None:
     printing.print_looking_back(told)
 
 
-def train(
-    game: str,
-    /,
-    out: Path,
-    config: Annotated[TrainConfig, tyro.conf.arg(name="")],
-    hosts: str | None = None,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
-) -> None:
-    """Train an agent. The same command resumes the run, and more --steps extend it.
+def train_command(preset: TrainConfig) -> Callable[..., None]:
+    """The command, with a preset as the default of its flags."""
 
-    Args:
-        game: A story file, or a name from `hexjax games list`.
-        out: The run folder.
-        hosts: To share the run among processes: auto, or HOST:PORT,COUNT,INDEX.
-        json: Print the summary as JSON.
-    """
-    prepare_process()
-    join(hosts)
-    summary = hexjax.train(game, out, config)
-    if json:
-        print(json_module.dumps(dataclasses.asdict(summary)))
-    else:
-        printing.print_summary(summary, out)
+    def train(
+        game: str,
+        /,
+        out: Path,
+        config: Annotated[TrainConfig, tyro.conf.arg(name="")] = preset,
+        hosts: str | None = None,
+        json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    ) -> None:
+        """Train an agent. The same command resumes the run, and more --steps extend it.
+
+        Args:
+            game: A story file, or a name from `hexjax games list`.
+            out: The run folder.
+            hosts: To share the run among processes: auto, or HOST:PORT,COUNT,INDEX.
+            json: Print the summary as JSON.
+        """
+        prepare_process()
+        join(hosts)
+        summary = hexjax.train(game, out, config)
+        if json:
+            print(json_module.dumps(dataclasses.asdict(summary)))
+        else:
+            printing.print_summary(summary, out)
+
+    return train
 
 
 def evaluate(
@@ -90,21 +94,26 @@ def load_run(
     return hexjax.load(run, agent=factory, game=game, qa_model=qa_model)
 
 
-def bench(
-    game: str = "belfry",
-    /,
-    config: Annotated[TrainConfig, tyro.conf.arg(name="")] = _BENCH,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
-) -> None:
-    """Time training from a cold start, and show where the time goes.
+def bench_command(preset: TrainConfig) -> Callable[..., None]:
+    brief = dataclasses.replace(preset, steps=10_000)
 
-    Args:
-        game: A story file, or a name from `hexjax games list`.
-        json: Print the figures as JSON.
-    """
-    prepare_process()
-    figures = hexjax.bench(game, config, progress=True)
-    if json:
-        print(json_module.dumps(dataclasses.asdict(figures)))
-    else:
-        printing.print_benchmark(figures)
+    def bench(
+        game: str = "belfry",
+        /,
+        config: Annotated[TrainConfig, tyro.conf.arg(name="")] = brief,
+        json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    ) -> None:
+        """Time training from a cold start, and show where the time goes.
+
+        Args:
+            game: A story file, or a name from `hexjax games list`.
+            json: Print the figures as JSON.
+        """
+        prepare_process()
+        figures = hexjax.bench(game, config, progress=True)
+        if json:
+            print(json_module.dumps(dataclasses.asdict(figures)))
+        else:
+            printing.print_benchmark(figures)
+
+    return bench

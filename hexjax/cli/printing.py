@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ _OVERFLOW_MENDS = {
     "tokens": "max-tokens",
     "triples": "max-triples",
     "subgraph_triples": "max-triples",
+    "actions": "max-actions",
 }
 
 
@@ -46,16 +48,18 @@ def print_summary(summary: "Summary", out: Path) -> None:
         say(
             f"The watchdog stopped {summary.watchdog_fired} commands; a rerun may differ.", "yellow"
         )
-    say(f"Curves are in {out / 'report.html'}. To read its reasons: hexjax evaluate {out}")
+    say(f"Curves are in {out / 'report.html'}. To watch it play: hexjax evaluate {out}")
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
     episode = next(evaluation.trajectories())
+    has_reasons = any(step["explanation"] for step in episode["steps"])
     say(f"{episode['opening']}\n")
     for step in episode["steps"]:
         say(f"> {step['command']}", "bold")
         why = (f"{reason['sentence']} ({reason['weight']:.2f})" for reason in step["explanation"])
-        say(f"  Why: {'  '.join(why) or 'I know nothing yet.'}", "cyan")
+        if has_reasons:
+            say(f"  Why: {'  '.join(why) or 'I know nothing yet.'}", "cyan")
         say(f"{step.get('error', step['text'])}\n")
     scores = evaluation.scores
     say(
@@ -80,10 +84,11 @@ def print_explanations(told: dict[str, Any]) -> None:
     if sanity := told["sanity"]:
         title = f"\nTop {told['top_k']} triples, {sanity['steps']} steps"
         _print_table(title, told["faithfulness"], "comprehensiveness", "sufficiency")
+        say(f"The command's mean probability is {sanity['probability']:.2f}.")
+    if sanity and sanity["overlap"] is not None:
         say(
-            f"The command's mean probability is {sanity['probability']:.2f}. Under random weights, "
-            f"attention keeps {sanity['overlap']:.0%} of its top triples; chance keeps "
-            f"{sanity['chance_overlap']:.0%}."
+            f"Under random weights, attention keeps {sanity['overlap']:.0%} of its top triples; "
+            f"chance keeps {sanity['chance_overlap']:.0%}."
         )
     print_notes(told["notes"])
 
@@ -111,12 +116,24 @@ def _print_goal(goal: dict[str, Any]) -> None:
         say(f"  {line}{mark}", "cyan")
 
 
-def _print_table(title: str, rows: dict[str, dict[str, float | None]], *columns: str) -> None:
+def print_table(title: str, rows: Sequence[Sequence[Any]], labels: int = 1) -> None:
+    """The first row is the header, and the first `labels` columns are set to the left."""
+
+    def text(cell: Any) -> str:
+        return "-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+
+    texts = [list(map(text, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     say(title, "bold")
-    say(f"{'':<22}" + "".join(f"{column:>19}" for column in columns))
-    for name, row in rows.items():
-        cells = ("-" if row[column] is None else f"{row[column]:.3f}" for column in columns)
-        say(f"{name:<22}" + "".join(f"{cell:>19}" for cell in cells))
+    for row in texts:
+        cells = enumerate(zip(row, widths, strict=True))
+        line = (cell.ljust(w) if at < labels else cell.rjust(w) for at, (cell, w) in cells)
+        say("  ".join(line), wrap=False)
+
+
+def _print_table(title: str, rows: dict[str, dict[str, float | None]], *columns: str) -> None:
+    body = [[name, *(row[column] for column in columns)] for name, row in rows.items()]
+    print_table(title, [["", *columns], *body])
 
 
 def print_benchmark(figures: "Benchmark") -> None:

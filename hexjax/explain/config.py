@@ -47,3 +47,23 @@ class ExplainConfig:
         require_range(self, 0, MAX_SEED, "seed")
         require_at_least(self, 0, "faithfulness_steps")
         require_at_least(self, 1, "top_k", *["episodes"] * (self.episodes is not None))
+
+
+@dataclasses.dataclass(frozen=True)
+class CompareConfig:
+    episodes: int = 10
+    """How many each agent plays."""
+    max_commands: int = 100
+    faithfulness_steps: int = 200
+    """How many steps the explainers are tested on; 0 leaves the test out."""
+    top_k: int = 3
+    """How many triples that test deletes."""
+    speed_steps: int = 2000
+    """How long each agent trains afresh to be timed; 0 leaves that out."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_types(self)
+        require_at_least(self, 1, "episodes", "max_commands", "top_k")
+        require_at_least(self, 0, "faithfulness_steps", "speed_steps")
+        require_range(self, 0, MAX_SEED, "seed")

@@ -102,7 +102,7 @@ def explain_instead(
         instead_mean_score=scores[1],
         text="",
     )
-    return dataclasses.replace(contrast, text=_tell(contrast))
+    return dataclasses.replace(contrast, text=_tell(contrast, encoder.needs.valid_actions))
 
 
 def _said_as(game: Game, encoder: Encoder, seen: Observation, command: str) -> str | None:
@@ -155,7 +155,8 @@ def _shifts(
     (usual,), seen = log_odds(probe, whole), probe.episode.observation
     words = sorted(set(re.findall(r"\w+", " ".join(texts_of(seen)).lower())))
     unread = (encoder.encode(_without_word(seen, word), probe.episode.graph) for word in words)
-    by_word = [log_odds(dataclasses.replace(probe, inputs=each), whole)[0] for each in unread]
+    texts = (probe.inputs.replace(tokens=each.tokens, lengths=each.lengths) for each in unread)
+    by_word = [log_odds(dataclasses.replace(probe, inputs=each), whole)[0] for each in texts]
     readable = np.array([titled(triple) is not None for triple in probe.triples], bool)
     deletions = ~np.eye(len(readable), dtype=bool)[readable]
     by_triple = log_odds(probe, deletions) if readable.any() else []
@@ -172,7 +173,9 @@ def _without_word(seen: Observation, word: str) -> Observation:
     )
 
 
-def _tell(contrast: Contrast) -> str:
+def _tell(contrast: Contrast, is_among_valid: bool) -> str:
+    mask = "it needs a word that no node of my graph had"
+    mask = "it was not among the valid actions that I was offered" if is_among_valid else mask
     played, other = f'"{contrast.command}"', f'"{contrast.instead}"'
     if contrast.said_as not in (None, contrast.instead):
         other += f' (as I say it, "{contrast.said_as}")'
@@ -183,7 +186,7 @@ def _tell(contrast: Contrast) -> str:
         {
             "played": f"{other} is what I played.",
             "inexpressible": f"I cannot express {other}: no template and dictionary words make it.",
-            "masked": f"{other} was masked: it needs a word that no node of my graph had.",
+            "masked": f"{other} was masked: {mask}.",
             "outranked": f"{other} was outranked: its probability was {odds}.",
             "not drawn": f"{other} was merely not drawn: its probability was {odds}.",
         }[contrast.verdict]

@@ -11,16 +11,17 @@ import jax
 import numpy as np
 from jax import Array
 
-from hexjax.explain.immediate import attended_substrings, reasons
+from hexjax.explain.immediate import all_reasons, attended_substrings
 from hexjax.explain.report import write_report
 from hexjax.explain.trajectories import read_trajectories
 from hexjax.games import Game
 from hexjax.games.game import MAX_SEED
 from hexjax.learning.config import EvaluateConfig
 from hexjax.learning.environments import Episode, advance, begin
-from hexjax.learning.observations import Packer
-from hexjax.learning.training import TrainedAgent, load
-from hexjax.models.importance import pointed_words, triple_weights
+from hexjax.learning.packing import Packer
+from hexjax.learning.parts import learning_rule
+from hexjax.learning.training import TrainedAgent, load, open_game
+from hexjax.models.importance import edge_weights, pointed_words
 from runjax.files import replacing
 from runjax.progress import progress_bar
 
@@ -37,7 +38,7 @@ class Evaluation:
     ends: list[str]
     """Why each episode ended: "victory", "death" or "limit"."""
     overflows: dict[str, int]
-    """How many steps lost tokens or triples to the limits of `ModelConfig`."""
+    """How many steps lost tokens, triples or actions to the limits of `ModelConfig`."""
 
     def trajectories(self) -> Iterator[dict[str, Any]]:
         """Reads the episodes back, one at a time."""
@@ -49,8 +50,8 @@ class _Decision(NamedTuple):
     value: Any  # []
     alternatives: Any  # [5, 3]
     probabilities: Any  # [5]
-    triple_weights: Any  # [E]
-    token_weights: Any  # [K]
+    edge_weights: Any  # [E' + E]
+    token_weights: Any  # [K], or [0] for an agent with no attention on tokens
 
 
 def evaluate(
@@ -62,11 +63,11 @@ def evaluate(
     path, scores, ends = trained.path / "trajectories.jsonl", [], []
     trained.encoder.overflows.clear()
     with (
-        Game(trained.story, valid_actions="off") as game,
+        open_game(trained.story, dataclasses.replace(trained.config, workers=1)) as game,
         replacing(path) as stream,
         progress_bar("episodes", config.episodes, shown=progress) as show,
     ):
-        for trajectory in _trajectories(game, trained, config):
+        for trajectory in play_episodes(game, trained, config):
             stream.write(f"{json.dumps(trajectory)}\n".encode())
             scores.append(trajectory["score"])
             ends.append(trajectory["end"])
@@ -96,8 +97,10 @@ class Player:
             if not playing:
                 break
             before = [episodes[index] for index in playing]
-            for index, episode in zip(playing, before, strict=True):
-                inputs[index] = trained.encoder.encode(episode.observation, episode.graph)
+            for index, own in zip(
+                playing, trained.encoder.encode_all(self._game, before), strict=True
+            ):
+                inputs[index] = own
             counters = np.array([config.seed, first, step], np.int32)
             carry, decided = self._decide(
                 trained.params, carry, self._packer.pack(inputs), counters
@@ -131,9 +134,10 @@ def episode_record(
     return outcome | more | {"opening": opening, "steps": steps}
 
 
-def _trajectories(
+def play_episodes(
     game: Game, trained: TrainedAgent, config: EvaluateConfig
 ) -> Iterator[dict[str, Any]]:
+    """The lines of `trajectories.jsonl`."""
     player, carry = Player(game, trained, config), trained.agent.initial_carry(BATCH_SIZE)
     seeds = [trained.config.emulator_seed] * config.episodes
     if config.emulator_seeds == "fresh":
@@ -155,19 +159,14 @@ def _decide(
     key = functools.reduce(jax.random.fold_in, counters[1:], jax.random.key(counters[0]))
     agent, inputs = trained.agent, packer.unpack(rows[None])
     carry, *outputs = agent.apply(params, carry, inputs)
-    (beliefs, trace), subgraphs = jax.tree.map(lambda array: array[0], (outputs, inputs.subgraphs))
+    (beliefs, trace), inputs = jax.tree.map(lambda array: array[0], (outputs, inputs))
     commands = agent.apply(params, beliefs, jax.random.split(key, len(rows)), method="sample")
     likeliest, probabilities = agent.apply(params, beliefs, _ALTERNATIVES, method="likeliest")
     pointed = jax.vmap(functools.partial(pointed_words, trained.encoder.spec.slots))
-    on_triples = jax.vmap(triple_weights)(trace, subgraphs, pointed(beliefs, commands))
-    return carry, _Decision(
-        commands,
-        beliefs.value,
-        likeliest,
-        probabilities,
-        on_triples,
-        trace.token_attention.mean(axis=-1),
-    )
+    on_edges = jax.vmap(edge_weights)(trace, inputs, pointed(beliefs, commands))
+    on_tokens = trace.token_attention
+    on_tokens = rows[:, :0] if on_tokens is None else on_tokens.mean(axis=-1)
+    return carry, _Decision(commands, beliefs.value, likeliest, probabilities, on_edges, on_tokens)
 
 
 def _record(
@@ -175,11 +174,11 @@ def _record(
 ) -> dict[str, Any]:
     encoder, seen = trained.encoder, episode.observation
     alternatives = zip(decision.alternatives, decision.probabilities.tolist(), strict=True)
-    why = reasons(encoder, episode.graph, decision.triple_weights, len(decision.triple_weights))
+    why = all_reasons(encoder, episode.graph, decision.edge_weights)
     substrings = attended_substrings(encoder, seen, decision.token_weights, top_k)
     weights, before = {reason.triple: reason.weight for reason in why}, seen_before(episode)
     return before | {
-        "value": float(decision.value) / trained.config.a2c.reward_scale,
+        "value": float(decision.value) / learning_rule(trained.agent, trained.config).reward_scale,
         "command": encoder.command(decision.command, seen),
         "alternatives": [
             {"command": encoder.command(ids, seen), "probability": probability}

@@ -172,6 +172,8 @@ def _tested(
         seed=config.seed,
         explainers=explainers,
     )
+    if not table:
+        told.notes.append("No triple was tested: the agent read none.")
     return dataclasses.replace(told, faithfulness=table, sanity=sanity)
 
 

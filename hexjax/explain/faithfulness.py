@@ -1,6 +1,7 @@
 """Whether the triples that an explainer names decide the command (DeYoung et al., 2020)."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -32,8 +33,15 @@ def measure_faithfulness(
     top_k: int,
     seed: int,
     explainers: Mapping[str, Explainer],
+    of_likeliest: bool = False,
 ) -> tuple[dict[str, dict[str, float | None]], dict[str, float | None] | None]:
-    """The table by explainer and the random-weights check, on `steps` drawn from the episodes."""
+    """The table by explainer and the random-weights check, on `steps` drawn from the episodes.
+
+    Args:
+        of_likeliest: tests the agent's likeliest command, for episodes that another one played.
+    """
+    if not (trained.encoder.needs.graph or trained.encoder.needs.subgraphs):
+        return {}, None
     dice = np.random.default_rng(seed)
     share = -(-steps // len(records))
     wanted = [set(dice.permutation(len(record["steps"]))[:share].tolist()) for record in records]
@@ -43,6 +51,8 @@ def measure_faithfulness(
     falls: dict[str, dict[int, list]] = collections.defaultdict(dict)
     checks = []
     for episode, probe in Prober(trained).probes(game, records, wanted):
+        if of_likeliest:
+            probe = dataclasses.replace(probe, command=probe.likeliest())
         if not (probe.is_nearby.any() and trained.encoder.readings(probe.command)):
             continue
         noise = dice.random((_DRAWS, len(probe.triples)))
@@ -54,6 +64,8 @@ def measure_faithfulness(
             "random_nearby": noise + probe.is_nearby,
             "random_weights": probe.attention(shuffled),
         } | {name: _scores_of(name, explainer, probe) for name, explainer in explainers.items()}
+        if not scores["attention"].any():
+            del scores["attention"], scores["random_weights"]
         tops = {name: top_triples(np.atleast_2d(each), top_k) for name, each in scores.items()}
         probability, by_name = _falls(probe, tops)
         for name, fall in by_name.items():
@@ -88,7 +100,10 @@ def _likeness(
     probe: Probe, scores: dict[str, np.ndarray], tops: dict[str, np.ndarray]
 ) -> dict[str, float | None]:
     """How far attention stays the same under random weights (Adebayo et al., 2018)."""
-    top, nearby = tops["attention"][0] & probe.is_nearby, probe.is_nearby
+    if "attention" not in scores:
+        return dict.fromkeys(("overlap", "chance_overlap", "rank_correlation"))
+    nearby = scores["attention"] > 0
+    top = tops["attention"][0] & nearby
     pair = scores["attention"][nearby], scores["random_weights"][nearby]
     is_ranked = all(np.ptp(weights) > 0 for weights in pair)
     return {

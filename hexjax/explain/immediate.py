@@ -1,7 +1,7 @@
 """Immediate explanations (section 3.1): the facts and the words that one step attended to."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,11 +36,21 @@ def reasons(
     encoder: Encoder, graph: KnowledgeGraph, weights: Sequence[float], count: int = 3
 ) -> list[Reason]:
     """The weightiest triples of `graph`, given `triple_weights` [E] for the step that read it."""
+    return _ranked(zip(encoder.graphs(graph)[1].edges, weights, strict=False))[:count]
+
+
+def all_reasons(encoder: Encoder, graph: KnowledgeGraph, weights: np.ndarray) -> list[Reason]:
+    """Every triple that has any of `edge_weights` [E' + E], the weightiest first."""
+    pairs = zip(encoder.edges(graph), weights.tolist(), strict=True)
+    return _ranked((edge, weight) for edge, weight in pairs if edge and weight > 0)
+
+
+def _ranked(weighted: Iterable[tuple[Triple, float]]) -> list[Reason]:
     totals: dict[Triple, float] = collections.defaultdict(float)
-    for edge, weight in zip(encoder.graphs(graph)[1].edges, weights, strict=False):
+    for edge, weight in weighted:
         if triple := titled(edge):
             totals[triple] += float(weight)
-    ranked = sorted(totals, key=lambda triple: -totals[triple])[:count]
+    ranked = sorted(totals, key=lambda triple: -totals[triple])
     return [Reason(triple, sentence(triple), totals[triple]) for triple in ranked]
 
 

@@ -15,10 +15,10 @@ from hexjax.games import Game
 from hexjax.knowledge import Triple
 from hexjax.knowledge.graph import titled
 from hexjax.learning.environments import Episode, advance, begin
-from hexjax.learning.observations import Packer
+from hexjax.learning.packing import Packer
 from hexjax.learning.training import TrainedAgent
-from hexjax.models import Belief, HexAgent, Inputs, Trace
-from hexjax.models.importance import pointed_words, triple_weights
+from hexjax.models import Agent, Belief, Inputs, Trace
+from hexjax.models.importance import edge_weights, pointed_words
 from runjax import UserError
 
 _VARIANTS = 16  # graphs per call
@@ -33,6 +33,7 @@ class Prober:
         self.without = jax.jit(functools.partial(_without, agent))
         self.attention = jax.jit(functools.partial(_attention, agent, trained.encoder.spec.slots))
         self.gradient = jax.jit(functools.partial(_gradient, agent))
+        self.likeliest = jax.jit(functools.partial(_likeliest, agent))
         self._packer = packer = Packer(trained.encoder.blank())
         self._carry_on = jax.jit(
             lambda params, carry, rows: agent.apply(params, carry, packer.unpack(rows[None]))[0]
@@ -54,8 +55,11 @@ class Prober:
             playing = [place for place, last in enumerate(lasts) if step <= last]
             before = [episodes[place] for place in playing]
             played = [records[place]["steps"][step] for place in playing]
-            for place, episode, record in zip(playing, before, played, strict=True):
-                inputs[place] = trained.encoder.encode(episode.observation, episode.graph)
+            encoded = trained.encoder.encode_all(game, before)
+            for place, episode, record, own_inputs in zip(
+                playing, before, played, encoded, strict=True
+            ):
+                inputs[place] = own_inputs
                 if step in wanted[place]:
                     own = np.asarray(carry)[place]
                     yield place, Probe(self, episode, record["command"], own, inputs[place])
@@ -89,8 +93,14 @@ class Probe:
 
     @property
     def is_nearby(self) -> np.ndarray:
-        """[F] True for the triples of the four sub-graphs."""
-        return np.isin(np.arange(len(self.triples)), self._places[1])
+        """[F] True for the triples of HEX-RL's four sub-graphs."""
+        nearby = {titled(e) or e for edges in self.episode.graph.subgraph_edges() for e in edges}
+        return np.array([triple in nearby for triple in self.triples], bool)
+
+    def likeliest(self) -> str:
+        """The command that this agent would most likely play here."""
+        ids = np.asarray(self._prober.likeliest(*self._arguments())).tolist()
+        return self._prober.trained.encoder.command(ids, self.episode.observation)
 
     def probability(self, kept: np.ndarray, command: str | None = None) -> np.ndarray:
         """[V] of a command (by default the one played), given only the triples in `kept` [V, F]."""
@@ -103,9 +113,9 @@ class Probe:
         return np.exp(np.concatenate(chances)[: len(kept)].astype(float))
 
     def attention(self, params: Any = None) -> np.ndarray:
-        """[F] each triple's share of the hierarchical attention, under other `params` if given."""
+        """[F] each triple's share of the attention, or zeros, under other `params` if given."""
         weights = self._prober.attention(*self._arguments(params), self._readings(self.command)[0])
-        return np.bincount(self._places[1], weights, len(self.triples) + 1)[:-1]
+        return np.bincount(np.concatenate(self._places), weights, len(self.triples) + 1)[:-1]
 
     def gradient(self) -> np.ndarray:
         """[F] how the command's log-probability grows with the vectors of each triple's nodes."""
@@ -137,14 +147,14 @@ class Probe:
         return np.array(readings + [(-1, -1, -1)] * (_READINGS - len(readings)))
 
 
-def _believe(agent: HexAgent, params: Any, carry: Array, inputs: Inputs) -> tuple[Belief, Trace]:
+def _believe(agent: Agent, params: Any, carry: Array, inputs: Inputs) -> tuple[Belief, Trace]:
     batched = jax.tree.map(lambda array: array[None, None], inputs)
     outputs = agent.apply(params, carry[None], batched)[1:]
     return jax.tree.map(lambda array: array[0, 0], outputs)
 
 
 def _log_probability(
-    agent: HexAgent, params: Any, carry: Array, inputs: Inputs, readings: Array
+    agent: Agent, params: Any, carry: Array, inputs: Inputs, readings: Array
 ) -> Array:
     belief, _ = _believe(agent, params, carry, inputs)
     beliefs = jax.tree.map(lambda array: array[None], belief)
@@ -153,7 +163,7 @@ def _log_probability(
 
 
 def _without(
-    agent: HexAgent, params: Any, carry: Array, inputs: Inputs, kept: list[Array], readings: Array
+    agent: Agent, params: Any, carry: Array, inputs: Inputs, kept: list[Array], readings: Array
 ) -> Array:
     """[V] from edge masks [V, E'] and [V, E]. The texts are outside the `vmap`, so read once."""
 
@@ -168,7 +178,7 @@ def _without(
 
 
 def _attention(
-    agent: HexAgent,
+    agent: Agent,
     slots: tuple[int, ...],
     params: Any,
     carry: Array,
@@ -176,11 +186,17 @@ def _attention(
     command: Array,
 ) -> Array:
     belief, trace = _believe(agent, params, carry, inputs)
-    return triple_weights(trace, inputs.subgraphs, pointed_words(slots, belief, command))
+    return edge_weights(trace, inputs, pointed_words(slots, belief, command))
+
+
+def _likeliest(agent: Agent, params: Any, carry: Array, inputs: Inputs) -> Array:
+    beliefs = jax.tree.map(lambda array: array[None], _believe(agent, params, carry, inputs)[0])
+    commands: Any = agent.apply(params, beliefs, 1, method="likeliest")[0]
+    return commands[0, 0]
 
 
 def _gradient(
-    agent: HexAgent, params: Any, carry: Array, inputs: Inputs, readings: Array
+    agent: Agent, params: Any, carry: Array, inputs: Inputs, readings: Array
 ) -> list[Array]:
     """Gradient times input, by edge: a node's vector is scaled by the mean gate of its edges."""
 

@@ -18,9 +18,9 @@ from hexjax.games.catalogue import known_name
 from hexjax.games.replay import Replayer
 from hexjax.knowledge import Extractor, extract_by_rules
 from hexjax.language.actions import ActionModel
-from hexjax.learning.config import EvaluateConfig
+from hexjax.learning.config import EvaluateConfig, TrainConfig
 from hexjax.learning.environments import advance, begin
-from hexjax.learning.training import TrainedAgent, load
+from hexjax.learning.training import TrainedAgent, load, open_game
 from runjax import UserError
 from runjax.devices import usable_cpus
 from runjax.files import expanded
@@ -114,7 +114,9 @@ def opened(
         story = trained.story
     else:
         trained, story = None, Path(run)
-    with Game(story, workers=min(usable_cpus(), _MAX_WORKERS)) as game:
+    settings = trained.config if trained else TrainConfig()
+    workers = min(usable_cpus(), _MAX_WORKERS)
+    with open_game(story, dataclasses.replace(settings, workers=workers)) as game:
         source = Source(game, trained, config, None, [])
         if commands is not None:
             extractor = trained.extractor if trained else extract_by_rules

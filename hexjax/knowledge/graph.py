@@ -125,6 +125,13 @@ class KnowledgeGraph:
             location,
         )
 
+    def history_edges(self) -> tuple[list[Triple], ...]:
+        """SHA-KG's sub-graphs: room links, this room, the inventory, and all but the player."""
+        links = [edge for edge in self.edges if edge.relation not in ("in", "have", "is")]
+        here = [edge for edge in self.edges if edge[1:] == ("in", self.room)]
+        inventory = [edge for edge in self.edges if edge.relation == "have"]
+        return links, here, inventory, [edge for edge in self.edges if edge.subject != PLAYER]
+
     def to_json(self) -> list[Any]:
         return [self.edges, self.room, self.rooms]
 

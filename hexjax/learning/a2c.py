@@ -4,23 +4,17 @@ Everything here is a pure function of arrays; the caller applies `jit`.
 """
 
 import functools
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax import struct
 from jax import Array
 
-from hexjax.learning.config import A2CConfig
-from hexjax.models import HexAgent, Inputs
+from hexjax.learning.descent import Descent, validity_loss
+from hexjax.models import Inputs
 from hexjax.models.decoder import Distributions
 from hexjax.models.importance import triple_weights
-
-
-class Learner(struct.PyTreeNode):
-    params: Any
-    optimiser: Any
 
 
 class Window(struct.PyTreeNode):
@@ -55,55 +49,17 @@ def n_step_returns(
     return jax.lax.scan(step, jnp.zeros_like(rewards[0]), steps, reverse=True)[1]
 
 
-def validity_loss(log_probabilities: Array, is_valid: Array) -> Array:
-    """Binary cross-entropy between a softmax [..., M] and a multi-hot set, averaged over M."""
-    log_complements = jnp.log1p(1e-6 - jnp.exp(log_probabilities))
-    return -jnp.where(is_valid, log_probabilities, log_complements).mean(axis=-1)
-
-
 def mean_entropy(log_probabilities: Array) -> Array:
     """The entropy of a softmax [..., M], divided by M."""
     return -(jnp.exp(log_probabilities) * log_probabilities).mean(axis=-1)
 
 
-class A2C(struct.PyTreeNode):
-    """The numbers are leaves, so another setting compiles nothing, and a sweep is a `vmap`."""
-
-    agent: HexAgent = struct.field(pytree_node=False)
-    learning_rate: float
-    max_gradient_norm: float
-    discount: float
-    reward_scale: float
+class A2C(Descent):
     value_weight: float
     template_weight: float
     object_weight: float
     entropy_weight: float
     focus_weight: float
-
-    @classmethod
-    def of(cls, agent: HexAgent, config: A2CConfig) -> Self:
-        return cls(agent, **{name: float(value) for name, value in vars(config).items()})
-
-    @property
-    def _optimiser(self) -> optax.GradientTransformation:
-        clip = optax.clip_by_global_norm(self.max_gradient_norm)
-        return optax.chain(clip, optax.adam(self.learning_rate))
-
-    def init(self, key: Array, inputs: Inputs) -> Learner:
-        """`inputs` [T, B, ...] give the shapes."""
-        params = self.agent.init(key, self.agent.initial_carry(inputs.score.shape[1]), inputs)
-        return Learner(params, self._optimiser.init(params))
-
-    def step(
-        self, learner: Learner, window: Window, axis_name: str | None = None
-    ) -> tuple[Learner, dict[str, Array]]:
-        """One update, averaged over the devices along `axis_name`. Metrics are means per step."""
-        gradients, metrics = jax.grad(self.loss, has_aux=True)(learner.params, window)
-        if axis_name:
-            gradients, metrics = jax.lax.pmean((gradients, metrics), axis_name)
-        updates, optimiser = self._optimiser.update(gradients, learner.optimiser)
-        metrics["gradient_norm"] = optax.tree.norm(gradients)
-        return Learner(optax.apply_updates(learner.params, updates), optimiser), metrics
 
     def loss(self, params: Any, window: Window) -> tuple[Array, dict[str, Array]]:
         """Averaged over environments and summed over the window."""

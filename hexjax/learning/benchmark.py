@@ -11,7 +11,7 @@ from hexjax.knowledge import Extractor
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.extractors import named_extractor
 from hexjax.learning.parts import AgentFactory, agent_factory, require_factory
-from hexjax.learning.trainer import Trainer
+from hexjax.learning.trainers import new_trainer
 from hexjax.learning.training import open_game, train_subwords
 from runjax.devices import describe_device
 from runjax.progress import progress_bar
@@ -58,7 +58,7 @@ def bench(
     with open_game(game, config) as opened:
         extractor = extractor or named_extractor(config, opened)[0]
         start = time.perf_counter()
-        trainer = Trainer(opened, train_subwords(opened, config), config, factory, extractor)
+        trainer = new_trainer(opened, train_subwords(opened, config), config, factory, extractor)
         lines, memory = [trainer.step()], [memory_bytes()]
         compile_seconds = time.perf_counter() - start
         trainer.stopwatch.seconds.clear()
@@ -80,7 +80,7 @@ def bench(
             for rows in played["rows"]:
                 jax.block_until_ready(trainer.agent.act(rows))
             trainer.agent.values(rows)
-            trainer.agent.update(carry, played)
+            trainer.learn(carry, played)
         return _LEARNER_REPEATS * window
 
     return Benchmark(

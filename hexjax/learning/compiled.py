@@ -14,38 +14,44 @@ import numpy as np
 from jax import Array
 from jax.sharding import PartitionSpec
 
-from hexjax.learning.a2c import A2C, Learner, Window
+from hexjax.learning.a2c import Window
 from hexjax.learning.config import TrainConfig
-from hexjax.learning.observations import Encoder, Packer
-from hexjax.models import HexAgent, Inputs
+from hexjax.learning.descent import Descent, Learner
+from hexjax.learning.observations import Encoder
+from hexjax.learning.packing import Packer
+from hexjax.learning.parts import learning_rule
+from hexjax.learning.q_learning import QLearning, Replayed
+from hexjax.models import Agent, Inputs
 from runjax import hosts
 from runjax.sharding import AXIS, SPLIT, WHOLE, Layout
 
 _BY_STEP = PartitionSpec(None, AXIS)
-_COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}  # for what runs once
+COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}  # for what runs once
 _PRECISIONS = {"float32": None, "bfloat16": "BF16_BF16_F32"}
 
 
-def initial_learner(a2c: A2C, encoder: Encoder, key: Array | None) -> Learner:
+def initial_learner(rule: Descent, encoder: Encoder, key: Array | None) -> Learner:
     """Fresh parameters and optimiser; with no key, zeros of their shapes, which compile nothing."""
     inputs = jax.tree.map(lambda array: array[None, None], encoder.blank())
     if key is None:
-        shapes = jax.eval_shape(a2c.init, jax.random.key(0), inputs)
+        shapes = jax.eval_shape(rule.init, jax.random.key(0), inputs)
         return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
-    return jax.jit(A2C.init, compiler_options=_COMPILE_QUICKLY)(a2c, key, inputs)
+    return jax.jit(type(rule).init, compiler_options=COMPILE_QUICKLY)(rule, key, inputs)
 
 
 class CompiledAgent:
     """B below is the number of this process's environments."""
 
-    def __init__(self, agent: HexAgent, encoder: Encoder, config: TrainConfig) -> None:
+    def __init__(self, agent: Agent, encoder: Encoder, config: TrainConfig) -> None:
         self.layout = layout = Layout(config.environments, "environments")
         self._agent, self._seed = agent, config.seed
         self._precision = _PRECISIONS[config.precision]
         self.packer = Packer(encoder.blank())
-        a2c = A2C.of(agent, config.a2c)
-        self._a2c = layout.to_global(a2c, WHOLE)
-        self.learner = layout.put(initial_learner(a2c, encoder, jax.random.key(config.seed)), WHOLE)
+        rule = learning_rule(agent, config)
+        self._rule = layout.to_global(rule, WHOLE)
+        self.learner = layout.put(
+            initial_learner(rule, encoder, jax.random.key(config.seed)), WHOLE
+        )
         self.carry = layout.put(agent.initial_carry(config.environments)[layout.own], SPLIT)
 
         split_over = functools.partial(jax.shard_map, check_vma=False)
@@ -78,10 +84,10 @@ class CompiledAgent:
         return np.asarray(self._act(self.learner.params, self.carry, rows)[2])
 
     def update(self, first_carry: Array, played: dict[str, np.ndarray]) -> dict[str, float]:
-        """Learns from `rows` [T, B, ...] and the other fields of a `Window`; returns the losses."""
+        """Learns from `rows` [T, B, ...] and the rest of a `Window` or `Replayed`."""
         spread = self.layout.to_global
         learner, carry = spread(self.learner, WHOLE), spread(first_carry, SPLIT)
-        results = self._update(learner, self._a2c, carry, spread(played, _BY_STEP))
+        results = self._update(learner, self._rule, carry, spread(played, _BY_STEP))
         self.learner, losses = self.layout.to_local(results, WHOLE)
         return {name: float(value) for name, value in jax.device_get(losses).items()}
 
@@ -114,8 +120,14 @@ class CompiledAgent:
         return carry, commands, beliefs.value
 
     def _pure_update(
-        self, learner: Learner, a2c: A2C, carry: Array, played: dict[str, Array]
+        self, learner: Learner, rule: Descent, carry: Array, played: dict[str, Array]
     ) -> tuple[Learner, dict[str, Array]]:
         inputs, keys, _ = self._unpack(played.pop("rows"))
+        batch: Window | Replayed
+        if isinstance(rule, QLearning):
+            following, _, _ = self._unpack(played.pop("following"))
+            batch = Replayed(inputs=inputs, following=following, **played)
+        else:
+            batch = Window(carry=carry, inputs=inputs, keys=keys, **played)
         with jax.default_matmul_precision(self._precision):
-            return a2c.step(learner, Window(carry=carry, inputs=inputs, keys=keys, **played), AXIS)
+            return rule.step(learner, batch, AXIS)

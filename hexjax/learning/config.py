@@ -32,13 +32,15 @@ class ModelConfig:
     grounded: bool = True
     """The policy reads the sub-graphs alone and points at their nodes; text steers its attention.
     Without this it is the paper's network, which learns to ignore its graph."""
+    max_actions: int = 64
+    """How many valid actions DRRN and TDQN choose among."""
 
     def __post_init__(self) -> None:
         require_types(self)
         require_at_least(self, 1, "embedding_size", "hidden_size", "node_size", "graph_size")
         require_at_least(self, 1, "heads")
         require_range(self, 128, 2**16, "max_pieces")
-        require_range(self, 8, 2**14, "max_tokens", "max_triples")
+        require_range(self, 8, 2**14, "max_tokens", "max_triples", "max_actions")
         require_range(self, 0, 0.99, "graph_dropout", "mask_dropout")
         if self.node_size % self.heads:
             raise UserError(f"node_size must be a multiple of heads, got {self.node_size}")
@@ -72,9 +74,40 @@ class A2CConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class QConfig:
+    """Q-learning, for DRRN and TDQN. The defaults are DRRN's."""
+
+    learning_rate: float = 1e-4
+    max_gradient_norm: float = 5.0
+    discount: float = 0.9
+    reward_scale: float = 1.0
+    """Rewards are multiplied by this before learning."""
+    batch_size: int = 64
+    """Rounded up to the same number of steps from each environment."""
+    steps_per_update: int = 8
+    """Over all environments. A window is followed by at least one update."""
+    memory: int = 500_000
+    """How many steps are kept for replay."""
+    rewarded_share: float = 0.0
+    """Of each batch, drawn from the steps that earned a reward."""
+    target_period: int = 1
+    """Updates between copies to the target network; 1 means that there is none."""
+    validity_weight: float = 1.0
+    """Of TDQN's losses on the valid templates and words."""
+
+    def __post_init__(self) -> None:
+        require_types(self)
+        require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
+        require_range(self, 0, 1, "discount", "rewarded_share")
+        require_at_least(self, 1, "batch_size", "steps_per_update", "memory", "target_period")
+        require_at_least(self, 0, "validity_weight")
+
+
+@dataclasses.dataclass(frozen=True)
 class TrainConfig:
     agent: str = "hex-rl"
-    """Either hex-rl, or MODULE:FACTORY for your own."""
+    """hex-rl, lstm-a2c, kg-a2c, qbert, sha-kg, drrn, tdqn, or MODULE:FACTORY for your own.
+    As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""
     reward: Literal["game", "game+im"] = "game+im"
     """With game+im, 2 is added for each triple that an environment has never held before."""
     graph: Literal["rules", "qa"] = "rules"
@@ -103,6 +136,7 @@ class TrainConfig:
     checkpoint_seconds: float = 60.0
     model: ModelConfig = ModelConfig()
     a2c: A2CConfig = A2CConfig()
+    q: QConfig = QConfig()
 
     def __post_init__(self) -> None:
         require_types(self)

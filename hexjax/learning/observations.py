@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import jax
 import jraph
 import numpy as np
 
-from hexjax.games import Action, GameInfo, Observation
+from hexjax.games import Action, Game, GameInfo, Observation
 from hexjax.games.commands import SLOT, fill
 from hexjax.games.things import WORD
 from hexjax.knowledge import KnowledgeGraph, Triple
@@ -18,8 +17,9 @@ from hexjax.knowledge.facts import RELATIONS
 from hexjax.knowledge.graph import title_of
 from hexjax.language import Subwords
 from hexjax.learning.config import ModelConfig
-from hexjax.models import AgentSpec, Inputs, Nodes
-from hexjax.models.structures import NUM_TEXTS
+from hexjax.learning.environments import Episode
+from hexjax.models import AgentSpec, Inputs, Needs, Nodes
+from hexjax.models.structures import NUM_SUBGRAPHS, NUM_TEXTS
 
 _RELATION_IDS = {name: index for index, name in enumerate(RELATIONS, start=1)}
 _NAME_LENGTH = 4  # pieces of a node's name that are embedded; a name ends in its noun
@@ -40,8 +40,11 @@ def texts_of(observation: Observation) -> tuple[str, str, str, str]:
 class Encoder:
     """Between a game's text and an agent's arrays."""
 
-    def __init__(self, info: GameInfo, subwords: Subwords, config: ModelConfig) -> None:
+    def __init__(
+        self, info: GameInfo, subwords: Subwords, config: ModelConfig, needs: Needs | None = None
+    ) -> None:
         self.info, self.subwords, self._config = info, subwords, config
+        self.needs = needs or Needs()
         self.spec = AgentSpec(
             slots=tuple(template.count(SLOT) for template in info.templates),
             num_words=len(info.dictionary),
@@ -58,24 +61,39 @@ class Encoder:
             grounded=config.grounded,
         )
         self.overflows = collections.Counter[str]()
-        """How many encoded steps lost `tokens`, `triples` or `subgraph_triples`."""
+        """How many encoded steps lost `tokens`, `triples`, `subgraph_triples` or `actions`."""
         self._word_ids = {word: index for index, word in enumerate(info.dictionary)}
         self._templates = list(map(self._cut, info.templates))
         self._tokens = functools.lru_cache(20_000)(self._tokenise)
         self._node = functools.lru_cache(20_000)(self._encode_node)
         self.graphs = functools.lru_cache(256)(self._encode_graphs)
 
-    def encode(self, observation: Observation, graph: KnowledgeGraph) -> Inputs:
-        """One step of one environment, as NumPy arrays."""
+    def encode(
+        self, observation: Observation, graph: KnowledgeGraph, valid_actions: Sequence[Action] = ()
+    ) -> Inputs:
+        """One step of one environment, as NumPy arrays. Only some agents read `valid_actions`."""
         is_first = observation.command is None
-        return self._inputs(texts_of(observation), observation.score, graph, is_first)
+        return self._inputs(
+            texts_of(observation), observation.score, graph, is_first, valid_actions
+        )
+
+    def encode_all(self, game: Game, episodes: Sequence[Episode]) -> list[Inputs]:
+        """As `encode`. It asks the game for the valid actions, if the agent needs them."""
+        seen = [episode.observation for episode in episodes]
+        valid = game.valid_actions_all(seen) if self.needs.valid_actions else [[]] * len(seen)
+        return list(map(self.encode, seen, [episode.graph for episode in episodes], valid))
 
     def blank(self) -> Inputs:
         """Inputs that hold nothing, for their shapes."""
-        return self._inputs(("",) * NUM_TEXTS, 0, KnowledgeGraph(), True)
+        return self._inputs(("",) * NUM_TEXTS, 0, KnowledgeGraph(), True, ())
 
     def _inputs(
-        self, strings: Sequence[str], score: int, graph: KnowledgeGraph, is_first: bool
+        self,
+        strings: Sequence[str],
+        score: int,
+        graph: KnowledgeGraph,
+        is_first: bool,
+        valid: Sequence[Action],
     ) -> Inputs:
         texts = [self._tokens(text) for text in strings]
         lengths = share_out([len(text) for text in texts], self._config.max_tokens)
@@ -87,7 +105,27 @@ class Encoder:
         self.overflows["triples"] += whole.overflowed
         self.overflows["subgraph_triples"] += parts.overflowed
         numbers: Any = [np.array(value, np.int32) for value in (tokens, lengths, score, is_first)]
-        return Inputs(numbers[0], numbers[1], numbers[2], whole.arrays, parts.arrays, numbers[3])
+        listed: Any = self._listed(valid) if self.needs.valid_actions else None
+        return Inputs(
+            numbers[0], numbers[1], numbers[2], whole.arrays, parts.arrays, numbers[3], listed
+        )
+
+    def _listed(self, valid: Sequence[Action]) -> np.ndarray:
+        """[M, 3]. Where nothing is valid, it offers one command, so that a turn can pass."""
+        commands = list(dict.fromkeys(filter(None, map(self.ids, valid))))
+        commands = commands or [(int(np.argmin(self.spec.slots)), 0, 0)]
+        table = np.full((self._config.max_actions, 3), -1, np.int32)
+        table[: len(commands)] = commands[: len(table)]
+        self.overflows["actions"] += len(commands) > len(table)
+        return table
+
+    def edges(self, graph: KnowledgeGraph) -> list[Triple | None]:
+        """[E' + E] the triple at each edge of the whole graph and then the sub-graphs."""
+        return [
+            edge
+            for part in self.graphs(graph)
+            for edge in part.edges + [None] * (len(part.arrays.edges) - len(part.edges))
+        ]
 
     def command(self, ids: Sequence[int], observation: Observation) -> str:
         """The text of a template id and two word ids, with cut words spelled out if in sight."""
@@ -134,8 +172,13 @@ class Encoder:
 
     def _encode_graphs(self, graph: KnowledgeGraph) -> tuple[EncodedGraph, EncodedGraph]:
         size = self._config.max_triples
-        whole = self._pad([graph.edges], size, size * 3 // 4)
-        return whole, self._pad(graph.subgraph_edges(), size // 2, size // 2)
+        whole = ([graph.edges], size, size * 3 // 4) if self.needs.graph else ([()], 1, 1)
+        parts: Any = ([()] * NUM_SUBGRAPHS, 1, 1)
+        if self.needs.subgraphs == "relations":
+            parts = graph.subgraph_edges(), size // 2, size // 2
+        elif self.needs.subgraphs == "history":
+            parts = graph.history_edges(), size * 3 // 2, size
+        return self._pad(*whole), self._pad(*parts)
 
     def _pad(
         self, graphs: Sequence[Sequence[Triple]], max_edges: int, max_nodes: int
@@ -180,23 +223,3 @@ def share_out(lengths: list[int], room: int) -> list[int]:
         shares[index] = min(lengths[index], room // (len(lengths) - done))
         room -= shares[index]
     return shares
-
-
-class Packer:
-    """Lays `Inputs` out as rows of one integer array, so that a step is a single transfer."""
-
-    def __init__(self, example: Inputs) -> None:
-        leaves, self._structure = jax.tree.flatten(example)
-        self._shapes = [np.shape(leaf) for leaf in leaves]
-        self._ends = np.cumsum([math.prod(shape) for shape in self._shapes])
-
-    def pack(self, batch: Sequence[Inputs]) -> np.ndarray:
-        """[B, width]."""
-        leaves = [leaf.ravel() for leaf in jax.tree.leaves(batch)]
-        return np.concatenate(leaves).reshape(len(batch), -1)
-
-    def unpack(self, rows: jax.Array) -> Inputs:
-        """From [..., width] to `Inputs` with those leading axes."""
-        parts = zip(jax.numpy.split(rows, self._ends[:-1], axis=-1), self._shapes, strict=True)
-        leaves = [part.reshape(rows.shape[:-1] + shape) for part, shape in parts]
-        return jax.tree.unflatten(self._structure, leaves)

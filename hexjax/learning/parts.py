@@ -3,26 +3,59 @@
 import functools
 import pkgutil
 from collections.abc import Callable
+from typing import Any
 
 import flax.linen as nn
 
-from hexjax.models import AgentSpec, HexAgent, hex_rl
+from hexjax import models
+from hexjax.games import GameInfo
+from hexjax.language import Subwords
+from hexjax.learning.a2c import A2C
+from hexjax.learning.config import ModelConfig, TrainConfig
+from hexjax.learning.descent import Descent
+from hexjax.learning.observations import Encoder
+from hexjax.learning.presets import preset
+from hexjax.learning.q_learning import QLearning
+from hexjax.models import Agent, AgentSpec
+from hexjax.models.base import needs_of
 from runjax import UserError
 
-AgentFactory = Callable[[AgentSpec], HexAgent]
-AGENTS: dict[str, AgentFactory] = {"hex-rl": hex_rl}
+AgentFactory = Callable[[AgentSpec], Agent]
+AGENTS: dict[str, AgentFactory] = {
+    "lstm-a2c": models.lstm_a2c,
+    "kg-a2c": models.kg_a2c,
+    "qbert": models.qbert,
+    "sha-kg": models.sha_kg,
+    "hex-rl": models.hex_rl,
+    "drrn": models.drrn,
+    "tdqn": models.tdqn,
+}
 
 
 def agent_factory(name: str) -> AgentFactory:
     """The factory for a name that the user has just given. It may import a module."""
-    if name in AGENTS:
-        return AGENTS[name]
-    if ":" not in name:
-        raise UserError(f"no agent is called {name!r}; use {', '.join(AGENTS)} or MODULE:FACTORY")
+    return AGENTS.get(name) or imported(preset(name).agent, "agent")
+
+
+def imported(name: str, what: str) -> Any:
+    """The user's own MODULE:NAME."""
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"cannot import the agent {name} ({error}); check PYTHONPATH") from None
+        raise UserError(f"cannot import the {what} {name} ({error}); check PYTHONPATH") from None
+
+
+def assemble(
+    factory: AgentFactory, info: GameInfo, subwords: Subwords, config: ModelConfig
+) -> tuple[Agent, Encoder]:
+    """An agent for a game, and the encoder that gives it what it needs."""
+    agent = factory(Encoder(info, subwords, config).spec)
+    return agent, Encoder(info, subwords, config, needs_of(agent))
+
+
+def learning_rule(agent: Agent, config: TrainConfig) -> Descent:
+    is_q = needs_of(agent).learning == "q"
+    return QLearning.of(agent, config.q) if is_q else A2C.of(agent, config.a2c)
 
 
 def require_factory(factory: AgentFactory) -> AgentFactory:
@@ -33,6 +66,8 @@ def require_factory(factory: AgentFactory) -> AgentFactory:
         raise UserError(f"the agent must be a function of an AgentSpec ({error})") from error
     if not isinstance(agent, nn.Module):
         raise UserError(f"the agent's function must return a Flax module, not {agent!r}")
+    if needs_of(agent).learning == "q" and agent.initial_carry(1).size:
+        raise UserError("Q-learning replays steps out of order; use a ForgetfulTextEncoder")
     return factory
 
 

@@ -3,23 +3,33 @@
 import collections
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hexjax.games import Action, Game
 from hexjax.knowledge import Extractor
-from hexjax.language import Subwords
 from hexjax.learning.compiled import CompiledAgent
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.environments import Environments, Episode
 from hexjax.learning.observations import Encoder
-from hexjax.learning.parts import AgentFactory
-from hexjax.models import Inputs
+from hexjax.models import Agent, Inputs
 from runjax import DivergedError, hosts
 from runjax.timing import Stopwatch
 
 _SCORED_EPISODES = 100
+
+
+class Aftermath(NamedTuple):
+    """One step of B environments, once it has been played."""
+
+    next_step: int
+    following: list[Inputs]
+    """Where an episode timed out, they are its last inputs and not the next one's first."""
+    timed_out: np.ndarray
+    valid: list[list[Action]]
+    """Before the commands."""
+    commands: np.ndarray
 
 
 class Trainer:
@@ -28,14 +38,13 @@ class Trainer:
     def __init__(
         self,
         game: Game,
-        subwords: Subwords,
+        agent: Agent,
+        encoder: Encoder,
         config: TrainConfig,
-        factory: AgentFactory,
         extractor: Extractor,
     ) -> None:
-        self._game, self._config = game, config
-        self.encoder = Encoder(game.info, subwords, config.model)
-        self.agent = CompiledAgent(factory(self.encoder.spec), self.encoder, config)
+        self._game, self._config, self.encoder = game, config, encoder
+        self.agent = CompiledAgent(agent, encoder, config)
         self._own = self.agent.layout.own
         self.environments = Environments(game, extractor, config, self._own.stop - self._own.start)
         self._inputs = self._encode(self.environments.episodes)
@@ -52,7 +61,7 @@ class Trainer:
         carry = self.agent.carry
         played, outcomes = self.play_window()
         with self.stopwatch("learning"):
-            losses = self.agent.update(carry, played)
+            losses = self.learn(carry, played)
         if not all(map(math.isfinite, losses.values())):
             raise DivergedError(
                 f"the loss stopped being finite after {self.env_steps:,} steps; the last "
@@ -79,10 +88,11 @@ class Trainer:
         first, length = self.updates * self._config.window, self._config.window
         steps, outcomes = zip(*map(self._play, range(first, first + length)), strict=True)
         played = {name: np.stack([step[name] for step in steps]) for name in steps[0]}
-        goes_on = ~played["is_cut"][-1]
-        played["values_after"][-1, goes_on] = self._values(self._inputs, first + length)[goes_on]
-        played["is_cut"][-1] = True
         return played, list(outcomes)
+
+    def learn(self, carry: Any, played: dict[str, np.ndarray]) -> dict[str, float]:
+        """Updates the agent after a window that began with `carry`, and returns the losses."""
+        raise NotImplementedError
 
     def save(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
         """The device's arrays, and the host's state as JSON and arrays."""
@@ -106,8 +116,11 @@ class Trainer:
         self.scores = collections.deque(host["scores"], _SCORED_EPISODES)
         own_arrays = {name: array[self._own] for name, array in host_arrays.items()}
         self.environments.restore(host["environments"][self._own], own_arrays)
-        self._game.restore_learning(host["learning"][hosts.place()[0] % len(host["learning"])])
+        learning = host["learning"][hosts.place()[0] % len(host["learning"])]
+        self._game.restore_learning(learning)
         self._inputs = self._encode(self.environments.episodes)
+        if self.encoder.needs.valid_actions:  # looking them up has reordered what is remembered
+            self._game.restore_learning(learning)
         for name, counter in self._counters().items():
             counter.clear()
             counter.update(host["tallies"][name] if hosts.is_leader() else {})
@@ -137,52 +150,25 @@ class Trainer:
             reached = self._game.step_all(observations, commands)
         with timed("graph"):
             transitions = self.environments.absorb(reached)
+        with timed("valid_actions" if self.encoder.needs.valid_actions else "graph"):
             self._inputs = self._encode(self.environments.episodes)
-            templates, words = self._targets(valid, ids[:, 0])
-
-        values_after = np.zeros(len(transitions), np.float32)
-        if any(transition.timed_out for transition in transitions):
-            last = [
-                self._encode([transition.reached])[0] if transition.timed_out else following
-                for transition, following in zip(transitions, self._inputs, strict=True)
+            following = [
+                self._encode([transition.reached])[0] if transition.timed_out else inputs
+                for transition, inputs in zip(transitions, self._inputs, strict=True)
             ]
-            values_after = self._values(last, step + 1)
         played = {
             "rows": rows,
             "commands": ids,
             "rewards": np.array([transition.reward for transition in transitions], np.float32),
             "terminated": np.array([transition.terminated for transition in transitions]),
-            "is_cut": np.array([transition.timed_out for transition in transitions]),
-            "values_after": values_after,
-            "valid_templates": templates,
-            "valid_words": words,
         }
+        timed_out = np.array([transition.timed_out for transition in transitions])
+        played |= self._lessons(Aftermath(step + 1, following, timed_out, valid, ids))
         return played, [(t.reward, t.reached.idle == 0, t.final_score) for t in transitions]
 
-    def _targets(
-        self, valid: list[list[Action]], chosen_templates: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The valid templates [B, A], and the valid words [B, 2, V] for each slot.
-
-        The words are those of the chosen template if it is valid, and otherwise those of any.
-        """
-        spec = self.encoder.spec
-        templates = np.zeros((len(valid), len(spec.slots)), bool)
-        words = np.zeros((len(valid), 2, spec.num_words), bool)
-        for index, (actions, chosen) in enumerate(
-            zip(valid, chosen_templates.tolist(), strict=True)
-        ):
-            commands = [ids for ids in map(self.encoder.ids, actions) if ids]
-            templates[index, [ids[0] for ids in commands]] = True
-            fitting = [ids for ids in commands if ids[0] == chosen] or commands
-            for slot in range(2):
-                fillers = [ids[1 + slot] for ids in fitting if spec.slots[ids[0]] > slot]
-                words[index, slot, fillers] = True
-        return templates, words
+    def _lessons(self, after: Aftermath) -> dict[str, np.ndarray]:
+        """The further arrays [B, ...] that `learn` needs about one step."""
+        raise NotImplementedError
 
     def _encode(self, episodes: Sequence[Episode]) -> list[Inputs]:
-        return [self.encoder.encode(episode.observation, episode.graph) for episode in episodes]
-
-    def _values(self, inputs: Sequence[Inputs], step: int) -> np.ndarray:
-        with self.stopwatch("acting"):
-            return self.agent.values(self.agent.rows(inputs, step))
+        return self.encoder.encode_all(self._game, episodes)

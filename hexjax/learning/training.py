@@ -12,14 +12,22 @@ import numpy as np
 from hexjax.games import Game
 from hexjax.knowledge import Extractor
 from hexjax.language import Subwords
-from hexjax.learning.a2c import A2C
 from hexjax.learning.compiled import initial_learner
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.extractors import named_extractor
 from hexjax.learning.observations import Encoder
-from hexjax.learning.parts import AGENTS, AgentFactory, agent_factory, name_of, require_factory
+from hexjax.learning.parts import (
+    AGENTS,
+    AgentFactory,
+    agent_factory,
+    assemble,
+    learning_rule,
+    name_of,
+    require_factory,
+)
 from hexjax.learning.trainer import Trainer
-from hexjax.models import HexAgent
+from hexjax.learning.trainers import new_trainer
+from hexjax.models import Agent
 from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
 from runjax.files import expanded, read_bytes, replacing
@@ -46,7 +54,7 @@ class Summary:
     probes: int
     """Commands tried by save and restore, which `env_steps` does not count."""
     overflows: dict[str, int]
-    """How many steps lost tokens or triples to the limits of `ModelConfig`."""
+    """How many steps lost tokens, triples or actions to the limits of `ModelConfig`."""
     watchdog_fired: int
     """If not 0, a command was lost to a hang or crash, and the run may not repeat exactly."""
     device: str
@@ -60,7 +68,7 @@ class TrainedAgent:
     config: TrainConfig
     story: Path
     env_steps: int
-    agent: HexAgent = dataclasses.field(repr=False)
+    agent: Agent = dataclasses.field(repr=False)
     params: Any = dataclasses.field(repr=False)
     encoder: Encoder = dataclasses.field(repr=False)
     extractor: Extractor = dataclasses.field(repr=False)
@@ -110,7 +118,7 @@ def run_training(
                     stream.write(train_subwords(game, config).model)
             hosts.gather(None)  # the others wait for that file
             _log.info("%s on %s; compiling", game.name, describe_device())
-            trainer = Trainer(game, _read_subwords(run), config, factory, chosen)
+            trainer = new_trainer(game, _read_subwords(run), config, factory, chosen)
             if saved := checkpoints.resume(run, trainer.agent.arrays()):
                 trainer.restore(saved.arrays, saved.host, saved.host_arrays)
                 _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
@@ -205,9 +213,9 @@ def load(
                     f"{config.qa_model} is not the model that {folder.path} was trained with; "
                     "give the original by --qa-model"
                 )
-    encoder = Encoder(opened.info, _read_subwords(folder), config.model)
-    module = require_factory(factory)(encoder.spec)
-    like = {"params": initial_learner(A2C.of(module, config.a2c), encoder, None).params}
+    factory, subwords = require_factory(factory), _read_subwords(folder)
+    module, encoder = assemble(factory, opened.info, subwords, config.model)
+    like = {"params": initial_learner(learning_rule(module, config), encoder, None).params}
     if not (saved := checkpoints.load(folder, like)):
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
     params = saved.arrays["params"]

@@ -1,30 +1,53 @@
-"""HEX-RL's networks as Linen modules. They see arrays only, and return their attention.
+"""The agents and their parts, as Linen modules. They see arrays only, and return their attention.
 
 Axes: T game steps, B environments, K tokens, N nodes, E edges, H attention heads, C channels,
-A templates, V dictionary words.
+A templates, V dictionary words, M listed commands, Q heads of Q-values.
 """
 
-from hexjax.models.agent import HexAgent, hex_rl
+from hexjax.models.agent import HexAgent, command_decoder, graph_encoder, hex_rl, text_encoder
 from hexjax.models.attention import HierarchicalAttention, TextAttention
+from hexjax.models.base import Agent
+from hexjax.models.baselines import drrn, kg_a2c, lstm_a2c, qbert, sha_kg, tdqn
+from hexjax.models.convolution import RelationalConvolution
 from hexjax.models.decoder import CommandDecoder, Distributions
+from hexjax.models.flat import FlatAgent
 from hexjax.models.graph_attention import GraphAttention, GraphEncoder
-from hexjax.models.structures import AgentSpec, Belief, Inputs, Nodes, Trace
-from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder
+from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Nodes, Trace
+from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder, ForgetfulTextEncoder
+from hexjax.models.values import ActionValues, QValues, TemplateValues, ValueDecoder
 
 __all__ = [
+    "ActionValues",
+    "Agent",
     "AgentSpec",
     "Belief",
     "CarriedTextEncoder",
     "CommandDecoder",
     "DistinctTextEncoder",
     "Distributions",
+    "FlatAgent",
+    "ForgetfulTextEncoder",
     "GraphAttention",
     "GraphEncoder",
     "HexAgent",
     "HierarchicalAttention",
     "Inputs",
+    "Needs",
     "Nodes",
+    "QValues",
+    "RelationalConvolution",
+    "TemplateValues",
     "TextAttention",
     "Trace",
+    "ValueDecoder",
+    "command_decoder",
+    "drrn",
+    "graph_encoder",
     "hex_rl",
+    "kg_a2c",
+    "lstm_a2c",
+    "qbert",
+    "sha_kg",
+    "tdqn",
+    "text_encoder",
 ]

@@ -11,7 +11,7 @@ from jax import Array
 
 from hexjax.models.structures import Belief
 
-_MASKED = -1e9  # finite, so that 0 * log 0 is 0
+MASKED = -1e9  # finite, so that 0 * log 0 is 0
 _BEGINNINGS = 128
 _UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
 
@@ -97,7 +97,7 @@ class CommandDecoder(nn.Module):
         probability is over 1/128.
         """
         slots = jnp.array(self.slots)
-        only_zero = jnp.where(jnp.arange(self.num_words) == 0, 0.0, _MASKED)
+        only_zero = jnp.where(jnp.arange(self.num_words) == 0, 0.0, MASKED)
         hidden, of_templates = self._templates(belief)
         told = self.template_embedding(jnp.arange(len(slots)))
         hidden, of_first = self._words(belief, jnp.broadcast_to(hidden, told.shape), told)
@@ -121,7 +121,7 @@ class CommandDecoder(nn.Module):
         logits = self.word_head(hidden)
         if belief.word_attention is not None:  # it points: twice the attention, twice the odds
             logits += jnp.log(belief.word_attention + _UNATTENDED)
-        return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, _MASKED))
+        return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, MASKED))
 
     def _is_filled(self, template: Array) -> Array:
         return jnp.arange(2) < jnp.array(self.slots)[template]

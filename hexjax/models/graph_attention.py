@@ -14,6 +14,12 @@ def real_nodes(graph: jraph.GraphsTuple) -> Array:
     return jraph.segment_sum(jnp.tile(graph.edges > 0, 2).astype(int), ends, count) > 0
 
 
+def mean_of_nodes(graph: jraph.GraphsTuple, vectors: Array) -> Array:
+    """[C] of the `vectors` [N, C] of the real nodes; zero if there are none."""
+    is_node = real_nodes(graph)
+    return is_node @ vectors / jnp.maximum(is_node.sum(), 1)
+
+
 def graph_of_nodes(graph: jraph.GraphsTuple) -> Array:
     """[N] which graph of the tuple each node belongs to."""
     count = len(jax.tree.leaves(graph.nodes)[0])
@@ -87,6 +93,10 @@ class GraphEncoder(nn.Module):
     output_size: int = 50
     heads: int = 2
     dropout: float = 0.2
+    labelled: bool = True
+    """Whether the layer can tell one relation from another."""
+    layer: nn.Module | None = None
+    """In place of the GAT, with its signature. Its attention may be None."""
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, key: Array | None = None) -> tuple[Array, Array]:
@@ -99,7 +109,9 @@ class GraphEncoder(nn.Module):
         names = sums / jnp.maximum((pieces > 0).sum(axis=1, keepdims=True), 1)
         if graph.nodes.scales is not None:
             names *= graph.nodes.scales[:, None]
-        layer = GraphAttention(
+        if not self.labelled:
+            graph = graph._replace(edges=jnp.minimum(graph.edges, 1))
+        layer = self.layer or GraphAttention(
             self.node_size, self.heads, self.num_relations, self.dropout, name="gat"
         )
         nodes, attention = layer(graph._replace(nodes=names), key)

@@ -1,11 +1,11 @@
-"""From a trace to a weight for each node and each triple of the sub-graphs, for one example."""
+"""From a trace to a weight for each node and each triple of the graph, for one example."""
 
 import jax.numpy as jnp
 import jraph
 from jax import Array
 
-from hexjax.models.graph_attention import graph_of_nodes
-from hexjax.models.structures import Belief, Trace
+from hexjax.models.graph_attention import graph_of_nodes, real_nodes
+from hexjax.models.structures import Belief, Inputs, Trace
 
 
 def pointed_words(slots: tuple[int, ...], belief: Belief, command: Array) -> Array:
@@ -39,8 +39,29 @@ def triple_weights(
     trace: Trace, subgraphs: jraph.GraphsTuple, pointed: Array | None = None
 ) -> Array:
     """[E] each node's importance, shared among its triples by the GAT's attention. Sums to 1."""
-    importance = node_importance(trace, subgraphs, pointed)
-    readers = jnp.stack([subgraphs.senders, subgraphs.receivers])
-    attention = trace.edge_attention.mean(axis=-1)
+    return _shared(node_importance(trace, subgraphs, pointed), subgraphs, trace.edge_attention)
+
+
+def edge_weights(trace: Trace, inputs: Inputs, pointed: Array | None = None) -> Array:
+    """[E' + E] for the whole graph, then the sub-graphs. All zero for an agent with no attention.
+
+    Where one GAT is the only attention, each node of the whole graph counts alike.
+    """
+    whole, parts = jnp.zeros(len(inputs.graph.edges)), jnp.zeros(len(inputs.subgraphs.edges))
+    if trace.node_attention is not None:
+        parts = triple_weights(trace, inputs.subgraphs, pointed)
+    elif trace.graph_edge_attention is not None:
+        is_node = real_nodes(inputs.graph)
+        even = is_node / jnp.maximum(is_node.sum(), 1)
+        whole = _shared(even, inputs.graph, trace.graph_edge_attention)
+    return jnp.concatenate([whole, parts])
+
+
+def _shared(importance: Array, graph: jraph.GraphsTuple, edge_attention: Array | None) -> Array:
+    """[E] from `importance` [N], by `edge_attention` [2, E, H], or evenly where there is none."""
+    readers = jnp.stack([graph.senders, graph.receivers])
+    if edge_attention is None:
+        edge_attention = jnp.stack([graph.edges > 0] * 2)[..., None]
+    attention = edge_attention.mean(axis=-1)
     totals = jraph.segment_sum(attention.ravel(), readers.ravel(), len(importance))[readers]
     return (importance[readers] * attention / jnp.where(totals > 0, totals, 1)).sum(axis=0)

@@ -1,6 +1,7 @@
 """What goes into an agent and what comes out. Shapes are for one step of one environment."""
 
 import dataclasses
+from typing import Any, Literal
 
 import jraph
 from flax import struct
@@ -8,6 +9,7 @@ from jax import Array
 
 NUM_TEXTS = 4  # look, inventory, reply, last command
 NUM_SUBGRAPHS = 4
+Split = Literal["relations", "history"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +33,17 @@ class AgentSpec:
     grounded: bool = False
 
 
+@dataclasses.dataclass(frozen=True)
+class Needs:
+    """What an agent must be given, and how it learns. What it does not ask for is left empty."""
+
+    graph: bool = True
+    subgraphs: Split | None = "relations"
+    """HEX-RL's four, by relation; or SHA-KG's: links, this room, the inventory and all history."""
+    valid_actions: bool = False
+    learning: Literal["a2c", "q"] = "a2c"
+
+
 class Nodes(struct.PyTreeNode):
     pieces: Array  # [N, P] sub-word ids of each node's name; 0 is padding
     words: Array  # [N, P] dictionary ids of the name's words; -1 is padding
@@ -47,8 +60,9 @@ class Inputs(struct.PyTreeNode):
     lengths: Array  # [4]
     score: Array  # []
     graph: jraph.GraphsTuple  # the whole graph, then a padding graph
-    subgraphs: jraph.GraphsTuple  # attributes, inventory, objects, location, then padding
+    subgraphs: jraph.GraphsTuple  # four, as `Needs.subgraphs` says, then padding
     is_first: Array  # [] whether an episode begins here
+    valid_actions: Array | None = None  # [M, 3] at least one command, then rows of -1
 
 
 class Belief(struct.PyTreeNode):
@@ -58,11 +72,14 @@ class Belief(struct.PyTreeNode):
     word_mask: Array  # [V] True for the words that may fill a template
     value: Array  # []
     word_attention: Array | None = None  # [V] on the nodes whose names have each word
+    valid_actions: Array | None = None  # [M, 3] as in the inputs
 
 
 class Trace(struct.PyTreeNode):
-    token_attention: Array  # [K, C] equation 1; each channel sums to 1
-    node_attention: Array  # [N, C] equation 4 within each sub-graph
-    subgraph_attention: Array  # [4, C] equation 4 across the sub-graphs
-    edge_attention: Array  # [2, E, H] of the sub-graphs' GAT: by the subject, by the object
-    graph_edge_attention: Array  # [2, E', H] the same for the whole graph
+    """A field is None where the agent has no such attention."""
+
+    token_attention: Any = None  # [K, C] equation 1; each channel sums to 1
+    node_attention: Any = None  # [N, C] equation 4 within each sub-graph
+    subgraph_attention: Any = None  # [4, C] equation 4 across the sub-graphs
+    edge_attention: Any = None  # [2, E, H] of the sub-graphs' GAT: by the subject, by the object
+    graph_edge_attention: Any = None  # [2, E', H] the same for the whole graph

@@ -1,4 +1,4 @@
-"""Text encoders. Both give a vector for every token, and keep a memory from step to step.
+"""Text encoders. Each gives a vector for every token; most keep a memory from step to step.
 
 Called with a carry [B, ...], tokens [T, B, K], lengths [T, B, 4] and is_first [T, B], they return
 the next carry and vectors [T, B, K, C]. The vectors of padding mean nothing.
@@ -92,9 +92,7 @@ class DistinctTextEncoder(nn.Module):
     def __call__(
         self, carry: Array, tokens: Array, lengths: Array, is_first: Array
     ) -> tuple[Array, Array]:
-        table = self.param("embedding", _embedding_init, (self.num_pieces, self.embedding_size))
-        reader = ReaderWeights(self.hidden_size, self.output_size, name="reader")
-        vectors, lasts = read_distinct(reader(self.embedding_size), table, tokens, lengths)
+        vectors, lasts = self._read(tokens, lengths)
 
         def step(
             cell: nn.GRUCell, carry: Array, inputs: tuple[Array, Array]
@@ -109,6 +107,25 @@ class DistinctTextEncoder(nn.Module):
         context = nn.DenseGeneral((NUM_TEXTS, self.output_size), name="context")(memory)
         kinds = jax.nn.one_hot(_text_of_tokens(lengths, tokens.shape[-1]), NUM_TEXTS)
         return carry, vectors + kinds @ context
+
+    def _read(self, tokens: Array, lengths: Array) -> tuple[Array, Array]:
+        table = self.param("embedding", _embedding_init, (self.num_pieces, self.embedding_size))
+        reader = ReaderWeights(self.hidden_size, self.output_size, name="reader")
+        return read_distinct(reader(self.embedding_size), table, tokens, lengths)
+
+
+class ForgetfulTextEncoder(DistinctTextEncoder):
+    """The same GRU with no memory of earlier steps, which replaying steps out of order needs."""
+
+    @nn.nowrap
+    def initial_carry(self, batch_size: int) -> Array:
+        return jnp.zeros((batch_size, 0))
+
+    @nn.compact
+    def __call__(
+        self, carry: Array, tokens: Array, lengths: Array, is_first: Array
+    ) -> tuple[Array, Array]:
+        return carry, self._read(tokens, lengths)[0]
 
 
 def reset_where(is_first: Array, carry: Array) -> Array:

@@ -18,7 +18,7 @@ from hexjax.cli import main
 from hexjax.explain import sentence
 from hexjax.knowledge import Facts, Triple, extract_by_rules
 from hexjax.learning.config import DEMO
-from hexjax.learning.trainer import Trainer
+from hexjax.learning.trainers import new_trainer
 from hexjax.learning.training import train_subwords
 from hexjax.models import hex_rl
 from runjax import DivergedError, UserError
@@ -103,7 +103,7 @@ def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, caps
 def test_the_precision_reaches_the_matrix_products(belfry, precision):
     """A CPU ignores it, so this reads what the compiler is given."""
     config = dataclasses.replace(CONFIG, precision=precision)
-    trainer = Trainer(belfry, train_subwords(belfry, config), config, hex_rl, extract_by_rules)
+    trainer = new_trainer(belfry, train_subwords(belfry, config), config, hex_rl, extract_by_rules)
     agent, rows = trainer.agent, trainer.agent.rows(trainer._inputs, 0)
     program = agent._act.lower(agent.learner.params, agent.carry, rows).as_text()
     products = [line for line in program.splitlines() if "dot_general" in line]
@@ -196,7 +196,7 @@ def test_a_run_folder_causes_no_import(run):
 
 def test_the_loop_compiles_once_and_bootstraps_from_the_state_that_timed_out(belfry):
     config = dataclasses.replace(CONFIG, max_idle=3)
-    trainer = Trainer(belfry, train_subwords(belfry, config), config, hex_rl, extract_by_rules)
+    trainer = new_trainer(belfry, train_subwords(belfry, config), config, hex_rl, extract_by_rules)
     agent, asked, checked = trainer.agent, [], 0
     values = agent.values
     agent.values = lambda rows: asked.append((rows, values(rows))) or asked[-1][1]

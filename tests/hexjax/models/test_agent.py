@@ -12,7 +12,8 @@ from hexjax import Game, ModelConfig, play
 from hexjax.explain import attended_substrings, node_importance, reasons, triple_weights
 from hexjax.knowledge import KnowledgeGraph
 from hexjax.language import Subwords
-from hexjax.learning.observations import Encoder, Packer
+from hexjax.learning.observations import Encoder
+from hexjax.learning.packing import Packer
 from hexjax.models import hex_rl
 from hexjax.models.importance import pointed_words
 

@@ -18,26 +18,12 @@ from hexjax.models import (
     HierarchicalAttention,
     TextAttention,
 )
-from hexjax.models.agent import score_features
+from hexjax.models.base import score_features
 from hexjax.models.decoder import graph_mask
 
+from .by_hand import dense, flax_gru, random_params, softmax
+
 CLOSE = {"atol": 2e-5, "rtol": 1e-4}
-
-
-def random_params(module, *inputs, seed=0):
-    """Parameters with no zero bias to hide a mistake behind."""
-    dice = np.random.default_rng(seed)
-    shapes = jax.eval_shape(module.init, jax.random.key(0), *inputs)
-    return jax.tree.map(lambda leaf: dice.normal(0, 0.5, leaf.shape).astype("f"), shapes)
-
-
-def dense(layer, x):
-    return x @ layer["kernel"] + layer.get("bias", 0)
-
-
-def softmax(logits):
-    weights = np.exp(np.array(logits))
-    return weights / weights.sum(axis=0)
 
 
 def attend(layers, query, items, standardised):
@@ -126,13 +112,6 @@ def gru(xp, reader, state, embedded):
         state = keep * state + (1 - keep) * xp.tanh(x_n + reset * h_n)
         outputs.append(state @ reader["output_kernel"])
     return state, outputs
-
-
-def flax_gru(cell, state, x):
-    reset = 1 / (1 + np.exp(-dense(cell["ir"], x) - dense(cell["hr"], state)))
-    keep = 1 / (1 + np.exp(-dense(cell["iz"], x) - dense(cell["hz"], state)))
-    candidate = np.tanh(dense(cell["in"], x) + reset * dense(cell["hn"], state))
-    return keep * state + (1 - keep) * candidate
 
 
 def texts_and_arrays(seed, steps=3, envs=2, width=30):

@@ -1,0 +1,70 @@
+"""`hexjax compare`."""
+
+import dataclasses
+import json as json_module
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import hexjax
+from hexjax.cli.printing import print_table
+from hexjax.explain.config import CompareConfig
+from runjax import runs
+from runjax.devices import prepare_process
+from runjax.terminal import say
+
+_FIGURES = {
+    "env_steps": "{:,}",
+    "mean_score": "{:.1f}",
+    "max_score": "{}",
+    "evaluation_score": "{:.1f}",
+    "parameters": "{:,}",
+    "steps_per_cpu_second": "{:,.0f}",
+}
+
+
+def compare(
+    folders: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN [RUN ...]")],
+    /,
+    config: Annotated[CompareConfig, tyro.conf.arg(name="")],
+    agent: tuple[str, ...] = (),
+    explainer: tuple[str, ...] = (),
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Set runs side by side: score, speed, parameters, and explainers on the same steps.
+
+    Args:
+        folders: The --out folders of `hexjax train`.
+        agent: Each MODULE:FACTORY again that a run was trained with.
+        explainer: Your own, as MODULE:FUNCTION, to be tested beside ours.
+        json: Print the figures as JSON.
+    """
+    prepare_process()
+    from hexjax.learning.parts import imported
+    from hexjax.learning.training import KIND
+
+    factories = {name: imported(name, "agent") for name in agent}
+    explainers = {name: imported(name, "explainer") for name in explainer}
+    names = [str(runs.reading(folder, KIND).config.get("agent")) for folder in folders]
+    pairs = zip(folders, names, strict=True)
+    agents = [hexjax.load(folder, agent=factories.get(name)) for folder, name in pairs]
+    rows = hexjax.compare(agents, config, explainers=explainers)
+    if json:
+        return print(json_module.dumps(list(map(dataclasses.asdict, rows))))
+
+    for number, row in enumerate(rows):
+        say(f"{number}: {row.agent} on {row.game}, {row.reward} ({row.run})")
+    header = ["", *map(str, range(len(rows)))]
+    figures = [
+        [name, *("-" if (v := getattr(row, name)) is None else form.format(v) for row in rows)]
+        for name, form in _FIGURES.items()
+    ]
+    print_table("", [header, *figures])
+    tested = dict.fromkeys(name for row in rows for name in row.faithfulness)
+    for measure in ("comprehensiveness", "sufficiency") if tested else ():
+        lines = [
+            [name, *(row.faithfulness.get(name, {}).get(measure) for row in rows)]
+            for name in tested
+        ]
+        print_table(f"\n{measure.capitalize()} of the top {config.top_k} triples", [header, *lines])

@@ -1,0 +1,39 @@
+"""`hexjax sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+import hexjax
+from hexjax.cli.printing import print_table
+from hexjax.sweeping.plan import SweepConfig
+from runjax.sweeps import Cluster
+from runjax.terminal import say
+
+
+def sweep(
+    out: Path,
+    config: Annotated[SweepConfig, tyro.conf.arg(name="")],
+    cluster: Annotated[Cluster, tyro.conf.arg(name="")],
+    dry_run: tyro.conf.FlagCreatePairsOff[bool] = False,
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
+    """Train games x agents x rewards x seeds, and set the scores beside the paper's.
+
+    Args:
+        out: The folder for all runs and the tables. The same command goes on where it was.
+        dry_run: Only list the runs, and say about how long they take.
+        json: Print the results as JSON.
+    """
+    from hexjax.sweeping.tables import HEADER, rows_and_notes
+
+    results = hexjax.sweep(out, config, cluster, dry_run=dry_run)
+    if json:
+        print(results.to_json(), end="")
+    elif not dry_run:
+        rows, notes = rows_and_notes(results)
+        print_table("", [HEADER, *rows], labels=2)
+        for number, note in enumerate(notes, start=1):
+            say(f"({number}) {note}", "dim")
+        say(f"results.json, table.md, table.tex, seeds.csv and curves.pdf are in {out}")

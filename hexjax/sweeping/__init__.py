@@ -1,0 +1,1 @@
+"""Many runs under one protocol, and the paper's tables and curves from them."""

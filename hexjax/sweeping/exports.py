@@ -1,0 +1,18 @@
+"""The files that a sweep leaves."""
+
+from pathlib import Path
+
+from hexjax.sweeping import tables
+from hexjax.sweeping.curves import plot_curves
+from hexjax.sweeping.results import Results
+from runjax.files import replacing, write_text
+
+
+def export(results: Results, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    write_text(out / "results.json", results.to_json())
+    write_text(out / "table.md", tables.markdown(results))
+    write_text(out / "table.tex", tables.latex(results))
+    write_text(out / "seeds.csv", tables.per_seed_csv(results))
+    with replacing(out / "curves.pdf") as stream:
+        plot_curves(results).savefig(stream, format="pdf")

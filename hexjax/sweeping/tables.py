@@ -1,0 +1,111 @@
+"""A sweep's results as Markdown, LaTeX and CSV."""
+
+import collections
+import csv
+import io
+import re
+
+from hexjax.sweeping.plan import departures
+from hexjax.sweeping.results import Column, Figure, Results, RunResult
+from runjax.tables import as_text
+
+HEADER = ["Agent", "Game", "Seeds", "Eps.", "Published", "Max", "Published"]
+_LEGEND = "Means over seeds, with 95% bootstrap intervals. Only game score counts."
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+
+
+def markdown(results: Results) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\|<>*`&]|\](?=\())", r"\\\1", " ".join(text.split()))
+
+    rows, notes = rows_and_notes(results)
+    lines = [f"| {' | '.join(map(escaped, row))} |" for row in (HEADER, *rows)]
+    lines.insert(1, "|---" * len(HEADER) + "|")
+    footnotes = [f"{number}. {escaped(note)}" for number, note in enumerate(notes, start=1)]
+    return "\n".join([*lines, "", _LEGEND, "", *footnotes]).rstrip() + "\n"
+
+
+def latex(results: Results) -> str:
+    """It needs the packages booktabs and longtable."""
+
+    def escaped(text: str) -> str:
+        special = r"[\\~^<>|&%$#_{}]"
+        return re.sub(special, lambda m: _LATEX.get(m[0], rf"\{m[0]}"), " ".join(text.split()))
+
+    rows, notes = rows_and_notes(results)
+    header, *body = ("{}" + " & ".join(map(escaped, row)) + r" \\" for row in (HEADER, *rows))
+    table = [r"\begin{longtable}{llrrrrr}", r"\toprule", header, r"\midrule", r"\endhead", *body]
+    table += [r"\bottomrule", r"\end{longtable}"]
+    footnotes = [f"({number}) {note}" for number, note in enumerate(notes, start=1)]
+    return "\n".join(table + [rf"\par {escaped(note)}" for note in (_LEGEND, *footnotes)]) + "\n"
+
+
+def per_seed_csv(results: Results) -> str:
+    stream = io.StringIO()
+    records = list(map(_record, results.runs))
+    writer = csv.DictWriter(stream, records[0] if records else [], lineterminator="\n")
+    writer.writeheader()
+    for record in records:
+        writer.writerow({k: as_text(v) if isinstance(v, str) else v for k, v in record.items()})
+    return stream.getvalue()
+
+
+def _record(run: RunResult) -> dict[str, object]:
+    config = run.config
+    settings = {"agent": config.agent, "reward": config.reward, "seed": config.seed}
+    settings |= {"budget": config.steps, "extractor": config.graph}
+    outcome = {name: value for name, value in vars(run).items() if name not in ("config", "curve")}
+    return {"game": run.game} | settings | outcome | {"departures": "; ".join(departures(config))}
+
+
+def rows_and_notes(results: Results) -> tuple[list[list[str]], list[str]]:
+    """The cells under `HEADER`, and the footnotes that they number from 1."""
+    rows, notes = [], list[str]()
+
+    def marks(texts: list[str]) -> str:
+        notes.extend(text for text in dict.fromkeys(texts) if text not in notes)
+        numbers = sorted({notes.index(text) + 1 for text in texts})
+        return f" ({', '.join(map(str, numbers))})" if numbers else ""
+
+    for column in results.columns:
+        games = [game for game in results.games if results.cell(game, column)]
+        finished = [run for game in games for run in results.finished(game, column)]
+        label = ", ".join(column) + marks([d for run in finished for d in departures(run.config)])
+        for game in games:
+            runs, done = results.cell(game, column), results.finished(game, column)
+            failures = [
+                f"{game}, {', '.join(column)}, seed {run.config.seed} failed: {run.error}"
+                for run in runs
+                if run.state == "failed"
+            ]
+            seeds = f"{len(done)} of {len(runs)}{marks(failures)}"
+            rows.append([label, game, seeds, *_cells(results.scores(game, column), _absence(runs))])
+            label = ""
+        rows += _completion(results, column, len(games))
+    return rows, notes
+
+
+def _completion(results: Results, column: Column, planned: int) -> list[list[str]]:
+    figures, count = results.completion(column)
+    name = "% completion" + (f", {count} of {planned} games" if count < planned else "")
+    return [["", name, "", *_cells(figures, "")]] if count and planned > 1 else []
+
+
+def _absence(runs: list[RunResult]) -> str:
+    states = collections.Counter(run.state for run in runs)
+    return (
+        "not run"
+        if states["waiting"] == len(runs)
+        else "failed"
+        if states["failed"]
+        else "unfinished"
+    )
+
+
+def _cells(figures: list[Figure], absence: str) -> list[str]:
+    cells = []
+    for value, interval, published in figures:
+        bounds = " [{:.1f}, {:.1f}]".format(*interval) if interval else ""
+        cells.append(absence if value is None else f"{value:.1f}{bounds}")
+        cells.append("-" if published is None else f"{published:.1f}")
+    return cells

@@ -1,0 +1,68 @@
+"""Our agents keep the contract, and each kind of faulty part is named."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import pytest
+
+from hexjax import UserError, check_agent
+from hexjax.learning.parts import AGENTS
+from hexjax.models import CommandDecoder, FlatAgent, drrn, hex_rl, lstm_a2c, text_encoder
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_our_agents_keep_it(name):
+    assert check_agent(AGENTS[name]) is None
+
+
+class Counter(nn.Module):
+    """A text encoder that counts steps, and does so wrongly in the way that `fault` says."""
+
+    fault: str = ""
+
+    @nn.nowrap
+    def initial_carry(self, batch_size):
+        return jnp.zeros(batch_size)
+
+    def __call__(self, carry, tokens, lengths, is_first):
+        counts = []
+        for first in is_first:
+            carry = 1 + (carry if self.fault == "reset" else jnp.where(first, 0, carry))
+            counts.append(carry)
+        vectors = jnp.stack(counts)[..., None, None] + jnp.sin(tokens)[..., None]
+        vectors += {
+            "environment": jnp.sin(tokens.sum()),
+            "padding": jnp.sin(tokens.shape[-1]),
+            "two steps": jnp.sin(tokens.sum(axis=(0, 2)))[:, None, None],
+            "finite": 1 / lengths.sum(axis=-1)[..., None, None],
+        }.get(self.fault, 0)
+        return (carry[None] if self.fault == "shape" else carry), vectors
+
+
+@pytest.mark.parametrize(
+    "fault", ["shape", "environment", "padding", "reset", "two steps", "finite"]
+)
+def test_a_faulty_encoder(fault):
+    with pytest.raises(UserError, match=fault):
+        check_agent(lambda spec: lstm_a2c(spec).clone(text_encoder=Counter(fault)))
+
+
+def test_faulty_attention_and_decoder():
+    class Unmasked(nn.Module):
+        def __call__(self, graph, tokens, is_real):
+            return graph, jnp.ones_like(tokens) / len(tokens)
+
+    class Flattering(CommandDecoder):
+        def score(self, belief, commands):
+            return super().score(belief, jnp.maximum(commands, 0)) / 2
+
+    def careless(spec):
+        parts = {"text_attention": Unmasked(), "decoder": Flattering(spec.slots, spec.num_words, 8)}
+        return hex_rl(spec).clone(text_encoder=Counter(), **parts)
+
+    with pytest.raises(UserError, match=r"token attention.*likeliest.*padding.*A2C"):
+        check_agent(careless)
+
+
+def test_q_learning_refuses_a_memory():
+    with pytest.raises(UserError, match="Forgetful"):
+        check_agent(lambda spec: FlatAgent(text_encoder(spec), drrn(spec).decoder))

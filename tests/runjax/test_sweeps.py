@@ -1,0 +1,132 @@
+"""Jobs that take no time, locally and against stand-ins for Slurm's commands."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from runjax import UserError
+from runjax.sweeps import Cluster, Jobs
+
+# Run as a script, so that its functions are sent to the jobs whole.
+DRIVER = """
+import os, signal, sys, time
+from pathlib import Path
+from runjax.interrupts import deferred_interrupts
+from runjax.sweeps import Cluster, Jobs
+
+folder = Path(sys.argv[1])
+
+def fine():
+    return {"cpus": len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1}
+
+def broken():
+    raise ValueError("no such\\nthing")
+
+def killed():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def long():
+    if not (folder / "begun").exists():
+        with deferred_interrupts() as interrupted:
+            (folder / "begun").write_text(str(os.getpid()))
+            interrupted.wait(300)
+            time.sleep(0.5)
+            (folder / "saved").touch()
+
+slurm = Cluster("slurm", 3, 4, 1, "short", "lab", minutes=10)
+work = {name: globals()[name] for name in sys.argv[3:]}
+Jobs(folder).run(work, slurm if sys.argv[2] == "slurm" else Cluster(parallel=2))
+"""
+
+
+def drive(folder, launcher, *names):
+    command = [sys.executable, "-c", DRIVER, folder, launcher, *names]
+    return subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True)
+
+
+def pid_of_the_long_job(folder, process):
+    while not ((folder / "begun").exists() and (folder / "begun").read_text()):
+        assert process.poll() is None
+        time.sleep(0.05)
+    return int((folder / "begun").read_text())
+
+
+def test_a_failure_stops_no_other_job(tmp_path):
+    assert drive(tmp_path, "local", "broken", "killed", "fine").wait(120) == 0
+    broken, killed, fine = map(Jobs(tmp_path).status, ("broken", "killed", "fine"))
+    assert (broken["state"], broken["error"]) == ("failed", "no such thing")
+    assert "Traceback" in next((tmp_path / broken["log"]).glob("*.out")).read_text()
+    assert (killed["state"], "died" in killed["error"]) == ("failed", True)
+    assert (fine["state"], fine["cpus"]) == ("done", 1)
+
+
+def test_ctrl_c_lets_jobs_save_and_the_next_sweep_goes_on(tmp_path):
+    process, jobs = drive(tmp_path, "local", "long"), Jobs(tmp_path)
+    pid = pid_of_the_long_job(tmp_path, process)
+    assert jobs.is_under_way("long")
+    with pytest.raises(UserError, match="another sweep"):
+        jobs.run({}, Cluster())
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+    assert process.wait(120) != 0
+    assert (tmp_path / "saved").exists()
+    assert not psutil.pid_exists(pid)
+    assert jobs.status("long")["state"] == "stopped"
+    assert drive(tmp_path, "local", "long").wait(120) == 0
+    assert jobs.status("long")["state"] == "done"
+
+
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    scripts = {
+        "sbatch": f'cp "$1" {folder}/script; echo x >> {folder}/count; echo Submitted batch job 7',
+        "squeue": f"cat {folder}/queue",
+        "scontrol": f'echo "$@" > {folder}/control',
+        "srun": f'while [ "$1" != {sys.executable} ]; do shift; done; exec "$@"',
+    }
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    (folder / "queue").write_text("7 PENDING")
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    return folder
+
+
+def test_slurm_gets_the_options_and_requeues_at_the_time_limit(tmp_path, slurm):
+    def start_task():
+        task = {"SLURM_JOB_ID": "8", "SLURM_ARRAY_JOB_ID": "7", "SLURM_ARRAY_TASK_ID": "0"}
+        return subprocess.Popen(["bash", slurm / "script"], env=os.environ | task)
+
+    jobs = Jobs(folder := tmp_path / "jobs")
+    for _ in range(2):
+        assert drive(folder, "slurm", "long", "fine").wait(120) == 0
+    assert (slurm / "count").read_text() == "x\n"  # what is in the queue is not submitted again
+    options = "partition=short account=lab gpus-per-node=1 cpus-per-task=4 time=10 array=0-1%2"
+    assert all(f"#SBATCH --{o}\n" in (slurm / "script").read_text() for o in options.split())
+    assert (jobs.status("fine")["state"], jobs.status("fine")["slurm_job"]) == ("queued", "7_1")
+
+    task = start_task()
+    os.kill(pid_of_the_long_job(folder, task), signal.SIGUSR2)
+    task.wait(120)
+    assert (slurm / "control").read_text() == "requeue 7_0\n"
+    assert jobs.is_under_way("long")
+    assert start_task().wait(120) == 0
+    assert jobs.status("long")["state"] == "done"
+
+    (slurm / "queue").write_text("")  # cancelled
+    assert not jobs.is_under_way("fine")
+    assert jobs.status("fine")["state"] == "failed"
+
+
+def test_a_refusal_by_slurm_is_one_message(tmp_path, slurm):
+    (slurm / "sbatch").write_text("#!/bin/sh\necho invalid partition >&2; exit 1\n")
+    with pytest.raises(UserError, match="invalid partition"):
+        Jobs(tmp_path / "jobs").run({"a": print, "b": print}, Cluster("slurm"))
+    with pytest.raises(UserError, match="--launcher slurm"):
+        Cluster(partition="short")
