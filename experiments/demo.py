@@ -1,5 +1,7 @@
 """The demo's time from a cold start, and how often its agent wins, trained and untrained.
 
+It also keeps the causes that each victory is given.
+
 python experiments/demo.py [--seeds 0 1 2]
 """
 
@@ -13,8 +15,14 @@ import tyro
 from recording import record, time_command
 
 import hexjax
-from hexjax.learning.a2c import A2C
 from hexjax.learning.compiled import initial_learner
+from hexjax.learning.parts import learning_rule
+
+
+def untrained(trained: hexjax.TrainedAgent) -> hexjax.TrainedAgent:
+    """With the parameters that its training began with."""
+    rule, key = learning_rule(trained.agent, trained.config), jax.random.key(trained.config.seed)
+    return dataclasses.replace(trained, params=initial_learner(rule, trained.encoder, key).params)
 
 
 def run_demo(folder: Path, seed: int, untrained_episodes: int) -> dict:
@@ -22,18 +30,24 @@ def run_demo(folder: Path, seed: int, untrained_episodes: int) -> dict:
     figures = time_command("hexjax", "demo", f"--out={out}", f"--seed={seed}")
     episodes = list(map(json.loads, (out / "trajectories.jsonl").read_text().splitlines()))
 
+    goals = json.loads((out / "explanations.json").read_text())["temporal"]
+    victories = [goal for goal in goals if goal["kind"] == "victory"]
+
+    def commands(goal: dict, steps: list[int]) -> str:
+        return ", ".join(episodes[goal["episode"]]["steps"][step]["command"] for step in steps)
+
     trained = hexjax.load(out)
-    a2c = A2C.of(trained.agent, trained.config.a2c)
-    params = initial_learner(a2c, trained.encoder, jax.random.key(seed)).params
-    untrained = hexjax.evaluate(
-        dataclasses.replace(trained, params=params),
-        hexjax.EvaluateConfig(episodes=untrained_episodes),
-    )
+    before = hexjax.evaluate(untrained(trained), hexjax.EvaluateConfig(untrained_episodes))
     return figures | {
         "seed": seed,
+        "env_steps": trained.env_steps,
         "wins": sum(episode["end"] == "victory" for episode in episodes),
         "commands": [len(episode["steps"]) for episode in episodes],
-        "untrained_wins": untrained.ends.count("victory"),
+        "replay_causes": [commands(goal, goal["causes"]) for goal in victories],
+        "filter_causes": [
+            commands(goal, goal["filtered"]["bayes+semantic"]["causes"]) for goal in victories
+        ],
+        "untrained_wins": before.ends.count("victory"),
         "untrained_episodes": untrained_episodes,
     }
 

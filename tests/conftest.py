@@ -23,6 +23,16 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module")
+def quick_compiles():
+    """For a module whose networks are tiny and hardly run, so that compiling is all their cost."""
+    import jax
+
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(scope="session")
 def story():
     """Finds a benchmark game by name, or skips the test."""

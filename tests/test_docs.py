@@ -13,7 +13,7 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, quick_compiles):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for example in EXAMPLE.findall(page.read_text()):

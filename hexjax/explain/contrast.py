@@ -73,7 +73,8 @@ def explain_instead(
         played, said_as = (_said_as(game, encoder, seen, text) for text in (probe.command, instead))
         chances = [_probability(probe, text) if text else None for text in (played, said_as)]
         verdict = _verdict(played, said_as, *chances)
-        triples, words = [], []
+        triples: list[dict[str, Any]] = []
+        words: list[dict[str, Any]] = []
         if played and said_as and all(chances) and verdict != "played":
             triples, words = _shifts(probe, encoder, played, said_as, source.config.top_k)
         outcomes = game.step_all([seen, seen], [probe.command, instead])
@@ -159,7 +160,7 @@ def _shifts(
     by_word = [log_odds(dataclasses.replace(probe, inputs=each), whole)[0] for each in texts]
     readable = np.array([titled(triple) is not None for triple in probe.triples], bool)
     deletions = ~np.eye(len(readable), dtype=bool)[readable]
-    by_triple = log_odds(probe, deletions) if readable.any() else []
+    by_triple: Any = log_odds(probe, deletions) if readable.any() else []
     triples = list(itertools.compress(probe.triples, readable))
     return largest("triple", triples, by_triple), largest("word", words, by_word)
 

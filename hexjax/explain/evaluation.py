@@ -160,7 +160,7 @@ def _decide(
     agent, inputs = trained.agent, packer.unpack(rows[None])
     carry, *outputs = agent.apply(params, carry, inputs)
     (beliefs, trace), inputs = jax.tree.map(lambda array: array[0], (outputs, inputs))
-    commands = agent.apply(params, beliefs, jax.random.split(key, len(rows)), method="sample")
+    commands: Any = agent.apply(params, beliefs, jax.random.split(key, len(rows)), method="sample")
     likeliest, probabilities = agent.apply(params, beliefs, _ALTERNATIVES, method="likeliest")
     pointed = jax.vmap(functools.partial(pointed_words, trained.encoder.spec.slots))
     on_edges = jax.vmap(edge_weights)(trace, inputs, pointed(beliefs, commands))

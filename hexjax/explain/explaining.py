@@ -179,7 +179,8 @@ def _tested(
 
 def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[str], list[int]]:
     """What `asked` did for the goals from it onwards, and the later ones that it served."""
-    lines, served, en_route, others, purposes = [], [], [], [], {}
+    lines, served, en_route, others = [], [], list[Finding](), list[Finding]()
+    purposes: dict[str, None] = {}
     for finding in findings:
         record = to_record(finding, source.config.explainer)
         if finding.goal == asked:

@@ -116,7 +116,7 @@ def _likeness(
 def _row(episodes: list[list[np.ndarray]]) -> dict[str, float | None]:
     """Steps of one episode are alike, so episodes are what is averaged."""
     means = np.array([np.mean(falls, axis=0) for falls in episodes])
-    row = {}
+    row: dict[str, float | None] = {}
     for name, column in zip(("comprehensiveness", "sufficiency"), means.T.tolist(), strict=True):
         row |= {name: statistics.mean(column), f"{name}_error": statistics.half_interval(column)}
     return row

@@ -100,7 +100,7 @@ def run_training(
         game.start(config.emulator_seed)  # a fault in the description must not claim the folder
         chosen, qa_checksum = (extractor, None) if extractor else named_extractor(config, game)
         qa_folder = expanded(config.qa_model)
-        settings = dataclasses.asdict(config) | {
+        settings: dict[str, Any] = dataclasses.asdict(config) | {
             "game": str(game.story.path) if expanded(name).is_file() else str(name),
             "game_checksum": _checksum(game),
             "extractor": extractor and name_of(extractor),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import json
 import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -129,11 +128,11 @@ def _changed(config: TrainConfig, settings: tuple[str, ...]) -> TrainConfig:
             raise UserError(f"{setting!r} is no NAME=VALUE of `hexjax train`; see its --help")
         group, _, last = name.rpartition(".")
         place = fields[group] if group else fields
+        kind = type(place[last])
         try:
-            value = text if isinstance(place[last], str) else json.loads(text.lower())
-        except ValueError:
-            value = None
-        if value is None or isinstance(value, bool) != isinstance(place[last], bool):
-            raise UserError(f"{name} needs a value like {place[last]}, got {text!r}")
-        place[last] = value
+            place[last] = (
+                {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+            )
+        except (KeyError, ValueError):
+            raise UserError(f"{name} needs a value like {place[last]}, got {text!r}") from None
     return from_json(TrainConfig, fields)

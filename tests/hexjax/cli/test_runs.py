@@ -23,6 +23,7 @@ from hexjax.learning.training import train_subwords
 from hexjax.models import hex_rl
 from runjax import DivergedError, UserError
 
+pytestmark = pytest.mark.usefixtures("compilation_cache")
 SIZES = {"embedding_size": 16, "hidden_size": 32, "node_size": 16, "graph_size": 16}
 SIZES |= {"max_tokens": 96, "max_triples": 48}
 CONFIG = hexjax.TrainConfig(
@@ -34,21 +35,6 @@ FLAGS = [
     *(f"--{name}={getattr(CONFIG, name)}" for name in ("max_changes", "max_idle")),
     *(f"--model.{name}={size}" for name, size in SIZES.items()),
 ]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def compilation_cache(tmp_path_factory):
-    from jax.experimental.compilation_cache import compilation_cache as cache
-
-    folder = str(tmp_path_factory.mktemp("compiled"))
-    cache.set_cache_dir(folder)
-    cache.reset_cache()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAX_COMPILATION_CACHE_DIR", folder)
-        patch.setenv("JAX_COMPILATION_CACHE_MAX_SIZE", "-1")
-        yield
-    cache.set_cache_dir(None)
-    cache.reset_cache()
 
 
 @pytest.fixture(scope="module")
@@ -177,12 +163,12 @@ def test_other_settings_or_another_game_are_refused(run, own_story, capsys):
     assert contents(run) == before
 
 
-def test_divergence_writes_no_checkpoint(tmp_path):
+def test_divergence_writes_no_checkpoint(tmp_path, capsys):
     wild = dataclasses.replace(CONFIG, a2c=hexjax.A2CConfig(reward_scale=1e30))
     with pytest.raises(DivergedError, match="finite"):
         hexjax.train("belfry", tmp_path, wild, progress=False)
-    with pytest.raises(UserError, match="no checkpoint"):
-        hexjax.load(tmp_path)
+    assert main(["explain", str(tmp_path)]) == 2
+    assert "no checkpoint" in capsys.readouterr().err
 
 
 def test_a_run_folder_causes_no_import(run):
@@ -255,6 +241,13 @@ def test_evaluate(run, belfry, capsys):
             assert sum(chances) < 1.001
             texts = (seen.look, seen.inventory, seen.text, seen.command or "")
             assert all(any(q["text"] in text for text in texts) for q in step["substrings"])
+
+    assert main(["explain", str(run), "--episode=0", "--step=2", "--json"]) == 0
+    reasons = json.loads(capsys.readouterr().out)["reasons"]
+    assert reasons == [reason["sentence"] for reason in episodes[0]["steps"][2]["explanation"]]
+    for flags, cause in (("--episode=11", "no episode 11"), ("--step=12", "no step 12")):
+        assert main(["explain", str(run), flags]) == 2
+        assert cause in capsys.readouterr().err
 
     fresh = hexjax.EvaluateConfig(episodes=3, max_commands=1, emulator_seeds="fresh")
     assert len({e["emulator_seed"] for e in hexjax.evaluate(run, fresh).trajectories()}) == 3

@@ -6,7 +6,15 @@ import pytest
 
 from hexjax import UserError, check_agent
 from hexjax.learning.parts import AGENTS
-from hexjax.models import CommandDecoder, FlatAgent, drrn, hex_rl, lstm_a2c, text_encoder
+from hexjax.models import (
+    CommandDecoder,
+    FlatAgent,
+    drrn,
+    graph_encoder,
+    hex_rl,
+    lstm_a2c,
+    text_encoder,
+)
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -33,17 +41,27 @@ class Counter(nn.Module):
             "environment": jnp.sin(tokens.sum()),
             "padding": jnp.sin(tokens.shape[-1]),
             "two steps": jnp.sin(tokens.sum(axis=(0, 2)))[:, None, None],
-            "finite": 1 / lengths.sum(axis=-1)[..., None, None],
         }.get(self.fault, 0)
         return (carry[None] if self.fault == "shape" else carry), vectors
 
 
-@pytest.mark.parametrize(
-    "fault", ["shape", "environment", "padding", "reset", "two steps", "finite"]
-)
+@pytest.mark.parametrize("fault", ["shape", "environment", "padding", "reset", "two steps"])
 def test_a_faulty_encoder(fault):
     with pytest.raises(UserError, match=fault):
         check_agent(lambda spec: lstm_a2c(spec).clone(text_encoder=Counter(fault)))
+
+
+def test_a_layer_that_fails_on_an_empty_graph():
+    class Averaging(nn.Module):
+        def __call__(self, graph, key=None):
+            return graph.nodes / (graph.edges > 0).sum(), None
+
+    def fragile(spec):
+        graph = graph_encoder(spec).clone(layer=Averaging())
+        return lstm_a2c(spec).clone(text_encoder=Counter(), graph_encoder=graph)
+
+    with pytest.raises(UserError, match="not finite"):
+        check_agent(fragile)
 
 
 def test_faulty_attention_and_decoder():

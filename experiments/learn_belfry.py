@@ -1,0 +1,69 @@
+"""Checks that each agent learns to win the bundled game, which it cannot do untrained.
+
+python experiments/learn_belfry.py [--agents drrn tdqn]
+
+It fails unless the trained agent wins at least half of 20 games of 100 commands, and the untrained
+one does not. Each has its preset, with the rule extractor and the demo's sizes and A2C weights.
+"""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+import tyro
+from demo import untrained
+from recording import record
+
+import hexjax
+from hexjax.learning.config import DEMO
+from hexjax.learning.presets import PRESETS
+from runjax.devices import prepare_process
+
+GAMES = hexjax.EvaluateConfig(episodes=20, max_commands=100)
+
+
+def wins(trained: hexjax.TrainedAgent) -> int:
+    return hexjax.evaluate(trained, GAMES).ends.count("victory")
+
+
+def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
+    own = hexjax.preset(agent, graph="rules")
+    limits = {"max_tokens": DEMO.model.max_tokens, "max_triples": DEMO.model.max_triples}
+    config = dataclasses.replace(
+        own,
+        model=dataclasses.replace(own.model, **limits, max_actions=24),
+        a2c=dataclasses.replace(DEMO.a2c, discount=own.a2c.discount),
+    )
+    for steps in range(stride, most_steps + 1, stride):
+        config = dataclasses.replace(config, steps=steps)
+        summary = hexjax.train("belfry", out, config)
+        if summary.mean_score >= 40:
+            break
+    trained = hexjax.load(out)
+    before, after = wins(untrained(trained)), wins(trained)
+    record(
+        f"belfry_{agent}",
+        config=dataclasses.asdict(config),
+        env_steps=summary.env_steps,
+        mean_score=summary.mean_score,
+        episodes=GAMES.episodes,
+        untrained_wins=before,
+        wins=after,
+    )
+    return before < GAMES.episodes / 2 <= after
+
+
+def main(
+    agents: tuple[str, ...] = tuple(PRESETS),
+    out: Path = Path("runs/belfry"),
+    stride: int = 20_000,
+    most_steps: int = 200_000,
+) -> None:
+    """Each trains in strides until it averages 40 of the 50 points."""
+    prepare_process()
+    if failed := [agent for agent in agents if not check(agent, out / agent, stride, most_steps)]:
+        sys.exit(f"not learnt: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
