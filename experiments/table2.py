@@ -4,10 +4,9 @@ python experiments/table2.py --protocol small --dry-run
 python experiments/table2.py --protocol paper --launcher slurm --partition gpu --gpus 1 --cpus 8
 """
 
-import tyro
-from text_games import script
+from text_games import run
 
 AGENTS = {"game+im": ("hex-rl",), "game": ("hex-rl", "lstm-a2c", "kg-a2c", "sha-kg", "qbert")}
 
 if __name__ == "__main__":
-    tyro.cli(script("table2", AGENTS))
+    run("table2", AGENTS)

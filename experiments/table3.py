@@ -1,7 +1,6 @@
 """HEX-RL's table 3. It takes the flags of table2.py, and shares its runs of HEX-RL."""
 
-import tyro
-from text_games import script
+from text_games import run
 
 if __name__ == "__main__":
-    tyro.cli(script("table3", {"game+im": ("hex-rl",), "game": ("tdqn", "drrn")}))
+    run("table3", {"game+im": ("hex-rl",), "game": ("tdqn", "drrn")})

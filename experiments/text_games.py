@@ -1,9 +1,8 @@
 """What table2.py and table3.py share: their runs, their result file and its table in the docs."""
 
 import dataclasses
-import logging
 import re
-from collections.abc import Callable
+import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,7 +13,11 @@ import hexjax
 from hexjax.games.catalogue import PAPER_GAMES
 from hexjax.learning.presets import PRESETS
 from hexjax.sweeping.exports import export
+from hexjax.sweeping.plan import SEEDS, plan
+from hexjax.sweeping.results import RunResult
 from hexjax.sweeping.tables import markdown
+from runjax import UserError
+from runjax.cli import run_command
 from runjax.files import write_text
 
 PAGE = Path(__file__).parent.parent / "docs" / "results.md"
@@ -22,7 +25,7 @@ _ALL = {"game+im": ("hex-rl",), "game": tuple(PRESETS)}
 _LOCAL = hexjax.Cluster()
 
 
-def script(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> Callable[..., None]:
+def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
     def main(
         protocol: Literal["small", "paper"] = "small",
         games: tuple[str, ...] = PAPER_GAMES,
@@ -35,9 +38,8 @@ def script(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> Callable[
         cluster: Annotated[hexjax.Cluster, tyro.conf.arg(name="")] = _LOCAL,
     ) -> None:
         """Runs what the result file lacks. --games, --agents, --rewards and --seeds pick a part."""
-        logging.basicConfig(format="%(message)s")
-        for package in ("hexjax", "runjax"):
-            logging.getLogger(package).setLevel(logging.INFO)
+        if others := set(games) - set(PAPER_GAMES):
+            raise UserError(f"the paper has no {', '.join(others)}; `hexjax sweep` takes any game")
         label = f"text_games_{protocol}" + (f"_{steps}" if steps else "")
         file, folder = RESULTS / f"{label}.json", out / label
         whole = hexjax.SweepConfig(
@@ -48,32 +50,46 @@ def script(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> Callable[
             for reward, own in agents_by_reward.items()
             if reward in rewards and (some := tuple(a for a in own if a in agents))
         ]
+        if not parts:
+            raise UserError(f"{name} has none of those agents with those rewards")
         for part in parts if dry_run or len(parts) > 1 else ():
             hexjax.sweep(folder, part, cluster, dry_run=True)
         if dry_run:
             return
+        everything = dataclasses.replace(whole, seeds=max(seeds or 0, SEEDS[protocol]))
         try:
             for part in parts:
                 hexjax.sweep(folder, part, cluster)
         finally:
-            _publish(label, _collect(folder, whole, _ALL))
-            export(_collect(folder, whole, agents_by_reward), folder / name)
+            runs = _merged(everything, parts, folder)
+            _publish(label, hexjax.Results(runs))
+            own = [run for run in runs if run.config.agent in agents_by_reward[run.config.reward]]
+            export(hexjax.Results(tuple(own)), folder / name)
             print(f"The table, per-seed CSV and curves are in {folder / name}")
 
-    return main
+    sys.exit(run_command("hexjax", "", {"": main}, None))
 
 
-def _collect(
-    folder: Path, whole: hexjax.SweepConfig, agents_by_reward: dict[str, tuple[str, ...]]
-) -> hexjax.Results:
-    runs: tuple = ()
-    for reward, agents in agents_by_reward.items():
-        part = dataclasses.replace(whole, agents=agents, rewards=(reward,))
-        runs += hexjax.sweep(folder, part, hexjax.Cluster("none"), dry_run=True).runs
-    return hexjax.Results(runs)
+def _merged(
+    whole: hexjax.SweepConfig, parts: list[hexjax.SweepConfig], folder: Path
+) -> tuple[RunResult, ...]:
+    """Every cell of both tables: as it stands here, or else as recorded, or else not run."""
+    runs = [
+        RunResult(planned.game, planned.config, "waiting", game_max=0)
+        for reward, agents in _ALL.items()
+        for planned in plan(dataclasses.replace(whole, agents=agents, rewards=(reward,)))
+    ]
+    runs += hexjax.Results.read(whole.known).runs if whole.known else ()
+    for part in parts:
+        here = hexjax.sweep(folder, part, hexjax.Cluster("none"), dry_run=True).runs
+        runs += [run for run in here if run.state != "waiting"]
+    return tuple({(run.game, run.column, run.config.seed): run for run in runs}.values())
 
 
 def _publish(label: str, results: hexjax.Results) -> None:
     write_text(RESULTS / f"{label}.json", results.to_json())
-    place = re.compile(rf"(?<=<!-- {label} -->\n).*?(?=<!-- end -->)", re.S)
-    write_text(PAGE, place.sub(lambda _: f"\n{markdown(results)}\n", PAGE.read_text()))
+    page, start = PAGE.read_text(), f"<!-- {label} -->\n"
+    if start not in page:
+        page += f"\n## {label}\n\n{start}<!-- end -->\n"
+    place = re.compile(rf"(?<={start}).*?(?=<!-- end -->)", re.S)
+    write_text(PAGE, place.sub(lambda _: f"\n{markdown(results)}\n", page))

@@ -58,7 +58,7 @@ def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]
     for name, command in commands.items():
         words = name.split()
         if arguments[: len(words)] == words:
-            return _parse(f"{program} {name}", command, arguments[len(words) :])()
+            return _parse(" ".join([program, *words]), command, arguments[len(words) :])()
     if arguments == ["--version"]:
         return print(f"{program} {importlib.metadata.version('hexmem')}")
     if arguments and arguments[-1] not in ("-h", "--help"):

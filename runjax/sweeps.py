@@ -97,22 +97,27 @@ class Jobs:
             return True
         return False
 
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other sweeps out of the folder."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = self.lock("sweep").acquire()
+        except filelock.Timeout:
+            raise UserError(f"another sweep is using {self.folder.parent}; wait") from None
+        with lock:
+            yield
+
     def run(self, work: Mapping[str, Callable[[], Any]], cluster: Cluster) -> None:
-        """Local jobs are waited for, and Slurm's are only submitted.
+        """Call it while `claimed`. Local jobs are waited for, and Slurm's are only submitted.
 
         Args:
             work: by name, functions that resume where they were, and return facts for the status.
         """
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as held:
-            try:
-                held.enter_context(self.lock("sweep"))
-            except filelock.Timeout:
-                raise UserError(f"another sweep is using {self.folder.parent}; wait") from None
-            jobs = [_Job(self, name, each) for name, each in work.items()]
-            jobs = [job for job in jobs if not self.is_under_way(job.name)]
-            if jobs and cluster.launcher != "none":
-                (self._submit if cluster.launcher == "slurm" else self._run_here)(jobs, cluster)
+        jobs = [_Job(self, name, each) for name, each in work.items()]
+        jobs = [job for job in jobs if not self.is_under_way(job.name)]
+        if jobs and cluster.launcher != "none":
+            (self._submit if cluster.launcher == "slurm" else self._run_here)(jobs, cluster)
 
     def _submit(self, jobs: list["_Job"], cluster: Cluster) -> None:
         import submitit
@@ -159,17 +164,11 @@ class Jobs:
         import submitit
 
         executor = submitit.LocalExecutor(self.folder / "logs" / job.name)
-        named = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        gpus = [int(n) for n in named if n.isdecimal()] or list(range(cluster.slots * cluster.gpus))
-        executor.update_parameters(
-            timeout_min=_NO_LIMIT,
-            gpus_per_node=cluster.gpus,
-            visible_gpus=_share(gpus, slot, cluster.gpus),
-            stderr_to_stdout=True,
-        )
-        self.note(job.name, state="queued", error=None, slurm_job=None, log=f"logs/{job.name}")
+        executor.update_parameters(timeout_min=_NO_LIMIT, stderr_to_stdout=True)
         cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        job = dataclasses.replace(job, cpus=_share(cpus, slot, cluster.cpus), is_local=True)
+        gpus = ",".join(_share(_visible_gpus(), slot, cluster.gpus)) if cluster.gpus else ""
+        job = dataclasses.replace(job, cpus=_share(cpus, slot, cluster.cpus), gpus=gpus)
+        self.note(job.name, state="queued", error=None, slurm_job=None, log=f"logs/{job.name}")
         _log.info("%s: started", job.name)
         with _deaf_to_ctrl_c():
             return executor.submit(job)
@@ -186,12 +185,14 @@ class _Job:
     name: str
     work: Callable[[], Any]
     cpus: tuple[int, ...] = ()
-    is_local: bool = False
+    gpus: str | None = None
+    """None under Slurm, which hands them out itself."""
 
     def __call__(self) -> None:
         if self.cpus:
             os.sched_setaffinity(0, self.cpus)  # before JAX counts them
-        if self.is_local:
+        if self.gpus is not None:
+            os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         prepare_process()
         with self.jobs.lock(self.name):
@@ -214,9 +215,20 @@ class _Job:
         return submitit.helpers.DelayedSubmission(self)
 
 
-def _share(items: list[int], slot: int, count: int) -> tuple[int, ...]:
+def _share(items: list[Any], slot: int, count: int) -> tuple[Any, ...]:
     """A slot's `count` items; slots share them if there are too few."""
     return tuple(items[(slot * count + place) % len(items)] for place in range(count) if items)
+
+
+def _visible_gpus() -> list[str]:
+    names = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
+    if "CUDA_VISIBLE_DEVICES" not in os.environ and shutil.which("nvidia-smi"):
+        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        listed = subprocess.run(command, capture_output=True, text=True)
+        names = [] if listed.returncode else listed.stdout.split()
+    if not names:
+        raise UserError("no GPU was found; name one in CUDA_VISIBLE_DEVICES, or leave out --gpus")
+    return names
 
 
 def _is_in_queue(job: str) -> bool:

@@ -30,6 +30,8 @@ def compare(
     config: Annotated[CompareConfig, tyro.conf.arg(name="")],
     agent: tuple[str, ...] = (),
     explainer: tuple[str, ...] = (),
+    game: str | None = None,
+    qa_model: str | None = None,
     json: tyro.conf.FlagCreatePairsOff[bool] = False,
 ) -> None:
     """Set runs side by side: score, speed, parameters, and explainers on the same steps.
@@ -38,17 +40,29 @@ def compare(
         folders: The --out folders of `hexjax train`.
         agent: Each MODULE:FACTORY again that a run was trained with.
         explainer: Your own, as MODULE:FUNCTION, to be tested beside ours.
+        game: The story file of all the runs, if it has moved.
+        qa_model: The question-answering model, if it has moved.
         json: Print the figures as JSON.
     """
     prepare_process()
     from hexjax.learning.parts import imported
     from hexjax.learning.training import KIND
 
-    factories = {name: imported(name, "agent") for name in agent}
+    # By the function's name alone, since a script's own agent is recorded as __main__:NAME.
+    factories = {name.partition(":")[2]: imported(name, "agent") for name in agent}
+    factories |= {name: imported(name, "agent") for name in agent}
     explainers = {name: imported(name, "explainer") for name in explainer}
     names = [str(runs.reading(folder, KIND).config.get("agent")) for folder in folders]
     pairs = zip(folders, names, strict=True)
-    agents = [hexjax.load(folder, agent=factories.get(name)) for folder, name in pairs]
+    agents = [
+        hexjax.load(
+            folder,
+            agent=factories.get(name) or factories.get(name.partition(":")[2]),
+            game=game,
+            qa_model=qa_model,
+        )
+        for folder, name in pairs
+    ]
     rows = hexjax.compare(agents, config, explainers=explainers)
     if json:
         return print(json_module.dumps(list(map(dataclasses.asdict, rows))))

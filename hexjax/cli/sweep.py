@@ -8,6 +8,7 @@ import tyro
 import hexjax
 from hexjax.cli.printing import print_table
 from hexjax.sweeping.plan import SweepConfig
+from runjax import UserError
 from runjax.sweeps import Cluster
 from runjax.terminal import say
 
@@ -37,3 +38,5 @@ def sweep(
         for number, note in enumerate(notes, start=1):
             say(f"({number}) {note}", "dim")
         say(f"results.json, table.md, table.tex, seeds.csv and curves.pdf are in {out}")
+    if not dry_run and (failed := sum(run.state == "failed" for run in results.runs)):
+        raise UserError(f"{failed} of the runs failed; their logs are in {out / 'jobs'}")

@@ -113,6 +113,8 @@ def explain_step(
         episodes = [(episode, trajectory)]
         (findings,) = find_causes(source.replayer, episodes, source.rollouts, source.calm, config)
         lines, goals = _roles(source, asked, [f for f in findings if f.goal.index >= step])
+        if asked.kind and asked not in trajectory.goals():
+            lines.insert(0, f"{prose.headline(asked)} It repeats an earlier step.")
         why = [f"Because: {' '.join(asked.reasons)}"] if asked.reasons else []
         text = "\n".join([prose.deed(asked, with_reason=False), *why, *lines])
         notes = source.notes if config.explainer == "filters" else []

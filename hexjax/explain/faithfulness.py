@@ -66,6 +66,8 @@ def measure_faithfulness(
         } | {name: _scores_of(name, explainer, probe) for name, explainer in explainers.items()}
         if not scores["attention"].any():
             del scores["attention"], scores["random_weights"]
+        if not scores["gradient"].any():  # a graph encoder that ignores `Nodes.scales`
+            del scores["gradient"]
         tops = {name: top_triples(np.atleast_2d(each), top_k) for name, each in scores.items()}
         probability, by_name = _falls(probe, tops)
         for name, fall in by_name.items():

@@ -105,7 +105,9 @@ class Trajectory:
         firsts: dict[tuple, Step] = {}
         for step in self.steps:
             if step.kind:
-                firsts.setdefault((step.outcome, step.effects), step)
+                # Rooms may share a title, so an arrival that pays is never taken for a repeat.
+                arrival = step.index if step.is_move and step.reward > 0 else None
+                firsts.setdefault((step.outcome, step.effects, arrival), step)
         return list(firsts.values())
 
     def step(self, index: int) -> Step:

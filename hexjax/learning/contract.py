@@ -48,13 +48,17 @@ def check_agent(factory: AgentFactory, model: ModelConfig = _SMALL) -> None:
             episodes += advance(extract_by_rules, episodes[-1:], [seen])
         steps = encoder.encode_all(game, episodes)
         padded = Encoder(game.info, subwords, roomy, encoder.needs).encode_all(game, episodes)
-    trial = _Trial(agent, encoder, steps, padded)
-    faults = list(trial.of_shapes()) or [
-        *trial.of_steps(),
-        *trial.of_attention(),
-        *trial.of_gradients(),
-        *trial.of_decoder(),
-    ]
+    try:
+        trial = _Trial(agent, encoder, steps, padded)
+        faults = list(trial.of_shapes()) or [
+            *trial.of_steps(),
+            *trial.of_grounding(),
+            *trial.of_attention(),
+            *trial.of_gradients(),
+            *trial.of_decoder(),
+        ]
+    except Exception as error:
+        raise UserError(f"the agent breaks the contract: it raises {error!r}") from error
     if faults:
         raise UserError(f"the agent breaks the contract: {'; '.join(faults)}")
 
@@ -117,6 +121,14 @@ class _Trial:
         early, late = (jax.tree.map(lambda x, t=t: x[t : t + 1], self.inputs) for t in range(2))
         if differs(np.s_[1], self.apply(self.carry, early)[0], late, np.s_[0:1]):
             yield "two steps at once differ from one step after the other"
+
+    def of_grounding(self) -> Iterator[str]:
+        if self.beliefs.word_attention is not None:
+            parts = self.inputs.subgraphs
+            bare = self.inputs.replace(subgraphs=parts._replace(edges=0 * parts.edges))
+            texts = (bare, bare.replace(tokens=bare.tokens[..., ::-1]))
+            if not _agree(*(self.apply(self.carry, each)[1].state for each in texts)):
+                yield "it is grounded, but the text reaches its policy past the sub-graphs"
 
     def of_attention(self) -> Iterator[str]:
         trace, inputs = jax.tree.map(lambda array: array[1, 0], (self.trace, self.inputs))

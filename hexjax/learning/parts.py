@@ -40,9 +40,12 @@ def agent_factory(name: str) -> AgentFactory:
 def imported(name: str, what: str) -> Any:
     """The user's own MODULE:NAME."""
     try:
-        return pkgutil.resolve_name(name)
+        found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(f"cannot import the {what} {name} ({error}); check PYTHONPATH") from None
+    if not callable(found):
+        raise UserError(f"the {what} {name} is no function; give MODULE:FUNCTION")
+    return found
 
 
 def assemble(

@@ -12,10 +12,10 @@ from hexjax.learning.presets import PRESETS, preset
 from runjax import UserError
 from runjax.settings import flattened, from_json, require_at_least, require_types
 
-_SEEDS = {"paper": 5, "small": 3}
+SEEDS = {"paper": 5, "small": 3}
 _SMALL_STEPS = 100_000
 _OWN_AXES = ("agent", "reward", "seed", "steps")
-_IMMATERIAL = ("qa_model", "workers", "checkpoint_seconds")
+_IMMATERIAL = ("workers", "checkpoint_seconds")
 # Steps per CPU-second on zork1 under the small protocol, and how much each setting slows that.
 _RATES = {"lstm-a2c": 250, "kg-a2c": 220, "qbert": 180, "sha-kg": 130, "drrn": 40, "tdqn": 30}
 _USUAL_RATE = 150
@@ -75,7 +75,7 @@ class Planned(NamedTuple):
 def plan(config: SweepConfig) -> list[Planned]:
     """Seed by seed, so that a table fills evenly."""
     planned = []
-    seeds = range(config.seeds or _SEEDS[config.protocol])
+    seeds = range(config.seeds or SEEDS[config.protocol])
     for seed, agent, game in itertools.product(seeds, config.agents, config.games):
         own = _changed(under_protocol(agent, config.protocol), config.settings)
         for reward in config.rewards or (own.reward,):
@@ -105,6 +105,10 @@ def under_protocol(agent: str, protocol: str) -> TrainConfig:
 def differences(config: TrainConfig, other: TrainConfig) -> dict[str, tuple[Any, Any]]:
     """The settings that bear on a result and differ, apart from the axes of a sweep."""
     ours, theirs = (flattened(dataclasses.asdict(each)) for each in (config, other))
+    for each in (ours, theirs):  # a model's folder may move
+        each["qa_model"] = (
+            Path(each["qa_model"]).name if config.graph == other.graph == "qa" else ""
+        )
     names = [name for name in ours if name not in (*_OWN_AXES, *_IMMATERIAL)]
     return {name: (ours[name], theirs[name]) for name in names if ours[name] != theirs[name]}
 

@@ -48,6 +48,7 @@ def sweep(
     before = list(map(folder.result, planned))
     wanted = [(run, now) for run, now in zip(planned, before, strict=True) if now.state != "done"]
     if cluster.launcher != "none":
+        _require_readers([run.config for run, _ in wanted])
         _announce(wanted, len(planned), cluster, is_listed=dry_run)
     if dry_run:
         return Results(tuple(before))
@@ -57,11 +58,12 @@ def sweep(
         )
         for run, _ in wanted
     }
-    try:
-        folder.jobs.run(work, cluster)
-    finally:
-        results = Results(tuple(map(folder.result, planned)))
-        export(results, out)
+    with folder.jobs.claimed():
+        try:
+            folder.jobs.run(work, cluster)
+        finally:
+            results = Results(tuple(map(folder.result, planned)))
+            export(results, out)
     return results
 
 
@@ -69,6 +71,13 @@ def _facts(game: str) -> tuple[str, int]:
     """Its name and its highest score."""
     with Game(game, valid_actions="off") as opened:
         return known_name(opened.story), opened.info.max_score
+
+
+def _require_readers(configs: list[TrainConfig]) -> None:
+    """A mistyped path would fail every run. A name on the hub is not looked up."""
+    for name in {config.qa_model for config in configs if config.graph == "qa"}:
+        if name.startswith(("/", ".", "~")) and not expanded(name).is_dir():
+            raise UserError(f"there is no model folder at {name}; check qa-model")
 
 
 def _announce(
@@ -124,7 +133,8 @@ class _Folder:
                 return RunResult(name, config, "failed", most, error=str(error))
             if changed := ", ".join(differences(saved, config)):
                 raise UserError(f"{stored.path} has other settings ({changed}); use another --out")
-            config = dataclasses.replace(config, steps=max(config.steps, saved.steps))
+            if summary.get("env_steps", 0) >= config.steps + config.window * config.environments:
+                config = dataclasses.replace(config, steps=summary["env_steps"])  # it went further
         is_done = summary.get("env_steps", 0) >= config.steps
         state = "done" if is_done else status["state"].replace("done", "stopped")
         return RunResult(

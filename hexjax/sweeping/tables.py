@@ -5,12 +5,21 @@ import csv
 import io
 import re
 
-from hexjax.sweeping.plan import departures
+from hexjax.sweeping.plan import SEEDS, departures
 from hexjax.sweeping.results import Column, Figure, Results, RunResult
 from runjax.tables import as_text
 
 HEADER = ["Agent", "Game", "Seeds", "Eps.", "Published", "Max", "Published"]
 _LEGEND = "Means over seeds, with 95% bootstrap intervals. Only game score counts."
+_STANDING = {  # under either protocol; docs/baselines.md has them all
+    "hex-rl": "hexmem's loss weights, vocabulary and attention, not the released code's",
+    "lstm-a2c": "GRUs, and hexmem's loss weights",
+    "kg-a2c": "hexmem's rules in place of OpenIE, and its loss weights",
+    "sha-kg": "hexmem's rules in place of OpenIE, and its loss weights and attention",
+    "qbert": "no structured exploration, and hexmem's loss weights",
+    "drrn": "one GRU for all texts, and commands read as a template and words",
+    "tdqn": "one GRU for all texts, and eight environments",
+}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">": "$>$", "|": "$|$"}
 
 
@@ -70,7 +79,13 @@ def rows_and_notes(results: Results) -> tuple[list[list[str]], list[str]]:
     for column in results.columns:
         games = [game for game in results.games if results.cell(game, column)]
         finished = [run for game in games for run in results.finished(game, column)]
-        label = ", ".join(column) + marks([d for run in finished for d in departures(run.config)])
+        apart = [departure for run in finished for departure in departures(run.config)]
+        if any(0 < len(results.finished(game, column)) < SEEDS["paper"] for game in games):
+            apart.append("fewer seeds than five")
+        if any(run.config.graph == "qa" for run in finished):
+            apart.append("the questions are not answered by the paper's ALBERT, tuned on JerichoQA")
+        apart += [_STANDING[column[0]]] if finished and column[0] in _STANDING else []
+        label = ", ".join(column) + marks(apart)
         for game in games:
             runs, done = results.cell(game, column), results.finished(game, column)
             failures = [

@@ -24,6 +24,11 @@ folder = Path(sys.argv[1])
 def fine():
     return {"cpus": len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1}
 
+def gpu():
+    return {"gpu": os.environ["CUDA_VISIBLE_DEVICES"]}
+
+other_gpu = gpu
+
 def broken():
     raise ValueError("no such\\nthing")
 
@@ -40,7 +45,9 @@ def long():
 
 slurm = Cluster("slurm", 3, 4, 1, "short", "lab", minutes=10)
 work = {name: globals()[name] for name in sys.argv[3:]}
-Jobs(folder).run(work, slurm if sys.argv[2] == "slurm" else Cluster(parallel=2))
+local = Cluster(parallel=2, gpus=int("GPU-" in os.environ.get("CUDA_VISIBLE_DEVICES", "")))
+with Jobs(folder).claimed():
+    Jobs(folder).run(work, slurm if sys.argv[2] == "slurm" else local)
 """
 
 
@@ -65,12 +72,21 @@ def test_a_failure_stops_no_other_job(tmp_path):
     assert (fine["state"], fine["cpus"]) == ("done", 1)
 
 
+def test_each_slot_gets_one_of_the_named_gpus(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-a,GPU-b")
+    assert drive(tmp_path, "local", "gpu", "other_gpu").wait(120) == 0
+    assert [Jobs(tmp_path).status(name)["gpu"] for name in ("gpu", "other_gpu")] == [
+        "GPU-a",
+        "GPU-b",
+    ]
+
+
 def test_ctrl_c_lets_jobs_save_and_the_next_sweep_goes_on(tmp_path):
     process, jobs = drive(tmp_path, "local", "long"), Jobs(tmp_path)
     pid = pid_of_the_long_job(tmp_path, process)
     assert jobs.is_under_way("long")
-    with pytest.raises(UserError, match="another sweep"):
-        jobs.run({}, Cluster())
+    with pytest.raises(UserError, match="another sweep"), jobs.claimed():
+        pass
     os.killpg(process.pid, signal.SIGINT)  # as a terminal does
     assert process.wait(120) != 0
     assert (tmp_path / "saved").exists()

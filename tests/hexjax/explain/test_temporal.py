@@ -123,6 +123,13 @@ def test_zork_needs_the_window_the_rug_and_the_trap_door_but_not_the_egg(zork):
     assert not {"get egg", "get garlic", "open sack", "get rope"} & set(passage)
 
 
+def test_rooms_that_share_a_title_are_separate_goals(story):
+    with hexjax.Game(story("detective")) as game:
+        seen = list(play_walkthrough(game))
+        goals = played(game, [each.command for each in seen[1:]]).goals()
+    assert sum(goal.reward for goal in goals) == seen[-1].score - seen[0].score
+
+
 def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
     game, commands = zork[0], [*zork[1][:9], "w", "open case", "put egg in case", "take egg"]
     *_, entry = explain_run(game.story.path, commands=commands).temporal

@@ -9,6 +9,7 @@ from hexjax.learning.parts import AGENTS
 from hexjax.models import (
     CommandDecoder,
     FlatAgent,
+    HierarchicalAttention,
     drrn,
     graph_encoder,
     hex_rl,
@@ -79,6 +80,22 @@ def test_faulty_attention_and_decoder():
 
     with pytest.raises(UserError, match=r"token attention.*likeliest.*padding.*A2C"):
         check_agent(careless)
+
+
+def test_a_grounded_agent_needs_the_residual():
+    class Bare(HierarchicalAttention):
+        def __call__(self, query, *graph):
+            joint, *attention = super().__call__(query, *graph)
+            return joint - query, *attention
+
+    with pytest.raises(UserError, match=r"contract: it is grounded[^;]*$"):
+        check_agent(lambda spec: hex_rl(spec).clone(graph_attention=Bare()))
+
+
+def test_an_exception_is_a_fault_with_its_cause():
+    with pytest.raises(UserError, match="it raises") as caught:
+        check_agent(lambda spec: lstm_a2c(spec).clone(graph_encoder=nn.Dense(3)))
+    assert isinstance(caught.value.__cause__, TypeError)
 
 
 def test_q_learning_refuses_a_memory():

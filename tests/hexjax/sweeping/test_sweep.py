@@ -86,6 +86,7 @@ def test_figures_by_hand():
     assert "| ztuu | 0 of 1 | not run | 5.1 |" in table
     assert "% completion, 2 of 3 games" in table
     assert "1. 100,000 steps, not 1,600,000" in table
+    assert "fewer seeds than five" in table
 
 
 def test_text_stays_text():
@@ -124,7 +125,7 @@ def test_a_sweep_with_a_failure_goes_on_and_is_not_repeated(tmp_path, capsys, mo
 
     (out / "jobs").mkdir(parents=True)
     (out / "belfry_lstm-a2c_game_0").write_text("in the way")
-    assert main(command.split()) == 0
+    assert main(command.split()) == 2
     assert "1 of 2" in capsys.readouterr().out
     failed, done = Results.read(out / "results.json").runs
     assert (failed.state, "is a file" in failed.error) == ("failed", True)
@@ -144,5 +145,7 @@ def test_a_sweep_with_a_failure_goes_on_and_is_not_repeated(tmp_path, capsys, mo
     assert hexjax.sweep(tmp_path / "other", elsewhere, Cluster("none")).runs[1] == done
     longer = hexjax.sweep(out, dataclasses.replace(elsewhere, steps=24), dry_run=True)
     assert longer.runs[1].state == "stopped"
+    (_, shorter) = hexjax.sweep(out, dataclasses.replace(config, steps=8), dry_run=True).runs
+    assert (shorter.state, shorter.config.steps) == ("done", 16)
     with pytest.raises(UserError, match="other files"):
         hexjax.sweep(tmp_path, config)
