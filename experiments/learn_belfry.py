@@ -56,7 +56,7 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
 def main(
     agents: tuple[str, ...] = tuple(PRESETS),
     out: Path = Path("runs/belfry"),
-    stride: int = 20_000,
+    stride: int = 10_000,
     most_steps: int = 200_000,
 ) -> None:
     """Each trains in strides until it averages 40 of the 50 points."""

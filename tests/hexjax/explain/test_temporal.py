@@ -127,7 +127,7 @@ def test_rooms_that_share_a_title_are_separate_goals(story):
     with hexjax.Game(story("detective")) as game:
         seen = list(play_walkthrough(game))
         goals = played(game, [each.command for each in seen[1:]]).goals()
-    assert sum(goal.reward for goal in goals) == seen[-1].score - seen[0].score
+    assert sum(goal.reward for goal in goals) == seen[-1].score
 
 
 def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
