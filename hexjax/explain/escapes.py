@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hexjax.explain.replay import IDLE, Tape
+from hexjax.explain.replay import Tape
 from hexjax.games.records import Plan
 from hexjax.games.replay import Frame
 
@@ -16,16 +16,22 @@ class Escape(NamedTuple):
     reply: str
 
 
-def last_escape(tape: Tape, goal: int) -> Plan[Escape | None]:
-    """The latest step at which another command, and then standing still, avoids the harm."""
-    for index in range(goal, max(goal - LOOKBACK, -1), -1):
+def last_escape(tape: Tape, goal: int, waits_from: int | None = None) -> Plan[Escape | None]:
+    """The latest step at which another command, and then standing still, avoids the harm.
+
+    Args:
+        waits_from: for a harm that a clock brought. Only the steps before it are tried.
+    """
+    last = goal if waits_from is None else waits_from - 1
+    for index in range(last, max(last - LOOKBACK, -1), -1):
         step, before = tape.steps[index], tape.frames[index]
         turns = goal - index + MARGIN
         # The agent's own runners-up come first, and commands that do nothing come last.
         escape = yield from _first_safe(tape, index, step.alternatives, turns, must_act=True)
         if not escape:
             valid = yield from tape.replayer.valid_commands(before)
-            escape = yield from _first_safe(tape, index, (*valid, IDLE), turns, must_act=False)
+            others = (*valid, tape.replayer.idle)
+            escape = yield from _first_safe(tape, index, others, turns, must_act=False)
         if escape:
             return escape
     return None
@@ -48,5 +54,5 @@ def _is_safe(tape: Tape, frame: Frame, score: int, turns: int) -> Plan[bool]:
     for _ in range(turns):
         if frame.ending or frame.score < score:
             break
-        frame = yield from tape.replayer.play(frame, IDLE)
+        frame = yield from tape.replayer.play(frame, tape.replayer.idle)
     return frame.ending != "death" and frame.score >= score

@@ -66,6 +66,10 @@ def nothing_needed(has_route: bool) -> str:
     return "It took only getting there." if has_route else "It took no earlier step."
 
 
+def time_ran_out(waits_from: int) -> str:
+    return f"Time ran out: standing still from step {waits_from} on ends the same way."
+
+
 def escape(found: Escape | None) -> str:
     if not found:
         return f"No other command that I tried in the last {LOOKBACK} steps avoids it."

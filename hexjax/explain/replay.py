@@ -16,7 +16,7 @@ from hexjax.games.replay import Frame, Replayer
 from hexjax.knowledge.rules import DARKNESS, is_dark, room_of
 from runjax import UserError
 
-IDLE = "look"  # takes one turn and does nothing; `wait` takes three in some games
+_LONG_WAIT = 10  # steps
 
 
 class Need(NamedTuple):
@@ -36,6 +36,8 @@ class Minimal:
     """The steps that did something to the world."""
     route: tuple[int, ...]
     """The moves, and the steps that only passed the time."""
+    waits_from: int | None = None
+    """For a harm that a clock brings: standing still from this step on ends the same way."""
 
 
 def minimal_steps(game: Game, trajectory: Trajectory, goal: int) -> Minimal:
@@ -64,6 +66,8 @@ class Tape:
     replayer: Replayer
     steps: Sequence[Step]
     frames: Sequence[Frame]
+    waits: bool = False
+    """Whether a goal is met by standing still until it comes, in place of its command."""
 
     @classmethod
     def record(cls, replayer: Replayer, trajectory: Trajectory, last: int) -> Plan[Self]:
@@ -84,18 +88,27 @@ class Tape:
         return plan()
 
     def minimal(self, goal: int) -> Plan[Minimal]:
-        order = list(range(goal + 1))
+        # Under a clock no step can go, since each passes time, and finding that out is slow.
+        is_harm = self.steps[goal].kind in ("death", "loss")
+        if not is_harm or (first := (yield from self._start_of_waiting(goal))) is None:
+            return (yield from self._minimal_of([*range(goal + 1)]))
+        found = yield from dataclasses.replace(self, waits=True)._minimal_of([*range(first), goal])
+        return dataclasses.replace(found, waits_from=first)
+
+    def _minimal_of(self, order: list[int]) -> Plan[Minimal]:
         while len(shorter := (yield from self._shorten(order))) < len(order):
             order = shorter
         frames = yield from self._frames_along(order)
         causes = {}
         for place, index in enumerate(order[:-1]):
             if not self.steps[index].is_move:
-                idled = yield from self.replayer.play(frames[place], IDLE, self.frames[index])
+                idle, luck = self.replayer.idle, self.frames[index]
+                idled = yield from self.replayer.play(frames[place], idle, luck)
                 later = order[place + 1 :]
                 if not (yield from self._meets(idled, later)):
                     causes[index] = yield from self._need(idled, later, frames[place + 2 :])
-        return Minimal(goal, causes, tuple(index for index in order[:-1] if index not in causes))
+        route = tuple(index for index in order[:-1] if index not in causes)
+        return Minimal(order[-1], causes, route)
 
     def is_needed(self, left_out: Collection[int], goal: int) -> Plan[bool]:
         if not all(0 <= index < goal for index in left_out):
@@ -103,6 +116,28 @@ class Tape:
         first = min(left_out, default=goal)
         kept = [index for index in range(first, goal + 1) if index not in left_out]
         return not (yield from self._meets(self.frames[first], kept))
+
+    def _start_of_waiting(self, goal: int) -> Plan[int | None]:
+        """The step from which standing still brings the harm, if that is long before it."""
+        low, high = 0, goal - _LONG_WAIT
+        if high < 0 or not (yield from self._befalls(self.frames[high], goal)):
+            return None
+        while low < high:
+            middle = (low + high) // 2 if low else 0  # most clocks run from the opening
+            if (yield from self._befalls(self.frames[middle], goal)):
+                high = middle
+            else:
+                low = middle + 1
+        return high
+
+    def _befalls(self, frame: Frame, goal: int) -> Plan[bool]:
+        """Whether standing still brings the harm, in the same words, within as many turns."""
+        wanted = self.frames[goal + 1]
+        for _ in range(goal + 1):
+            before, frame = frame, (yield from self.replayer.play(frame, self.replayer.idle))
+            if frame.ending or frame.score < before.score:
+                return frame.ending == wanted.ending and _fate(frame.text) == _fate(wanted.text)
+        return False
 
     def _shorten(self, order: list[int]) -> Plan[list[int]]:
         """One pass from the goal backwards, so that a step is tried after those that need it."""
@@ -136,6 +171,8 @@ class Tape:
             frame = yield from self._play(frame, index)
             if frame.ending or _strays(self.steps[index], frame.text):
                 return False
+        if self.waits:
+            return (yield from self._befalls(frame, goal))
         after = yield from self._play(frame, goal)
         wanted = self.steps[goal].reward, self.frames[goal + 1].ending
         if frame.ending or (after.score - frame.score, after.ending) != wanted:
@@ -166,6 +203,11 @@ class Tape:
 
     def _play(self, frame: Frame, index: int) -> Plan[Frame]:
         return self.replayer.play(frame, self.steps[index].command, self.frames[index])
+
+
+def _fate(reply: str) -> str:
+    """The last paragraph before a banner such as "*** You have died ***", or else of all."""
+    return reply.partition("***")[0].strip().rpartition("\n\n")[2].strip()
 
 
 def _strays(step: Step, reply: str) -> bool:

@@ -77,7 +77,9 @@ def find_causes(
 
 def _test(tape: Tape, goal: Step) -> Plan[tuple[Minimal, Escape | None]]:
     minimal = yield from tape.minimal(goal.index)
-    return minimal, (yield from last_escape(tape, goal.index)) if _is_harm(goal) else None
+    if not _is_harm(goal):
+        return minimal, None
+    return minimal, (yield from last_escape(tape, goal.index, minimal.waits_from))
 
 
 def _is_harm(goal: Step) -> bool:
@@ -124,7 +126,9 @@ def to_record(finding: Finding, explainer: str) -> dict[str, Any]:
         *_, causes = finding.filtered.values()
     claims = [_claim(finding, cause) for cause in causes]
     headline = prose.headline(goal)
-    if not claims:
+    if minimal.waits_from is not None:
+        headline += f" {prose.time_ran_out(minimal.waits_from)}"
+    elif not claims:
         is_sure = explainer == "replay"
         ending = prose.nothing_needed(bool(minimal.route)) if is_sure else prose.NOTHING_KEPT
         headline += f" {ending}"
@@ -139,10 +143,14 @@ def to_record(finding: Finding, explainer: str) -> dict[str, Any]:
         "reward": goal.reward,
         "causes": [cause.index for cause in causes],
         "route": list(minimal.route),
+        "waits_from": minimal.waits_from,
         "headline": headline,
         "claims": claims,
         "escape": escape,
-        "text": "\n".join(lines + [prose.escape(found)] * _is_harm(goal)),
+        "text": "\n".join(
+            lines
+            + [prose.escape(found)] * (_is_harm(goal) and bool(found or minimal.waits_from is None))
+        ),
         "minimal": sorted([*minimal.causes, *minimal.route, goal.index]),
         "filtered": {
             name: {"causes": [step.index for step in kept], "text": prose.story(kept, goal)}

@@ -10,6 +10,7 @@ from hexjax.games.memo import Memo
 from hexjax.games.records import Ending, Outcome, Plan, Result, State, Try
 
 _CACHED_FRAMES = 4000
+_SERIAL = 0x12  # in the header
 _DICE = 3  # the last registers of a state
 
 
@@ -31,6 +32,9 @@ class Replayer:
     def __init__(self, game: Game) -> None:
         self._game = game
         self._frames: Memo[Frame] = Memo(_CACHED_FRAMES)
+        is_infocoms = game.story.data[_SERIAL : _SERIAL + 1] == b"8"  # a date in the 1980s
+        self.idle = "look" if is_infocoms else "wait"
+        """Passes one turn. Infocom's `wait` takes three, and in some other games `look` is free."""
         self._numbers = itertools.count()
 
     def run(self, plans: Sequence[Plan[Result]]) -> list[Result]:

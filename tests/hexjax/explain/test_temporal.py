@@ -130,6 +130,14 @@ def test_rooms_that_share_a_title_are_separate_goals(story):
     assert sum(goal.reward for goal in goals) == seen[-1].score
 
 
+def test_a_clock_that_runs_out_has_no_causes(story):
+    """The library closes after 120 turns, and `look` takes none there."""
+    (entry,) = explain_run(story("library"), commands=["west", "east"] * 70).temporal
+    assert (entry["kind"], entry["goal"]) == ("death", 119)
+    assert (entry["waits_from"], entry["causes"], entry["escape"]) == (0, [], None)
+    assert entry["text"].endswith("standing still from step 0 on ends the same way.")
+
+
 def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
     game, commands = zork[0], [*zork[1][:9], "w", "open case", "put egg in case", "take egg"]
     *_, entry = explain_run(game.story.path, commands=commands).temporal
@@ -143,6 +151,8 @@ def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
 def test_putting_a_death_off_is_no_escape(delay, expected):
     class Poison:
         """Drinking kills after `delay` turns, or one more for whoever runs."""
+
+        idle = "look"
 
         def play(self, frame, command):
             yield from ()
