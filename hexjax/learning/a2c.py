@@ -4,6 +4,7 @@ Everything here is a pure function of arrays; the caller applies `jit`.
 """
 
 import functools
+import math
 from typing import Any
 
 import jax
@@ -15,6 +16,9 @@ from hexjax.learning.descent import Descent, validity_loss
 from hexjax.models import Inputs
 from hexjax.models.decoder import Distributions
 from hexjax.models.importance import triple_weights
+
+# That of three equal triples. Pushed lower, attention collapses onto an arbitrary one.
+_FREE_ENTROPY = math.log(3)
 
 
 class Window(struct.PyTreeNode):
@@ -86,13 +90,14 @@ class A2C(Descent):
         if beliefs.word_attention is not None:
             weights = jax.vmap(jax.vmap(triple_weights))(trace, window.inputs.subgraphs)
             terms["attention_entropy"] = -(weights * jnp.log(weights + 1e-6)).sum(axis=-1)
+            terms["focus_loss"] = jax.nn.relu(terms["attention_entropy"] - _FREE_ENTROPY)
         means = {name: term.mean() for name, term in terms.items()}
         loss = (
             means["policy_loss"]
             + self.value_weight * means["value_loss"]
             + self.template_weight * means["template_loss"]
             + self.object_weight * means["object_loss"]
-            + self.focus_weight * means.get("attention_entropy", 0)
+            + self.focus_weight * means.get("focus_loss", 0)
             - self.entropy_weight * means["entropy"]
         )
         return len(rewards) * loss, means | {"loss": loss}

@@ -63,7 +63,7 @@ class A2CConfig:
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
     focus_weight: float = 0.05
-    """Of the entropy of a grounded agent's attention, which otherwise stays nearly even."""
+    """Of the entropy of a grounded agent's attention, past that of three equal triples."""
 
     def __post_init__(self) -> None:
         require_types(self)
