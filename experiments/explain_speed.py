@@ -12,7 +12,7 @@ import hexjax
 from runjax.devices import prepare_process
 
 
-def main(run: Path, /, counts: tuple[int, ...] = (30, 100, 300)) -> None:
+def main(run: Path, /, counts: tuple[int, ...] = (100, 300)) -> None:
     prepare_process()
     trained = hexjax.load(run)
     evaluation = hexjax.evaluate(trained, hexjax.EvaluateConfig(max(counts)), progress=True)

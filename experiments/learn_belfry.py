@@ -33,6 +33,8 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         own,
         model=dataclasses.replace(own.model, **limits, max_actions=24),
         a2c=dataclasses.replace(DEMO.a2c, discount=own.a2c.discount),
+        # At the game's own scale, TDQN's softmax grows greedy before it has found the last puzzle.
+        q=dataclasses.replace(own.q, reward_scale=0.2) if agent == "tdqn" else own.q,
     )
     for steps in range(stride, most_steps + 1, stride):
         config = dataclasses.replace(config, steps=steps)
