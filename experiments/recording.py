@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,11 +13,12 @@ from typing import Any
 
 from runjax import statistics
 from runjax.devices import describe_device
-from runjax.files import write_json
+from runjax.files import write_json, write_text
 from runjax.runs import library_versions, source_commit
 from runjax.timing import cpu_seconds, peak_memory_bytes
 
 RESULTS = Path(__file__).parent / "results"
+DOCS = Path(__file__).parent.parent / "docs"
 _COMMIT = source_commit()  # read at the start, since the checkout may move on during a long run
 
 
@@ -45,6 +47,15 @@ def record_table(
         for row, columns in means.items()
     }
     record(name, seeds=len(seeds), table=table, **more)
+
+
+def splice(page_name: str, label: str, table: str) -> None:
+    """Puts a table between `<!-- label -->` and `<!-- end -->` in a page of the docs."""
+    page, start = (DOCS / page_name).read_text(), f"<!-- {label} -->\n"
+    if start not in page:
+        page += f"\n## {label}\n\n{start}<!-- end -->\n"
+    place = re.compile(rf"(?<={start}).*?(?=<!-- end -->)", re.S)
+    write_text(DOCS / page_name, place.sub(lambda _: f"\n{table}\n", page))
 
 
 def time_command(package: str, *arguments: str) -> dict[str, float]:

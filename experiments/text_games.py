@@ -1,13 +1,12 @@
 """What table2.py and table3.py share: their runs, their result file and its table in the docs."""
 
 import dataclasses
-import re
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import tyro
-from recording import RESULTS
+from recording import RESULTS, splice
 
 import hexjax
 from hexjax.games.catalogue import PAPER_GAMES
@@ -20,7 +19,6 @@ from runjax import UserError
 from runjax.cli import run_command
 from runjax.files import write_text
 
-PAGE = Path(__file__).parent.parent / "docs" / "results.md"
 _ALL = {"game+im": ("hex-rl",), "game": tuple(PRESETS)}
 _LOCAL = hexjax.Cluster()
 
@@ -62,7 +60,8 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
                 hexjax.sweep(folder, part, cluster)
         finally:
             runs = _merged(everything, parts, folder)
-            _publish(label, hexjax.Results(runs))
+            write_text(file, hexjax.Results(runs).to_json())
+            splice("results.md", label, markdown(hexjax.Results(runs)))
             own = [run for run in runs if run.config.agent in agents_by_reward[run.config.reward]]
             export(hexjax.Results(tuple(own)), folder / name)
             print(f"The table, per-seed CSV and curves are in {folder / name}")
@@ -84,12 +83,3 @@ def _merged(
         here = hexjax.sweep(folder, part, hexjax.Cluster("none"), dry_run=True).runs
         runs += [run for run in here if run.state != "waiting"]
     return tuple({(run.game, run.column, run.config.seed): run for run in runs}.values())
-
-
-def _publish(label: str, results: hexjax.Results) -> None:
-    write_text(RESULTS / f"{label}.json", results.to_json())
-    page, start = PAGE.read_text(), f"<!-- {label} -->\n"
-    if start not in page:
-        page += f"\n## {label}\n\n{start}<!-- end -->\n"
-    place = re.compile(rf"(?<={start}).*?(?=<!-- end -->)", re.S)
-    write_text(PAGE, place.sub(lambda _: f"\n{markdown(results)}\n", page))

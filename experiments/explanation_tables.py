@@ -1,0 +1,68 @@
+"""Makes the tables of docs/faithfulness.md from the files that explanations.py wrote.
+
+python experiments/explanation_tables.py
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from recording import RESULTS, splice
+
+RUNS = {
+    "zork1": "zork1",
+    "library": "library",
+    "balances": "balances",
+    "zork1_ungrounded": "zork1, the paper's network",
+}
+GAMES = ("zork1", "library", "balances")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    lines.insert(1, "|---" * len(header) + "|")
+    return "\n".join(lines) + "\n"
+
+
+def number(value: float | None, places: int = 2) -> str:
+    return "-" if value is None else f"{value:.{places}f}"
+
+
+def falls(results: dict[str, dict], measure: str) -> str:
+    def cell(row: dict) -> str:
+        return f"{number(row[measure], 3)} ± {number(row[f'{measure}_error'], 3)}"
+
+    by_run = [result["faithfulness"] for result in results.values()]
+    rows = [[f"`{name}`", *(cell(run[name]) for run in by_run)] for name in by_run[0]]
+    return table([measure.capitalize(), *map(RUNS.get, results)], rows)
+
+
+def sanity(results: dict[str, dict]) -> str:
+    names = ("probability", "overlap", "chance_overlap", "rank_correlation")
+    rows = [[f"`{n}`", *(number(each["sanity"][n]) for each in results.values())] for n in names]
+    return table(["", *map(RUNS.get, results)], rows)
+
+
+def ablation(by_game: dict[str, dict]) -> str:
+    def cell(row: dict) -> str:
+        return " / ".join(number(row[name]) for name in ("precision", "recall", "length"))
+
+    tables = list(by_game.values())
+    rows = [[f"`{name}`", *(cell(each[name]) for each in tables)] for name in tables[0]]
+    counts = ["{goals:,} and {needed:,}".format(**each["random"]) for each in tables]
+    return table(["Precision / recall / length", *by_game], [*rows, ["Goals and causes", *counts]])
+
+
+def main() -> None:
+    results = {
+        name: json.loads((RESULTS / f"explanations_{name}.json").read_text()) for name in RUNS
+    }
+    tables = {measure: falls(results, measure) for measure in ("comprehensiveness", "sufficiency")}
+    tables["sanity"] = sanity(results)
+    tables["ablation"] = ablation({game: results[game]["ablation"] for game in GAMES})
+    tables["with_calm"] = ablation({game: results[game]["with_calm"]["ablation"] for game in GAMES})
+    for label, text in tables.items():
+        splice("faithfulness.md", label, text)
+
+
+if __name__ == "__main__":
+    main()
