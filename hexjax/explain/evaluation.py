@@ -21,7 +21,7 @@ from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.packing import Packer
 from hexjax.learning.parts import learning_rule
 from hexjax.learning.training import TrainedAgent, load, open_game
-from hexjax.models.importance import edge_weights, pointed_words
+from hexjax.models.importance import edge_weights, filled_slots
 from runjax.files import replacing
 from runjax.progress import progress_bar
 
@@ -162,8 +162,8 @@ def _decide(
     (beliefs, trace), inputs = jax.tree.map(lambda array: array[0], (outputs, inputs))
     commands: Any = agent.apply(params, beliefs, jax.random.split(key, len(rows)), method="sample")
     likeliest, probabilities = agent.apply(params, beliefs, _ALTERNATIVES, method="likeliest")
-    pointed = jax.vmap(functools.partial(pointed_words, trained.encoder.spec.slots))
-    on_edges = jax.vmap(edge_weights)(trace, inputs, pointed(beliefs, commands))
+    filled = jax.vmap(functools.partial(filled_slots, trained.encoder.spec.slots))
+    on_edges = jax.vmap(edge_weights)(trace, inputs, filled(commands))
     on_tokens = trace.token_attention
     on_tokens = rows[:, :0] if on_tokens is None else on_tokens.mean(axis=-1)
     return carry, _Decision(commands, beliefs.value, likeliest, probabilities, on_edges, on_tokens)

@@ -18,7 +18,7 @@ from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.packing import Packer
 from hexjax.learning.training import TrainedAgent
 from hexjax.models import Agent, Belief, Inputs, Trace
-from hexjax.models.importance import edge_weights, pointed_words
+from hexjax.models.importance import edge_weights, filled_slots
 from runjax import UserError
 
 _VARIANTS = 16  # graphs per call
@@ -185,8 +185,8 @@ def _attention(
     inputs: Inputs,
     command: Array,
 ) -> Array:
-    belief, trace = _believe(agent, params, carry, inputs)
-    return edge_weights(trace, inputs, pointed_words(slots, belief, command))
+    _, trace = _believe(agent, params, carry, inputs)
+    return edge_weights(trace, inputs, filled_slots(slots, command))
 
 
 def _likeliest(agent: Agent, params: Any, carry: Array, inputs: Inputs) -> Array:

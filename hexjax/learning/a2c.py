@@ -4,7 +4,6 @@ Everything here is a pure function of arrays; the caller applies `jit`.
 """
 
 import functools
-import math
 from typing import Any
 
 import jax
@@ -15,10 +14,6 @@ from jax import Array
 from hexjax.learning.descent import Descent, validity_loss
 from hexjax.models import Inputs
 from hexjax.models.decoder import Distributions
-from hexjax.models.importance import triple_weights
-
-# That of three equal triples. Pushed lower, attention collapses onto an arbitrary one.
-_FREE_ENTROPY = math.log(3)
 
 
 class Window(struct.PyTreeNode):
@@ -63,12 +58,11 @@ class A2C(Descent):
     template_weight: float
     object_weight: float
     entropy_weight: float
-    focus_weight: float
 
     def loss(self, params: Any, window: Window) -> tuple[Array, dict[str, Array]]:
         """Averaged over environments and summed over the window."""
         agent = self.agent.bind(params)
-        _, beliefs, trace = agent(window.carry, window.inputs, window.keys)
+        _, beliefs, _ = agent(window.carry, window.inputs, window.keys)
         along: Any = functools.partial(self.agent.apply, params, method="distributions")
         chosen: Distributions = jax.vmap(along)(beliefs, window.commands)
         rewards = self.reward_scale * window.rewards
@@ -87,17 +81,12 @@ class A2C(Descent):
             "entropy": mean_entropy(chosen.templates)
             + (mean_entropy(chosen.words) * chosen.is_filled).sum(-1),
         }
-        if beliefs.word_attention is not None:
-            weights = jax.vmap(jax.vmap(triple_weights))(trace, window.inputs.subgraphs)
-            terms["attention_entropy"] = -(weights * jnp.log(weights + 1e-6)).sum(axis=-1)
-            terms["focus_loss"] = jax.nn.relu(terms["attention_entropy"] - _FREE_ENTROPY)
         means = {name: term.mean() for name, term in terms.items()}
         loss = (
             means["policy_loss"]
             + self.value_weight * means["value_loss"]
             + self.template_weight * means["template_loss"]
             + self.object_weight * means["object_loss"]
-            + self.focus_weight * means.get("focus_loss", 0)
             - self.entropy_weight * means["entropy"]
         )
         return len(rewards) * loss, means | {"loss": loss}

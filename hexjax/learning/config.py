@@ -62,15 +62,13 @@ class A2CConfig:
     """Of the valid-object loss, which is averaged over the dictionary."""
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
-    focus_weight: float = 0.05
-    """Of the entropy of a grounded agent's attention, past that of three equal triples."""
 
     def __post_init__(self) -> None:
         require_types(self)
         require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
         require_range(self, 0, 1, "discount")
         weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
-        require_at_least(self, 0, *weights, "focus_weight")
+        require_at_least(self, 0, *weights)
 
 
 @dataclasses.dataclass(frozen=True)

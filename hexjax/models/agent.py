@@ -36,6 +36,7 @@ class HexAgent(Agent):
 
     def setup(self) -> None:
         self.join = nn.Sequential([nn.Dense(self.hidden_size), nn.LayerNorm(), nn.tanh])
+        self.afford = nn.Sequential([nn.Dense(len(self.decoder.slots)), nn.softmax])
         self.critic = nn.Sequential([nn.Dense(self.hidden_size), nn.relu, nn.Dense(1)])
 
     def believe(self, inputs: Inputs, tokens: Array, key: Array | None) -> tuple[Belief, Trace]:
@@ -48,10 +49,13 @@ class HexAgent(Agent):
         joint, on_nodes, on_subgraphs = self.graph_attention(
             query, nodes, graph_of_nodes(inputs.subgraphs), real_nodes(inputs.subgraphs)
         )
-        trace, on_words = Trace(on_tokens, on_nodes, on_subgraphs, edges, graph_edges), None
+        trace = Trace(on_tokens, on_nodes, on_subgraphs, edges, graph_edges)
+        on_words = on_templates = None
         if self.grounded:
             joint -= query  # given the text itself, the policy learns to do without the graph
             importance = node_importance(trace, inputs.subgraphs)
+            affordances = self.afford(nodes)
+            trace, on_templates = trace.replace(affordances=affordances), importance @ affordances
             on_words = word_attention(
                 inputs.subgraphs.nodes.words, importance, self.decoder.num_words
             )
@@ -60,7 +64,7 @@ class HexAgent(Agent):
         mask = graph_mask(words, self.decoder.num_words, self.mask_dropout, mask_key)
         # The critic explains nothing, so it may read the text, which speeds learning.
         value = self.critic(jnp.append(state, jnp.tanh(query)) if self.grounded else state)[0]
-        return Belief(state, mask, value, on_words), trace
+        return Belief(state, mask, value, on_words, template_attention=on_templates), trace
 
 
 def text_encoder(spec: AgentSpec) -> nn.Module:

@@ -15,6 +15,8 @@ MASKED = -1e9  # finite, so that 0 * log 0 is 0
 _BEGINNINGS = 128
 _UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
 
+_UNAFFORDED = 1e-6  # the same for a template, so that an empty graph favours none
+
 
 class Distributions(struct.PyTreeNode):
     """Log-probabilities along the way to one command."""
@@ -114,7 +116,10 @@ class CommandDecoder(nn.Module):
 
     def _templates(self, belief: Belief) -> tuple[Array, Array]:
         hidden, _ = self.template_cell(belief.state, belief.state)
-        return hidden, jax.nn.log_softmax(self.template_head(hidden))
+        logits = self.template_head(hidden)
+        if belief.template_attention is not None:
+            logits += jnp.log(belief.template_attention + _UNAFFORDED)
+        return hidden, jax.nn.log_softmax(logits)
 
     def _words(self, belief: Belief, hidden: Array, told: Array) -> tuple[Array, Array]:
         hidden, _ = self.word_cell(hidden, told)

@@ -5,51 +5,51 @@ import jraph
 from jax import Array
 
 from hexjax.models.graph_attention import graph_of_nodes, real_nodes
-from hexjax.models.structures import Belief, Inputs, Trace
+from hexjax.models.structures import Inputs, Trace
 
 
-def pointed_words(slots: tuple[int, ...], belief: Belief, command: Array) -> Array:
-    """[2] the words of a command [3] that were chosen by pointing at nodes; -1 for others."""
-    count = 0 if belief.word_attention is None else jnp.array(slots)[command[0]]
-    return jnp.where(jnp.arange(2) < count, command[1:], -1)
+def filled_slots(slots: tuple[int, ...], command: Array) -> Array:
+    """A command [3] with -1 in the slots that its template lacks."""
+    return jnp.where(jnp.arange(3) <= jnp.array(slots)[command[0]], command, -1)
 
 
 def node_importance(
-    trace: Trace, subgraphs: jraph.GraphsTuple, pointed: Array | None = None
+    trace: Trace, subgraphs: jraph.GraphsTuple, command: Array | None = None
 ) -> Array:
     """[N] attention on a node times that on its sub-graph, averaged over channels. Sums to 1.
 
     Args:
-        pointed: [2] the words of a command, as `pointed_words` gives them. The decoder reads the
-            attention once for the template, and once for each word on the nodes that have it. The
-            result is then the mean of those readings.
+        command: [3] a command, as `filled_slots` gives it. A grounded decoder reads the attention
+            once for the template, on the nodes that afford it, and once for each word, on the
+            nodes that have it. The result is then the mean of those readings.
     """
     on_subgraphs = jnp.pad(trace.subgraph_attention, ((0, 1), (0, 0)))
     importance = (trace.node_attention * on_subgraphs[graph_of_nodes(subgraphs)]).mean(axis=-1)
-    if pointed is None:
+    if command is None or trace.affordances is None:
         return importance
-    has_word = (subgraphs.nodes.words == pointed[:, None, None]).any(axis=-1)
-    readings = importance * (has_word & (pointed[:, None] >= 0))
+    words = command[1:, None]
+    has_word = (subgraphs.nodes.words == words[..., None]).any(axis=-1) & (words >= 0)
+    readings = importance * jnp.vstack([trace.affordances[:, command[0]], has_word])
     totals = readings.sum(axis=-1, keepdims=True)
-    by_words = (readings / jnp.where(totals > 0, totals, 1)).sum(axis=0)
-    return (importance + by_words) / (1 + (totals > 0).sum())
+    shares = readings / jnp.where(totals > 0, totals, 1)
+    return shares.sum(axis=0) / jnp.maximum((totals > 0).sum(), 1)
 
 
 def triple_weights(
-    trace: Trace, subgraphs: jraph.GraphsTuple, pointed: Array | None = None
+    trace: Trace, subgraphs: jraph.GraphsTuple, command: Array | None = None
 ) -> Array:
     """[E] each node's importance, shared among its triples by the GAT's attention. Sums to 1."""
-    return _shared(node_importance(trace, subgraphs, pointed), subgraphs, trace.edge_attention)
+    return _shared(node_importance(trace, subgraphs, command), subgraphs, trace.edge_attention)
 
 
-def edge_weights(trace: Trace, inputs: Inputs, pointed: Array | None = None) -> Array:
+def edge_weights(trace: Trace, inputs: Inputs, command: Array | None = None) -> Array:
     """[E' + E] for the whole graph, then the sub-graphs. All zero for an agent with no attention.
 
     Where one GAT is the only attention, each node of the whole graph counts alike.
     """
     whole, parts = jnp.zeros(len(inputs.graph.edges)), jnp.zeros(len(inputs.subgraphs.edges))
     if trace.node_attention is not None:
-        parts = triple_weights(trace, inputs.subgraphs, pointed)
+        parts = triple_weights(trace, inputs.subgraphs, command)
     elif trace.graph_edge_attention is not None:
         is_node = real_nodes(inputs.graph)
         even = is_node / jnp.maximum(is_node.sum(), 1)

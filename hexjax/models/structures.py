@@ -73,6 +73,7 @@ class Belief(struct.PyTreeNode):
     value: Array  # []
     word_attention: Array | None = None  # [V] on the nodes whose names have each word
     valid_actions: Array | None = None  # [M, 3] as in the inputs
+    template_attention: Array | None = None  # [A] on the nodes, shared by their affordances
 
 
 class Trace(struct.PyTreeNode):
@@ -83,3 +84,4 @@ class Trace(struct.PyTreeNode):
     subgraph_attention: Any = None  # [4, C] equation 4 across the sub-graphs
     edge_attention: Any = None  # [2, E, H] of the sub-graphs' GAT: by the subject, by the object
     graph_edge_attention: Any = None  # [2, E', H] the same for the whole graph
+    affordances: Array | None = None  # [N, A] each node's distribution over the templates

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from hexjax import A2CConfig
 from hexjax.learning.a2c import A2C, Window, n_step_returns
-from hexjax.models import Belief, Inputs
+from hexjax.models import Belief
 from hexjax.models.decoder import Distributions
 
 
@@ -83,21 +83,6 @@ def test_the_loss_by_hand(params):
             expected -= weight * np.log(np.where(valid, p, 1 - p)).sum() / classes
             expected += 0.4 * (p * np.log(p)).sum() / classes
     assert loss == pytest.approx(expected / 2, rel=1e-4)
-
-
-@pytest.mark.parametrize(("count", "excess"), [(1, 0), (3, 0), (6, np.log(2))])
-def test_attention_pays_only_for_spreading_past_three_triples(params, monkeypatch, count, excess):
-    class Pointing(Table):
-        def __call__(self, carry, inputs, keys=None):
-            _, beliefs, _ = super().__call__(carry, inputs.subgraphs)
-            return carry, beliefs.replace(word_attention=beliefs.word_mask), None
-
-    monkeypatch.setattr("hexjax.learning.a2c.triple_weights", lambda *_: jnp.ones(count) / count)
-    played = window([[[0, 0, 0]]], [[1]])
-    plain, _ = A2C.of(Table(), A2CConfig()).loss(params, played)
-    played = played.replace(inputs=Inputs(*[None] * 4, played.inputs, None))
-    loss, _ = A2C.of(Pointing(), A2CConfig(focus_weight=2)).loss(params, played)
-    assert loss - plain == pytest.approx(2 * excess, abs=1e-4)
 
 
 def test_the_policy_gradient_reaches_each_filled_slot_and_no_other(params):

@@ -15,7 +15,7 @@ from hexjax.language import Subwords
 from hexjax.learning.observations import Encoder
 from hexjax.learning.packing import Packer
 from hexjax.models import hex_rl
-from hexjax.models.importance import pointed_words
+from hexjax.models.importance import filled_slots
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 CONFIG = ModelConfig(
@@ -158,9 +158,15 @@ def test_a_command_weighs_the_nodes_that_it_points_at(turns, inputs, run):
     plain, is_lamp = node_importance(trace, graph), (graph.nodes.words == lamp).any(axis=1)
     assert is_lamp.sum() == 2  # among the attributes, and in the inventory
     assert belief.word_attention[lamp] == pytest.approx(plain[is_lamp].sum())
-    for count, expected in enumerate([plain, (plain + plain * is_lamp / plain[is_lamp].sum()) / 2]):
-        pointed = pointed_words(slots, belief, np.array([slots.index(count), lamp, 0]))
-        assert_allclose(node_importance(trace, graph, pointed), expected, atol=1e-6)
+    assert_allclose(trace.affordances.sum(axis=1), 1, rtol=1e-5)
+    for count in range(2):
+        template = slots.index(count)
+        afforded = plain * trace.affordances[:, template]
+        assert belief.template_attention[template] == pytest.approx(float(afforded.sum()), rel=1e-4)
+        readings = [afforded, plain * is_lamp][: 1 + count]
+        expected = np.mean([reading / reading.sum() for reading in readings], axis=0)
+        command = filled_slots(slots, np.array([template, lamp, 0]))
+        assert_allclose(node_importance(trace, graph, command), expected, atol=1e-6)
 
 
 def test_text_reaches_a_grounded_policy_only_through_the_sub_graphs(inputs, run):

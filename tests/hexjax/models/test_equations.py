@@ -222,6 +222,13 @@ class TestDecoder:
         assert one / other == pytest.approx(3 * probabilities[1] / probabilities[2], rel=1e-4)
         assert one + other == pytest.approx(probabilities[1:3].sum(), rel=1e-4)
 
+    def test_pointing_multiplies_a_templates_odds_too(self, params, probabilities):
+        attention = np.array([0.5, 0.2, 0.3], "f")
+        belief = self.belief.replace(template_attention=attention)
+        scores = self.decoder.apply(params, belief, self.commands, method="score")
+        odds = probabilities * attention[self.commands[:, 0]]
+        assert_allclose(np.exp(scores), odds / odds.sum(), rtol=1e-4)
+
     def test_samples_follow_the_scores(self, params, probabilities):
         draw = jax.vmap(lambda key: self.decoder.apply(params, self.belief, key, method="sample"))
         drawn = np.asarray(jax.jit(draw)(jax.random.split(jax.random.key(0), 20_000)))
