@@ -1,4 +1,4 @@
-"""Makes the tables of docs/faithfulness.md from the files that explanations.py wrote.
+"""Makes the tables of docs/faithfulness.md from the files of explanations.py and calm_ablation.py.
 
 python experiments/explanation_tables.py
 """
@@ -52,14 +52,16 @@ def ablation(by_game: dict[str, dict]) -> str:
     return table(["Precision / recall / length", *by_game], [*rows, ["Goals and causes", *counts]])
 
 
+def read(name: str) -> dict:
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
 def main() -> None:
-    results = {
-        name: json.loads((RESULTS / f"explanations_{name}.json").read_text()) for name in RUNS
-    }
+    results = {name: read(f"explanations_{name}") for name in RUNS}
     tables = {measure: falls(results, measure) for measure in ("comprehensiveness", "sufficiency")}
     tables["sanity"] = sanity(results)
-    tables["ablation"] = ablation({game: results[game]["ablation"] for game in GAMES})
-    tables["with_calm"] = ablation({game: results[game]["with_calm"]["ablation"] for game in GAMES})
+    for label, script in {"ablation": "explanations", "with_calm": "calm_ablation"}.items():
+        tables[label] = ablation({game: read(f"{script}_{game}")["ablation"] for game in GAMES})
     for label, text in tables.items():
         splice("faithfulness.md", label, text)
 

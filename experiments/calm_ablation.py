@@ -1,0 +1,34 @@
+"""Appendix C's ablation with the CALM filter, on the episodes that explanations.py played.
+
+python experiments/calm_ablation.py RUN runs/calm
+"""
+
+import itertools
+from pathlib import Path
+
+import tyro
+from recording import record
+
+import hexjax
+from hexjax.explain import ExplainConfig
+from hexjax.explain.ablation import Ablation
+from hexjax.explain.sources import opened
+from hexjax.explain.temporal import find_causes
+from runjax.devices import prepare_process
+
+
+def main(run: Path, action_model: str, /, episodes: int = 10) -> None:
+    """Of the first episodes only, since the model is slow. The Bayesian filter still counts all."""
+    prepare_process()
+    trained, ablation = hexjax.load(run), Ablation(0)
+    with opened(trained, ExplainConfig(action_model=action_model), None) as source:
+        first = enumerate(map(source.trajectory, itertools.islice(source.records(), episodes)))
+        found = find_causes(source.replayer, first, source.rollouts, source.calm, source.config)
+        for finding in itertools.chain.from_iterable(found):
+            ablation.add(finding)
+    name = f"calm_ablation_{trained.story.stem}"
+    record(name, seed=trained.config.seed, episodes=episodes, ablation=ablation.table())
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
