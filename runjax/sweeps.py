@@ -70,7 +70,10 @@ class Jobs:
         self.folder = folder
 
     def status(self, name: str) -> dict[str, Any]:
-        """Its `state` is waiting, queued, running, stopped, failed or done."""
+        """Its `state` is waiting, queued, running, stopped, failed or done.
+
+        The `error` of its last failure stays until it is done.
+        """
         try:
             return {"state": "waiting"} | json.loads((self.folder / f"{name}.json").read_text())
         except (OSError, ValueError, TypeError):
@@ -142,7 +145,7 @@ class Jobs:
             raise UserError(f"Slurm refused the sweep ({error}); check its options") from None
         for job, handle in zip(jobs, submitted, strict=True):
             log = f"logs/{handle.paths.stderr.name}"
-            self.note(job.name, state="queued", error=None, slurm_job=handle.job_id, log=log)
+            self.note(job.name, state="queued", slurm_job=handle.job_id, log=log)
         _log.info("submitted %s runs; the same command collects their results", len(jobs))
 
     def _run_here(self, waiting: list["_Job"], cluster: Cluster) -> None:
@@ -168,7 +171,7 @@ class Jobs:
         cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         gpus = ",".join(_share(_visible_gpus(), slot, cluster.gpus)) if cluster.gpus else ""
         job = dataclasses.replace(job, cpus=_share(cpus, slot, cluster.cpus), gpus=gpus)
-        self.note(job.name, state="queued", error=None, slurm_job=None, log=f"logs/{job.name}")
+        self.note(job.name, state="queued", slurm_job=None, log=f"logs/{job.name}")
         _log.info("%s: started", job.name)
         with _deaf_to_ctrl_c():
             return executor.submit(job)
@@ -176,7 +179,8 @@ class Jobs:
     def _report(self, name: str) -> None:
         self.is_under_way(name)
         status = self.status(name)
-        _log.info("%s", ": ".join(filter(None, (name, status["state"], status.get("error")))))
+        error = f": {status['error']}" if status["state"] == "failed" else ""
+        _log.info("%s: %s%s", name, status["state"], error)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -199,7 +203,7 @@ class _Job:
             spent, outcome = self.jobs.status(self.name).get("cpu_seconds", 0), {"state": "stopped"}
             self.jobs.note(self.name, state="running")
             try:
-                outcome = {"state": "done"} | (self.work() or {})
+                outcome = {"state": "done", "error": None} | (self.work() or {})
             except KeyboardInterrupt:
                 pass
             except Exception as error:

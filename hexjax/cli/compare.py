@@ -48,19 +48,14 @@ def compare(
     from hexjax.learning.parts import imported
     from hexjax.learning.training import KIND
 
-    # By the function's name alone, since a script's own agent is recorded as __main__:NAME.
-    factories = {name.partition(":")[2]: imported(name, "agent") for name in agent}
+    # A script's own agent is recorded as __main__:NAME.
+    factories = {f"__main__:{name.partition(':')[2]}": imported(name, "agent") for name in agent}
     factories |= {name: imported(name, "agent") for name in agent}
     explainers = {name: imported(name, "explainer") for name in explainer}
     names = [str(runs.reading(folder, KIND).config.get("agent")) for folder in folders]
     pairs = zip(folders, names, strict=True)
     agents = [
-        hexjax.load(
-            folder,
-            agent=factories.get(name) or factories.get(name.partition(":")[2]),
-            game=game,
-            qa_model=qa_model,
-        )
+        hexjax.load(folder, agent=factories.get(name), game=game, qa_model=qa_model)
         for folder, name in pairs
     ]
     rows = hexjax.compare(agents, config, explainers=explainers)

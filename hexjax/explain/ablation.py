@@ -20,7 +20,8 @@ class Ablation:
     def add(self, finding: Finding) -> None:
         if finding.goal.kind not in ("reward", "victory"):
             return
-        earlier = finding.trajectory.steps[: finding.goal.index]
+        before = finding.trajectory.steps[: finding.goal.index]
+        earlier = [step for step in before if not step.is_move]  # as the filters name no move
         *_, asked_for = finding.filtered.values()
         drawn = self._dice.permutation(len(earlier))[: len(asked_for)]
         baselines = {
@@ -47,7 +48,7 @@ class Ablation:
 
 
 def _tally(finding: Finding, named: list[Step]) -> dict[str, int]:
-    """Each step of the minimal replay, moves included, makes at most one named step right."""
+    """Each step of the minimal replay makes at most one named step right."""
     causes = finding.minimal.causes
     matched = {finding.counterpart(step, [*causes, *finding.minimal.route]) for step in named}
     return {

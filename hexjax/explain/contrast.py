@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -70,7 +70,11 @@ def explain_instead(
         prober = Prober(trained)
         ((_, probe),) = prober.probes(game, [record], [[step]])
         seen, encoder = probe.episode.observation, trained.encoder
-        played, said_as = (_said_as(game, encoder, seen, text) for text in (probe.command, instead))
+        played, said_as = (
+            _said_as(game, encoder, probe, text) for text in (probe.command, instead)
+        )
+        if _is_same(game, encoder, seen, probe.command, instead):
+            said_as = played
         chances = [_probability(probe, text) if text else None for text in (played, said_as)]
         verdict = _verdict(played, said_as, *chances)
         triples: list[dict[str, Any]] = []
@@ -106,10 +110,29 @@ def explain_instead(
     return dataclasses.replace(contrast, text=_tell(contrast, encoder.needs.valid_actions))
 
 
-def _said_as(game: Game, encoder: Encoder, seen: Observation, command: str) -> str | None:
-    """The command itself, or less some words, or else a valid action with the same effect."""
+def _is_same(game: Game, encoder: Encoder, seen: Observation, one: str, other: str) -> bool:
+    """Whether two commands are spelt alike, or change the world alike with the same reply."""
+    one, other = spelled_out(one), spelled_out(other)
+    if one == other or set(encoder.readings(one)) & set(encoder.readings(other)):
+        return True
+    first, second, idle = game.step_all([seen] * 3, [one, other, "look"])
+    return first.text == second.text and first.world == second.world != idle.world
+
+
+def _said_as(game: Game, encoder: Encoder, probe: Probe, command: str) -> str | None:
+    """The first wording that the mask lets through, or else the first."""
+    first = None
+    for wording in _wordings(game, encoder, probe.episode.observation, command):
+        if _probability(probe, wording):
+            return wording
+        first = first or wording
+    return first
+
+
+def _wordings(game: Game, encoder: Encoder, seen: Observation, command: str) -> Iterator[str]:
+    """The command itself, then less some words, then the valid actions with the same effect."""
     if encoder.readings(command):
-        return command
+        yield command
     verb, *rest = spelled_out(command).split()
     wanted = game.step(seen, command)
     for length in range(min(len(rest), 5), max(len(rest) - _MAX_LEFT_OUT, 0) - 1, -1):
@@ -117,12 +140,11 @@ def _said_as(game: Game, encoder: Encoder, seen: Observation, command: str) -> s
             if encoder.readings(shorter := " ".join([verb, *words[::-1]])):
                 got = game.step(seen, shorter)
                 if (got.text, got.world) == (wanted.text, wanted.world):
-                    return shorter
-    if wanted.world == game.step(seen, "look").world:
-        return None
-    valid = (action.command for action in game.valid_actions(seen))
-    same = (other for other in valid if game.step(seen, other).world == wanted.world)
-    return next(filter(encoder.readings, same), None)
+                    yield shorter
+    if wanted.world != game.step(seen, "look").world:
+        valid = (action.command for action in game.valid_actions(seen))
+        same = (other for other in valid if game.step(seen, other).world == wanted.world)
+        yield from filter(encoder.readings, same)
 
 
 def _probability(probe: Probe, command: str) -> float:

@@ -131,7 +131,8 @@ def episode_record(
 ) -> dict[str, Any]:
     seen = end.observation
     outcome = {"emulator_seed": seed, "score": seen.score, "end": seen.ending or "limit"}
-    return outcome | more | {"opening": opening, "steps": steps}
+    final = {} if seen.ending else {"final_triples": end.graph.triples()}
+    return outcome | more | {"opening": opening, "steps": steps} | final
 
 
 def play_episodes(

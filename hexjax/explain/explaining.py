@@ -22,7 +22,8 @@ from runjax import UserError
 from runjax.files import expanded, write_text
 from runjax.progress import progress_bar
 
-_TESTED_EPISODES = 16
+_LEAST_TESTED_EPISODES = 16
+_TESTED_STEPS_PER_EPISODE = 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,6 +71,8 @@ def explain_run(
         out: a folder for the files about `commands`; without it, none are written.
         explainers: your own, to be tested beside ours.
     """
+    if explainers and commands is not None:
+        raise UserError("explainers are tested on an agent's own episodes; leave out the commands")
     folder = _folder_for_commands(out, commands)
     with opened(run, config, commands, progress) as source:
         explanations = _explain(source, None, progress)
@@ -164,7 +167,8 @@ def _tested(
     source: Source, told: Explanations, explainers: Mapping[str, Explainer]
 ) -> Explanations:
     config = source.config
-    chosen = np.random.default_rng(config.seed).permutation(told.episodes)[:_TESTED_EPISODES]
+    count = max(_LEAST_TESTED_EPISODES, config.faithfulness_steps // _TESTED_STEPS_PER_EPISODE)
+    chosen = np.random.default_rng(config.seed).permutation(told.episodes)[:count]
     table, sanity = measure_faithfulness(
         source.require_agent(),
         source.game,
@@ -182,19 +186,19 @@ def _tested(
 def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[str], list[int]]:
     """What `asked` did for the goals from it onwards, and the later ones that it served."""
     lines, served, en_route, others = [], [], list[Finding](), list[Finding]()
-    purposes: dict[str, None] = {}
     for finding in findings:
         record = to_record(finding, source.config.explainer)
         if finding.goal == asked:
             lines.append(record["text"])
         elif asked.index in record["causes"]:
+            if not served:
+                claim = record["claims"][record["causes"].index(asked.index)]
+                lines.append(claim["text"].removeprefix(prose.deed(asked)).strip())
             served.append(finding.goal)
-            claim = record["claims"][record["causes"].index(asked.index)]
-            purposes[claim["text"].removeprefix(prose.deed(asked)).strip()] = None
         else:
             (en_route if asked.index in record["route"] else others).append(finding)
     if served:
-        lines += [next(iter(purposes)), prose.led_to("It led me to", served)]
+        lines.append(prose.led_to("It led me to", served))
     if en_route:
         lines.append(prose.led_to("It was on my way to", [found.goal for found in en_route]))
     if others and not (served or en_route):
@@ -205,7 +209,11 @@ def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[s
 
 def _without(source: Source, asked: Step, findings: list[Finding]) -> str:
     """For a step that no minimal replay keeps: what leaving out only that step does."""
-    replayer, goals = source.replayer, [finding.goal for finding in findings]
+    # Leaving out any step puts a clock off, which says nothing about that step.
+    timed = [finding for finding in findings if finding.minimal.waits_from is not None]
+    replayer, goals = source.replayer, [f.goal for f in findings if f.minimal.waits_from is None]
+    if not goals:
+        return prose.led_to("It only passed the time. Without it, I still", [timed[0].goal])
     (tape,) = replayer.run([Tape.record(replayer, findings[0].trajectory, goals[-1].index)])
     needed = replayer.run([tape.is_needed([asked.index], goal.index) for goal in goals])
     if lost := [goal for goal, is_lost in zip(goals, needed, strict=True) if is_lost]:

@@ -37,14 +37,15 @@ class Rollouts:
     """When each effect first came about in each of many episodes."""
 
     def __init__(self, trajectories: Iterable[Trajectory] = ()) -> None:
-        self._firsts: dict[Effect, dict[int, int]] = collections.defaultdict(dict)
+        firsts: dict[Effect, dict[int, int]] = collections.defaultdict(dict)
         self._probabilities: Memo[float] = Memo(100_000)
         self.count = 0
         for trajectory in trajectories:
             for step in trajectory.steps:
                 for effect in (*step.effects, step.outcome) if step.kind else step.effects:
-                    self._firsts[effect].setdefault(self.count, step.index)
+                    firsts[effect].setdefault(self.count, step.index)
             self.count += 1
+        self._firsts = _with_short_names_joined(firsts)
 
     def probability(self, earlier: Effect, later: Effect) -> float:
         """Equation 7 with order: the share of episodes with `later` that had `earlier` first."""
@@ -53,6 +54,24 @@ class Rollouts:
             hits = sum(befores.get(episode, index) < index for episode, index in afters.items())
             known = self._probabilities[earlier, later] = hits / max(len(afters), 1)
         return known
+
+
+def _with_short_names_joined(
+    firsts: dict[Effect, dict[int, int]],
+) -> dict[Effect, dict[int, int]]:
+    """One rollout's "small window" is another's "window", but never its "large window"."""
+    joined = {effect: dict(times) for effect, times in firsts.items()}
+    for effect in firsts:
+        subject, relation, other = effect
+        short = (
+            (subject, relation, other.rpartition(" ")[2])
+            if relation == "have"
+            else (subject.rpartition(" ")[2], relation, other)
+        )
+        for one, two in ((effect, short), (short, effect)) if short in firsts else ():
+            for episode, index in firsts[two].items():
+                joined[one][episode] = min(index, joined[one].get(episode, index))
+    return joined
 
 
 def bayes_filter(steps: Sequence[Step], rollouts: Rollouts, threshold: float = 0.9) -> list[Step]:

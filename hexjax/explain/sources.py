@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ TRAJECTORIES = "trajectories.jsonl"
 MAX_COMMANDS = 5000
 _ROLLOUTS = 100
 _MAX_WORKERS = 8  # one process feeds them all
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass
@@ -126,6 +128,7 @@ def opened(
         elif config.emulator_seed is not None:
             raise UserError("--emulator-seed is for --commands; a run's episodes have their own")
         elif trained and not (trained.path / TRAJECTORIES).exists():
+            _log.info("the run has no %s, so its agent plays first", TRAJECTORIES)
             _ = source.calm  # a wrong path should not cost the wait
             wanted = EvaluateConfig(episodes=config.episodes or _ROLLOUTS, seed=config.seed)
             evaluate(trained, wanted, progress=progress)

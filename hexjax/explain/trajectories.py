@@ -88,10 +88,10 @@ class Trajectory:
         """From a line of `trajectories.jsonl`. `opening_score` is `game.start().score`."""
         steps, score, records = [], opening_score, record["steps"]
         try:
-            views = list(_views(records))
-            for index, (step, before) in enumerate(zip(records, views, strict=True)):
-                is_last = index == len(records) - 1
-                after, end = (before, record["end"]) if is_last else (views[index + 1], None)
+            graphs = [step["triples"] for step in records]
+            graphs += [record.get("final_triples", last) for last in graphs[-1:]]
+            for index, (before, after) in enumerate(itertools.pairwise(_views(graphs))):
+                step, end = records[index], record["end"] if index == len(records) - 1 else None
                 steps.append(_step(index, step, before, after, step["score"] - score, end))
                 score = step["score"]
         except (TypeError, ValueError, KeyError) as error:
@@ -107,7 +107,7 @@ class Trajectory:
             if step.kind:
                 # Rooms may share a title, so an arrival that pays is never taken for a repeat.
                 arrival = step.index if step.is_move and step.reward > 0 else None
-                firsts.setdefault((step.outcome, step.effects, arrival), step)
+                firsts.setdefault((step.outcome, step.effects or step.text, arrival), step)
         return list(firsts.values())
 
     def step(self, index: int) -> Step:
@@ -124,8 +124,8 @@ class _View:
     facts: frozenset[Effect]
 
 
-def _views(records: list[dict[str, Any]]) -> Iterator[_View]:
-    for triples, alike in itertools.groupby(step["triples"] for step in records):
+def _views(graphs: list[list[list[str]]]) -> Iterator[_View]:
+    for triples, alike in itertools.groupby(graphs):
         facts = [(s, r, o) for s, r, o in triples if r in ("in", "have", "is")]
         room = next((o for s, r, o in facts if (s, r) == (PLAYER, "in")), "")
         things = {o for _, r, o in facts if r == "have"}

@@ -29,6 +29,8 @@ class HexAgent(Agent):
     grounded: bool = False
     """Whether the policy gets only what was read from the sub-graphs, and points at their nodes."""
     subgraphs: Split = "relations"
+    num_templates: int | None = None
+    """For a grounded agent's affordances, if the decoder has no `slots` to count."""
 
     @property
     def needs(self) -> Needs:
@@ -36,7 +38,9 @@ class HexAgent(Agent):
 
     def setup(self) -> None:
         self.join = nn.Sequential([nn.Dense(self.hidden_size), nn.LayerNorm(), nn.tanh])
-        self.afford = nn.Sequential([nn.Dense(len(self.decoder.slots)), nn.softmax])
+        if self.grounded:
+            num_templates = self.num_templates or len(self.decoder.slots)
+            self.afford = nn.Sequential([nn.Dense(num_templates), nn.softmax])
         self.critic = nn.Sequential([nn.Dense(self.hidden_size), nn.relu, nn.Dense(1)])
 
     def believe(self, inputs: Inputs, tokens: Array, key: Array | None) -> tuple[Belief, Trace]:
@@ -94,4 +98,5 @@ def hex_rl(spec: AgentSpec) -> HexAgent:
         hidden_size=spec.hidden_size,
         mask_dropout=spec.mask_dropout,
         grounded=spec.grounded,
+        num_templates=len(spec.slots),
     )

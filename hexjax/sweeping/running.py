@@ -36,6 +36,8 @@ def sweep(
     config, cluster, out = config or SweepConfig(), cluster or Cluster(), expanded(out).resolve()
     if out.exists() and not (out / "jobs").is_dir() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out} holds other files; use a new or empty folder for --out")
+    if config.known and expanded(config.known).resolve() == out / "results.json":
+        raise UserError(f"the sweep would overwrite {config.known}; give --known a copy of it")
     planned = plan(config)
     known = Results.read(config.known).runs if config.known else ()
     folder = _Folder(out, {game: _facts(game) for game in config.games}, known)
@@ -145,7 +147,7 @@ class _Folder:
             env_steps=summary.get("env_steps", 0),
             mean_score=summary.get("mean_score"),
             max_score=summary.get("max_score"),
-            error=status.get("error") if state == "failed" else None,
+            error=None if is_done else status.get("error"),
             commit=status.get("commit"),
             hardware=summary.get("device"),
             cpu_seconds=status.get("cpu_seconds"),

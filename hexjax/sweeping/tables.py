@@ -89,9 +89,10 @@ def rows_and_notes(results: Results) -> tuple[list[list[str]], list[str]]:
         for game in games:
             runs, done = results.cell(game, column), results.finished(game, column)
             failures = [
-                f"{game}, {', '.join(column)}, seed {run.config.seed} failed: {run.error}"
+                f"{game}, {', '.join(column)}, seed {run.config.seed} failed"
+                f"{'' if run.state == 'failed' else ', and was started again'}: {run.error}"
                 for run in runs
-                if run.state == "failed"
+                if run.error
             ]
             seeds = f"{len(done)} of {len(runs)}{marks(failures)}"
             rows.append([label, game, seeds, *_cells(results.scores(game, column), _absence(runs))])

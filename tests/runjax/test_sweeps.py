@@ -138,6 +138,9 @@ def test_slurm_gets_the_options_and_requeues_at_the_time_limit(tmp_path, slurm):
     (slurm / "queue").write_text("")  # cancelled
     assert not jobs.is_under_way("fine")
     assert jobs.status("fine")["state"] == "failed"
+    assert drive(folder, "slurm", "fine").wait(120) == 0
+    assert jobs.status("fine")["state"] == "queued"
+    assert "died" in jobs.status("fine")["error"]
 
 
 def test_a_refusal_by_slurm_is_one_message(tmp_path, slurm):

@@ -194,6 +194,7 @@ def test_of_two_commands_one_is_outranked_and_the_other_not_drawn(why_not, solut
         ("ring bell", "masked", "ring bell"),
         ("xyzzy", "inexpressible", None),
         ("get lamp", "played", "take lamp"),
+        ("take storm", "played", "take lamp"),
     ],
 )
 def test_verdicts(why_not, instead, verdict, said_as):

@@ -130,6 +130,31 @@ def test_rooms_that_share_a_title_are_separate_goals(story):
     assert sum(goal.reward for goal in goals) == seen[-1].score
 
 
+def test_unlike_rewards_in_one_room_are_separate_goals(story):
+    with hexjax.Game(story("deephome")) as game:
+        seen = list(play_walkthrough(game))[:70]
+        goals = played(game, [each.command for each in seen[1:]]).goals()
+    assert sum(goal.reward for goal in goals) == seen[-1].score
+
+
+def test_the_last_step_is_read_as_any_other(game, solution):
+    assert played(game, solution[:6]).steps == played(game, solution).steps[:6]
+
+
+def test_a_thing_is_the_same_under_a_shorter_name(zork):
+    route = ["north", "east", "open window", "west"]
+    both = [played(zork[0], route), played(zork[0], ["open mailbox", "take leaflet", *route])]
+    assert both[0].steps[-2].effects != both[1].steps[-2].effects
+    for trajectory in both:
+        kept = bayes_filter(candidate_steps(trajectory, len(trajectory.steps) - 1), Rollouts(both))
+        assert commands_of(kept) == ["open window", "west"]
+
+
+def test_a_step_under_a_clock_only_passed_the_time(story):
+    answer = explain_step(story("library"), 0, 3, commands=["i"] * 5 + ["west", "east"] * 70)
+    assert "only passed the time" in answer.text
+
+
 def test_a_clock_that_runs_out_has_no_causes(story):
     """The library closes after 120 turns, and `look` takes none there."""
     (entry,) = explain_run(story("library"), commands=["west", "east"] * 70).temporal
@@ -264,9 +289,8 @@ def test_the_ablation_by_hand():
         "goals": 2,
         "needed": 2,
     }
-    rewarded = told.ablation["rewarded"]
-    assert (rewarded["precision"], rewarded["recall"], rewarded["length"]) == (1, 0, 0.5)
-    assert told.ablation["random"]["length"] == 3
+    assert told.ablation["random"] == told.ablation["none"]  # it draws all three that are no moves
+    assert told.ablation["rewarded"]["length"] == 0  # only a move had scored
 
 
 def test_the_filters_claims_are_marked_by_replay(solution):
