@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import flax.linen as nn
 import jax
 import jraph
 import numpy as np
@@ -131,6 +132,21 @@ def test_overflow_keeps_the_newest_and_is_counted(turns, turn):
     look = encoder.subwords.encode(turn.observation.look)
     assert inputs.tokens[: inputs.lengths[0]].tolist() == look[-inputs.lengths[0] :]
     assert ("you", "in", "vestry") in encoder.graphs(turn.graph)[0].edges
+
+
+@pytest.mark.parametrize("grounded", [True, False])
+def test_a_decoder_needs_no_slots(turns, inputs, grounded):
+    class Own(nn.Module):
+        num_words: int
+
+    spec = turns[0].spec
+    agent = hex_rl(spec).clone(decoder=Own(spec.num_words), grounded=grounded)
+
+    def believe(key):
+        tokens = np.zeros((CONFIG.max_tokens, CONFIG.graph_size), "f")
+        return agent.init_with_output(key, inputs, tokens, None, method="believe")[0][0]
+
+    assert jax.eval_shape(believe, jax.random.key(0)).state.shape == (CONFIG.hidden_size,)
 
 
 def test_packing_loses_nothing(turns, inputs):

@@ -98,6 +98,11 @@ def test_text_stays_text():
     assert r"=a\_b & 0 of 1 (1) & failed" in tables.latex(results)
 
 
+def test_a_failure_is_told_while_the_run_is_queued_again():
+    results = Results((run("zork1", None, state="queued", error="diverged"),))
+    assert "seed 0 failed, and was started again: diverged" in tables.markdown(results)
+
+
 def test_results_are_read_back_or_refused(tmp_path):
     results = Results((run("zork1", 3, curve=((8, 1.5),)), run("ztuu", None, 4, "waiting")))
     (path := tmp_path / "results.json").write_text(text := results.to_json())
