@@ -174,17 +174,17 @@ def why_not(trained, prober, monkeypatch, solution):
 
 
 def test_of_two_commands_one_is_outranked_and_the_other_not_drawn(why_not, solution, probe):
-    one = why_not(12, "Open the oak door")
-    other = why_not(12, solution[12], [*solution[:12], "open door"])
+    one = why_not(12, "Drop the iron key")
+    other = why_not(12, solution[12], [*solution[:12], "drop key"])
     assert {one.verdict, other.verdict} == {"outranked", "not drawn"}
     assert (one.verdict == "outranked") == (one.instead_probability < one.probability)
     assert one.probability == pytest.approx(other.instead_probability)
-    assert (one.said_as, "swings open" in one.reply) == ("open door", True)
+    assert (one.said_as, "Dropped" in one.reply) == ("drop key", True)
 
     kept = np.array(
         [[True] * len(probe.triples), [t != one.triples[0]["triple"] for t in probe.triples]]
     )
-    odds = np.log(probe.probability(kept, "open door") / probe.probability(kept))
+    odds = np.log(probe.probability(kept, "drop key") / probe.probability(kept))
     assert one.triples[0]["shift"] == pytest.approx(odds[1] - odds[0], abs=1e-4)
 
 
