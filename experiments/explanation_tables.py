@@ -3,10 +3,7 @@
 python experiments/explanation_tables.py
 """
 
-import json
-from collections.abc import Iterable, Sequence
-
-from recording import RESULTS, splice
+from recording import read, splice, table
 
 RUNS = {
     "zork1": "zork1",
@@ -15,12 +12,6 @@ RUNS = {
     "zork1_ungrounded": "zork1, the paper's network",
 }
 GAMES = ("zork1", "library", "balances")
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    lines.insert(1, "|---" * len(header) + "|")
-    return "\n".join(lines) + "\n"
 
 
 def number(value: float | None, places: int = 2) -> str:
@@ -50,10 +41,6 @@ def ablation(by_game: dict[str, dict]) -> str:
     rows = [[f"`{name}`", *(cell(each[name]) for each in tables)] for name in tables[0]]
     counts = ["{goals:,} and {needed:,}".format(**each["random"]) for each in tables]
     return table(["Precision / recall / length", *by_game], [*rows, ["Goals and causes", *counts]])
-
-
-def read(name: str) -> dict:
-    return json.loads((RESULTS / f"{name}.json").read_text())
 
 
 def main() -> None:

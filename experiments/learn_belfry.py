@@ -12,7 +12,7 @@ from pathlib import Path
 
 import tyro
 from demo import untrained
-from recording import record
+from recording import RESULTS, read, record, splice, table
 
 import hexjax
 from hexjax.learning.config import DEMO
@@ -52,7 +52,19 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         untrained_wins=before,
         wins=after,
     )
+    header = ["Agent", "Steps", "Wins of 20", "Untrained"]
+    splice("results.md", "belfry", table(header, map(row, PRESETS)))
     return before < GAMES.episodes / 2 <= after
+
+
+def row(agent: str) -> list[str]:
+    if not (RESULTS / f"belfry_{agent}.json").exists():
+        return [f"`{agent}`", "not run", "", ""]
+    result = read(f"belfry_{agent}")
+    return [
+        f"`{agent}`",
+        *(f"{result[name]:,}" for name in ("env_steps", "wins", "untrained_wins")),
+    ]
 
 
 def main(

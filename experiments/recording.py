@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ def record_table(
 ) -> None:
     """Keeps each seed's rows of columns as percentages with intervals, beside the paper's."""
     means, half_widths = statistics.mean(seeds), statistics.half_interval(seeds)
-    table = {
+    cells = {
         row: {
             column: statistics.percent(value, half_widths[row][column])
             + (f" (paper: {paper[row][column]})" if column in paper.get(row, {}) else "")
@@ -46,16 +46,26 @@ def record_table(
         }
         for row, columns in means.items()
     }
-    record(name, seeds=len(seeds), table=table, **more)
+    record(name, seeds=len(seeds), table=cells, **more)
 
 
-def splice(page_name: str, label: str, table: str) -> None:
+def read(name: str) -> dict[str, Any]:
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    lines.insert(1, "|---" * len(header) + "|")
+    return "\n".join(lines) + "\n"
+
+
+def splice(page_name: str, label: str, text: str) -> None:
     """Puts a table between `<!-- label -->` and `<!-- end -->` in a page of the docs."""
     page, start = (DOCS / page_name).read_text(), f"<!-- {label} -->\n"
     if start not in page:
         page += f"\n## {label}\n\n{start}<!-- end -->\n"
     place = re.compile(rf"(?<={start}).*?(?=<!-- end -->)", re.S)
-    write_text(DOCS / page_name, place.sub(lambda _: f"\n{table}\n", page))
+    write_text(DOCS / page_name, place.sub(lambda _: f"\n{text}\n", page))
 
 
 def time_command(package: str, *arguments: str) -> dict[str, float]:

@@ -179,7 +179,7 @@ def test_of_two_commands_one_is_outranked_and_the_other_not_drawn(why_not, solut
     assert {one.verdict, other.verdict} == {"outranked", "not drawn"}
     assert (one.verdict == "outranked") == (one.instead_probability < one.probability)
     assert one.probability == pytest.approx(other.instead_probability)
-    assert (one.said_as, "Dropped" in one.reply) == ("drop key", True)
+    assert (one.said_as, "may yet need" in one.reply) == ("drop key", True)
 
     kept = np.array(
         [[True] * len(probe.triples), [t != one.triples[0]["triple"] for t in probe.triples]]
