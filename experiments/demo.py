@@ -2,11 +2,12 @@
 
 It also keeps the causes that each victory is given.
 
-python experiments/demo.py [--seeds 0 1 2]
+python experiments/demo.py [--seeds 0 1 2] [--keep runs]
 """
 
 import dataclasses
 import json
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -52,11 +53,15 @@ def run_demo(folder: Path, seed: int, untrained_episodes: int) -> dict:
     }
 
 
-def main(seeds: tuple[int, ...] = (0, 1, 2), untrained_episodes: int = 30) -> None:
+def main(
+    seeds: tuple[int, ...] = (0, 1, 2), untrained_episodes: int = 30, keep: Path | None = None
+) -> None:
     rows = []
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
             rows.append(run_demo(Path(folder), seed, untrained_episodes))
+            if keep:
+                shutil.move(Path(folder) / "run", keep / f"demo_{seed}")
         record("demo", seeds=rows)
 
 
