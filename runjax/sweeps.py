@@ -200,7 +200,8 @@ class _Job:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
         prepare_process()
         with self.jobs.lock(self.name):
-            spent, outcome = self.jobs.status(self.name).get("cpu_seconds", 0), {"state": "stopped"}
+            spent = self.jobs.status(self.name).get("cpu_seconds", 0)
+            outcome: dict[str, Any] = {"state": "stopped"}
             self.jobs.note(self.name, state="running")
             try:
                 outcome = {"state": "done", "error": None} | (self.work() or {})

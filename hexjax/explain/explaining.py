@@ -185,7 +185,7 @@ def _tested(
 
 def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[str], list[int]]:
     """What `asked` did for the goals from it onwards, and the later ones that it served."""
-    lines, served, en_route, others = [], [], list[Finding](), list[Finding]()
+    lines, served, en_route, others = [], list[Step](), list[Finding](), list[Finding]()
     for finding in findings:
         record = to_record(finding, source.config.explainer)
         if finding.goal == asked:
