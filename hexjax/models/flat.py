@@ -23,7 +23,8 @@ class FlatAgent(Agent):
 
     decoder: Any
     graph_encoder: nn.Module | None = None
-    hidden_size: int = 100
+    hidden_size: int | None = None
+    """By default, the decoder's."""
     mask_dropout: float = 0.0
 
     @property
@@ -37,8 +38,9 @@ class FlatAgent(Agent):
         )
 
     def setup(self) -> None:
-        self.join = nn.Sequential([nn.Dense(self.hidden_size), nn.LayerNorm(), nn.tanh])
-        self.critic = nn.Sequential([nn.Dense(self.hidden_size), nn.relu, nn.Dense(1)])
+        size = self.hidden_size or self.decoder.hidden_size
+        self.join = nn.Sequential([nn.Dense(size), nn.LayerNorm(), nn.tanh])
+        self.critic = nn.Sequential([nn.Dense(size), nn.relu, nn.Dense(1)])
 
     def believe(self, inputs: Inputs, tokens: Array, key: Array | None) -> tuple[Belief, Trace]:
         lasts = tokens[jnp.cumsum(inputs.lengths) - 1] * (inputs.lengths > 0)[:, None]

@@ -60,6 +60,7 @@ def test_an_interrupt_leaves_no_stale_answer(belfry):
     opening, (worker,) = belfry.start(), belfry._pool.process_ids
     os.kill(worker, signal.SIGSTOP)
     main = threading.main_thread().ident
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, signal.pthread_kill, (main, signal.SIGINT)).start()
         belfry.step(opening, "east")

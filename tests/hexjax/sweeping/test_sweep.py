@@ -148,8 +148,12 @@ def test_a_sweep_with_a_failure_goes_on_and_is_not_repeated(tmp_path, capsys, mo
     config = SweepConfig(("belfry",), ("lstm-a2c",), seeds=2, steps=16, settings=TINY.split())
     elsewhere = dataclasses.replace(config, known=out / "results.json")
     assert hexjax.sweep(tmp_path / "other", elsewhere, Cluster("none")).runs[1] == done
-    longer = hexjax.sweep(out, dataclasses.replace(elsewhere, steps=24), dry_run=True)
-    assert longer.runs[1].state == "stopped"
+    longer = dataclasses.replace(elsewhere, steps=24)
+    assert hexjax.sweep(tmp_path / "other", longer, dry_run=True).runs[1].state == "waiting"
+    with pytest.raises(UserError, match="would overwrite"):
+        hexjax.sweep(out, longer)
+    longer = dataclasses.replace(config, steps=24)
+    assert hexjax.sweep(out, longer, dry_run=True).runs[1].state == "stopped"
     (_, shorter) = hexjax.sweep(out, dataclasses.replace(config, steps=8), dry_run=True).runs
     assert (shorter.state, shorter.config.steps) == ("done", 16)
     with pytest.raises(UserError, match="other files"):
