@@ -65,7 +65,7 @@ def splice(page_name: str, label: str, text: str) -> None:
     if start not in page:
         page += f"\n## {label}\n\n{start}<!-- end -->\n"
     place = re.compile(rf"(?<={start}).*?(?=<!-- end -->)", re.S)
-    write_text(DOCS / page_name, place.sub(lambda _: f"\n{text}\n", page))
+    write_text(DOCS / page_name, place.sub(lambda _: f"\n{text}\n", page, count=1))
 
 
 def time_command(package: str, *arguments: str) -> dict[str, float]:
