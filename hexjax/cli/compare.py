@@ -48,9 +48,9 @@ def compare(
     from hexjax.learning.parts import imported
     from hexjax.learning.training import KIND
 
+    given = {name: imported(name, "agent") for name in agent}
     # A script's own agent is recorded as __main__:NAME.
-    factories = {f"__main__:{name.partition(':')[2]}": imported(name, "agent") for name in agent}
-    factories |= {name: imported(name, "agent") for name in agent}
+    factories = {f"__main__:{name.partition(':')[2]}": given[name] for name in agent} | given
     explainers = {name: imported(name, "explainer") for name in explainer}
     names = [str(runs.reading(folder, KIND).config.get("agent")) for folder in folders]
     pairs = zip(folders, names, strict=True)

@@ -210,10 +210,9 @@ def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[s
 def _without(source: Source, asked: Step, findings: list[Finding]) -> str:
     """For a step that no minimal replay keeps: what leaving out only that step does."""
     # Leaving out any step puts a clock off, which says nothing about that step.
-    timed = [finding for finding in findings if finding.minimal.waits_from is not None]
     replayer, goals = source.replayer, [f.goal for f in findings if f.minimal.waits_from is None]
     if not goals:
-        return prose.led_to("It only passed the time. Without it, I still", [timed[0].goal])
+        return prose.led_to("It only passed the time. Without it, I still", [findings[0].goal])
     (tape,) = replayer.run([Tape.record(replayer, findings[0].trajectory, goals[-1].index)])
     needed = replayer.run([tape.is_needed([asked.index], goal.index) for goal in goals])
     if lost := [goal for goal, is_lost in zip(goals, needed, strict=True) if is_lost]:

@@ -68,7 +68,9 @@ def _with_short_names_joined(
             if relation == "have"
             else (subject.rpartition(" ")[2], relation, other)
         )
-        for one, two in ((effect, short), (short, effect)) if short in firsts else ():
+        if short == effect or short not in firsts:
+            continue
+        for one, two in ((effect, short), (short, effect)):
             for episode, index in firsts[two].items():
                 joined[one][episode] = min(index, joined[one].get(episode, index))
     return joined

@@ -14,7 +14,6 @@ from hexjax.models.structures import Belief
 MASKED = -1e9  # finite, so that 0 * log 0 is 0
 _BEGINNINGS = 128
 _UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
-
 _UNAFFORDED = 1e-6  # the same for a template, so that an empty graph favours none
 
 
