@@ -22,6 +22,13 @@ class State(NamedTuple):
     registers: tuple[int, ...]
     """Program counter, stack and frame pointers, frame count, opcode, and three of the dice."""
 
+    @property
+    def dice(self) -> tuple[int, ...]:
+        return self.registers[-3:]
+
+    def with_dice(self, dice: tuple[int, ...]) -> "State":
+        return self._replace(registers=self.registers[:-3] + dice)
+
 
 class Outcome(NamedTuple):
     """What one command did."""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hexjax.games.commands import refusal
-from hexjax.games.game import Game
+from hexjax.games.game import Game, Observation
 from hexjax.games.memo import Memo
 from hexjax.games.records import Ending, Outcome, Plan, Result, State, Try
+from hexjax.games.valid_actions import Action
 
 _CACHED_FRAMES = 4000
 _SERIAL = 0x12  # in the header
-_DICE = 3  # the last registers of a state
 
 
 class Frame(NamedTuple):
@@ -50,13 +50,12 @@ class Replayer:
 
     def play(self, frame: Frame, command: str, luck: Frame | None = None) -> Plan[Frame]:
         """The next frame, with the dice set as they stand in `luck`. A refused command is lost."""
-        registers = frame.state.registers[:-_DICE] + (luck or frame).state.registers[-_DICE:]
-        key = frame.number, command, registers[-_DICE:]
+        state = frame.state.with_dice((luck or frame).state.dice)
+        key = frame.number, command, state.dice
         if known := self._frames.get(key):
             return known
         if frame.ending or refusal(command):
             return frame._replace(text="")
-        state = frame.state._replace(registers=registers)
         (outcome,) = yield Try(state, frame.score, [command], keep_states=True)
         if outcome.state is None:
             return frame._replace(text="")
@@ -66,7 +65,12 @@ class Replayer:
         return following
 
     def valid_commands(self, frame: Frame) -> Plan[list[str]]:
-        game = self._game
-        seen = yield from game._observe(None, Outcome(*frame[1:]))
-        actions = yield from game._find_actions((yield from game._cache_key(seen)), seen)
-        return [action.command for action in actions]
+        seen = yield from self.observe(None, Outcome(*frame[1:]))
+        return [action.command for action in (yield from self.valid_actions(seen))]
+
+    def observe(self, command: str | None, outcome: Outcome) -> Plan[Observation]:
+        """What a player sees after a command whose state was kept."""
+        return self._game._observe(command, outcome)
+
+    def valid_actions(self, seen: Observation) -> Plan[list[Action]]:
+        return (yield from self._game._find_actions((yield from self._game._cache_key(seen)), seen))

@@ -1,0 +1,37 @@
+"""The explorer's settings."""
+
+import dataclasses
+
+from runjax.settings import require_at_least, require_positive, require_range, require_types
+
+
+@dataclasses.dataclass(frozen=True)
+class ExplorerConfig:
+    """Of `--agent explorer`. One set serves all games."""
+
+    turns: int = 30
+    """Of an excursion, counted from its last discovery."""
+    patience: int = 5000
+    """Steps without a new room or a higher score, after which the search changes tack."""
+    give_up: float = 0.4
+    """The share of all steps after which a search with no new room or best score ends."""
+    probes_per_step: float = 4.0
+    """Thorough probing waits while there have been more."""
+    max_path: int = 450
+    """The most commands from the opening."""
+    rehearsals: int = 48
+    """How often the path is followed under other dice, for the policy to learn from."""
+    slip_rate: float = 0.03
+    """Of random commands, in every other rehearsal."""
+    updates: int = 6
+    """For each command of the path, and for 50 more. Up to thrice that, until it is learnt."""
+    batch_size: int = 64
+    learning_rate: float = 0.003
+
+    def __post_init__(self) -> None:
+        require_types(self)
+        require_at_least(self, 1, "turns", "patience", "max_path", "updates")
+        require_at_least(self, 2, "batch_size")
+        require_at_least(self, 0, "probes_per_step", "rehearsals")
+        require_positive(self, "give_up", "learning_rate")
+        require_range(self, 0, 0.5, "slip_rate")
