@@ -16,7 +16,7 @@ from recording import RESULTS, read, record, splice, table
 
 import hexjax
 from hexjax.learning.config import DEMO
-from hexjax.learning.presets import PRESETS
+from hexjax.learning.presets import PAPER_AGENTS
 from runjax.devices import prepare_process
 
 GAMES = hexjax.EvaluateConfig(episodes=20, max_commands=100)
@@ -53,7 +53,7 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         wins=after,
     )
     header = ["Agent", "Steps", "Wins of 20", "Untrained"]
-    splice("results.md", "belfry", table(header, map(row, PRESETS)))
+    splice("results.md", "belfry", table(header, map(row, PAPER_AGENTS)))
     return before < GAMES.episodes / 2 <= after
 
 
@@ -68,7 +68,7 @@ def row(agent: str) -> list[str]:
 
 
 def main(
-    agents: tuple[str, ...] = tuple(PRESETS),
+    agents: tuple[str, ...] = PAPER_AGENTS,
     out: Path = Path("runs/belfry"),
     stride: int = 10_000,
     most_steps: int = 200_000,

@@ -10,7 +10,7 @@ from recording import RESULTS, splice
 
 import hexjax
 from hexjax.games.catalogue import PAPER_GAMES
-from hexjax.learning.presets import PRESETS
+from hexjax.learning.presets import PAPER_AGENTS
 from hexjax.sweeping.exports import export
 from hexjax.sweeping.plan import SEEDS, plan
 from hexjax.sweeping.results import RunResult
@@ -19,7 +19,7 @@ from runjax import UserError
 from runjax.cli import run_command
 from runjax.files import write_text
 
-_ALL = {"game+im": ("hex-rl",), "game": tuple(PRESETS)}
+_ALL = {"game+im": ("hex-rl",), "game": PAPER_AGENTS}
 _LOCAL = hexjax.Cluster()
 
 
@@ -27,7 +27,7 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
     def main(
         protocol: Literal["small", "paper"] = "small",
         games: tuple[str, ...] = PAPER_GAMES,
-        agents: tuple[str, ...] = tuple(PRESETS),
+        agents: tuple[str, ...] = PAPER_AGENTS,
         rewards: tuple[Literal["game", "game+im"], ...] = ("game+im", "game"),
         seeds: int | None = None,
         steps: int | None = None,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hexjax.experiment import demo, train
     from hexjax.explain import evaluate
     from hexjax.explain.config import CompareConfig
+    from hexjax.exploring.config import ExplorerConfig
     from hexjax.finetuning import Tuned, finetune_actions, finetune_qa
     from hexjax.games import Game
     from hexjax.knowledge import play
@@ -34,6 +35,7 @@ __all__ = [
     "Compared",
     "DivergedError",
     "EvaluateConfig",
+    "ExplorerConfig",
     "Game",
     "ModelConfig",
     "QConfig",
@@ -64,6 +66,7 @@ __getattr__, __dir__ = on_first_use(
         "experiment": ["demo", "train"],
         "explain": ["evaluate"],
         "explain.config": ["CompareConfig"],
+        "exploring.config": ["ExplorerConfig"],
         "finetuning": ["Tuned", "finetune_actions", "finetune_qa"],
         "games": ["Game"],
         "knowledge": ["play"],

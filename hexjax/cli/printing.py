@@ -43,6 +43,13 @@ def print_summary(summary: "Summary", out: Path) -> None:
         f"{summary.game}: mean score {summary.mean_score:.1f}, best {summary.max_score}, after "
         f"{summary.env_steps:,} steps and {summary.episodes:,} episodes."
     )
+    if search := summary.search:
+        say(
+            f"The search saw {search['best_score']} at best, in {search['rooms']} rooms, with "
+            f"{summary.probes:,} probes. The policy's path has {search['path_length']} commands."
+        )
+        if repeatable := ", ".join(search["repeatable"]):
+            say(f"These pay over and over, and count once: {repeatable}.", "yellow")
     _print_overflows(summary.overflows)
     if summary.watchdog_fired:
         say(
@@ -60,6 +67,9 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         why = (f"{reason['sentence']} ({reason['weight']:.2f})" for reason in step["explanation"])
         if has_reasons:
             say(f"  Why: {'  '.join(why) or 'I know nothing yet.'}", "cyan")
+        for read in step.get("recalled", [])[:1]:
+            command = episode["steps"][read["step"]]["command"]
+            say(f"  Recalls: step {read['step']}, {command} ({read['weight']:.2f})", "cyan")
         say(f"{step.get('error', step['text'])}\n")
     scores = evaluation.scores
     say(

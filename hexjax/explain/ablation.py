@@ -7,6 +7,8 @@ import numpy as np
 from hexjax.explain.temporal import Finding
 from hexjax.explain.trajectories import Step
 
+_RECALLED = 3
+
 
 class Ablation:
     """Counts over all the rewards and victories that it is shown."""
@@ -28,6 +30,9 @@ class Ablation:
             "random": [earlier[index] for index in drawn],
             "rewarded": [step for step in earlier if step.reward > 0],
         }
+        if (recalled := finding.goal.recalled) is not None:
+            read = [before[index] for index in recalled if not before[index].is_move]
+            baselines |= {"memory": read[:_RECALLED], "recent": earlier[-_RECALLED:]}
         for name, named in (finding.filtered | baselines).items():
             self._counts[name].update(_tally(finding, named))
 

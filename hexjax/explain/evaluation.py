@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import operator
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from hexjax.explain.immediate import all_reasons, attended_substrings
+from hexjax.explain.recall import recalled_steps
 from hexjax.explain.report import write_report
 from hexjax.explain.trajectories import read_trajectories
 from hexjax.games import Game
@@ -52,6 +54,7 @@ class _Decision(NamedTuple):
     probabilities: Any  # [5]
     edge_weights: Any  # [E' + E]
     token_weights: Any  # [K], or [0] for an agent with no attention on tokens
+    memory: Any  # read weights [R, N] and write weights [N], or () for an agent with no memory
 
 
 def evaluate(
@@ -91,9 +94,14 @@ class Player:
         """Their ends, and the record of each step. `first` numbers the batch, for its keys."""
         trained, config, episodes = self._trained, self._config, list(starts)
         records: list[list[dict[str, Any]]] = [[] for _ in episodes]
+        memories: list[list[tuple]] = [[] for _ in episodes]
         inputs = [trained.encoder.blank()] * BATCH_SIZE
         for step in range(config.max_commands):
-            playing = [i for i, episode in enumerate(episodes) if not episode.observation.done]
+            playing = [
+                index
+                for index, episode in enumerate(episodes)
+                if not (episode.observation.done or trained.encoder.has_stopped(episode))
+            ]
             if not playing:
                 break
             before = [episodes[index] for index in playing]
@@ -105,7 +113,8 @@ class Player:
             carry, decided = self._decide(
                 trained.params, carry, self._packer.pack(inputs), counters
             )
-            decisions = list(map(_Decision._make, zip(*jax.device_get(decided), strict=True)))
+            decided = jax.device_get(decided)
+            decisions = {i: jax.tree.map(operator.itemgetter(i), decided) for i in playing}
             new = [_record(trained, episodes[i], decisions[i], config.top_k) for i in playing]
             commands = [entry["command"] for entry in new]
             observations = self._game.step_all([e.observation for e in before], commands)
@@ -113,6 +122,11 @@ class Player:
             for index, record, episode in zip(playing, new, reached, strict=True):
                 episodes[index] = episode
                 records[index].append(record | seen_after(episode))
+                memories[index] += filter(None, [decisions[index].memory])
+        for steps, weights in zip(records, memories, strict=True):
+            recalls = recalled_steps(*map(np.stack, zip(*weights, strict=True))) if weights else []
+            for record, recalled in zip(steps, recalls, strict=False):
+                record["recalled"] = recalled
         return episodes, records
 
 
@@ -167,7 +181,9 @@ def _decide(
     on_edges = jax.vmap(edge_weights)(trace, inputs, filled(commands))
     on_tokens = trace.token_attention
     on_tokens = rows[:, :0] if on_tokens is None else on_tokens.mean(axis=-1)
-    return carry, _Decision(commands, beliefs.value, likeliest, probabilities, on_edges, on_tokens)
+    memory = () if trace.read_weights is None else (trace.read_weights, trace.write_weights)
+    decided = commands, beliefs.value, likeliest, probabilities, on_edges, on_tokens, memory
+    return carry, _Decision(*decided)
 
 
 def _record(

@@ -23,6 +23,7 @@ _CURVES = {
     "mean_score": "Game score, last 100 episodes",
     "valid_share": "Share of commands that change the world",
 }
+_SEARCH_CURVES = {"search_score": "Best score in the search", "rooms": "Rooms found"}
 _TUNING_CURVES = {"loss": "Training loss", "gradient_norm": "Gradient norm, before clipping"}
 _MAX_POINTS = 200
 _SCRIPTS = ("elements", "graph", "map", "timeline", "step", "goals", "player")
@@ -82,9 +83,10 @@ def _embedded(data: Any) -> Markup:
 def _learning_curves(run: runs.Run) -> dict[str, Markup]:
     """A figure each, by title, so that a narrow screen can stack them."""
     lines = list(run.metrics())
+    titles = _SEARCH_CURVES if lines and "search_score" in lines[0] else _CURVES
     return {
         title: _curves(lines, "env_steps", "Environment steps", {key: title})
-        for key, title in _CURVES.items()
+        for key, title in titles.items()
         if lines
     }
 

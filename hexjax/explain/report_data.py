@@ -19,6 +19,7 @@ _DAMAGE = (OSError, ValueError, TypeError, LookupError, AttributeError, Overflow
 _FAITHFULNESS = ("comprehensiveness", "comprehensiveness_error", "sufficiency", "sufficiency_error")
 _SANITY = ("steps", "probability", "overlap", "chance_overlap", "rank_correlation")
 _ABLATION = ("precision", "recall", "length")
+_RECALLED = 3
 
 Record = dict[str, Any]
 
@@ -165,6 +166,10 @@ def _steps(steps: list[Record], contents: Contents) -> Iterator[Record]:
             "alternatives": [
                 (contents.text(other["command"]), _permille(other["probability"]))
                 for other in step.get("alternatives", [])
+            ],
+            "recalled": [
+                (range(len(steps)).index(read["step"]), _permille(read["weight"]))
+                for read in step.get("recalled", [])[:_RECALLED]
             ],
             "quotes": [
                 (contents.text(quote["text"]), _permille(quote["weight"]))

@@ -71,6 +71,8 @@ class Step:
     value: float | None
     reasons: tuple[str, ...]
     alternatives: tuple[str, ...]
+    recalled: tuple[int, ...] | None = None
+    """The earlier steps that a memory read for this command, the weightiest first."""
 
     @property
     def outcome(self) -> Effect:
@@ -141,6 +143,7 @@ def _step(
     # Lighting a lamp changes the room's name, but goes nowhere.
     is_move = bool(direction_of(record["command"])) or (len(rooms) > 1 and DARKNESS not in rooms)
     effects = after.facts - before.facts
+    recalled = record.get("recalled")
     kinds: dict[Any, Kind] = {"victory": "victory", "death": "death"}
     return Step(
         index=index,
@@ -158,4 +161,7 @@ def _step(
         value=float(record["value"]) if "value" in record else None,
         reasons=tuple(str(reason["sentence"]) for reason in record.get("explanation", ())),
         alternatives=tuple(str(other["command"]) for other in record.get("alternatives", ())),
+        recalled=None
+        if recalled is None
+        else tuple(range(index).index(r["step"]) for r in recalled),
     )

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import jax
-
 from hexjax.knowledge import Extractor
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.extractors import named_extractor
@@ -17,8 +15,6 @@ from runjax.devices import describe_device
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
 from runjax.timing import cpu_seconds, memory_bytes
-
-_LEARNER_REPEATS = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +50,6 @@ def bench(
 ) -> Benchmark:
     """Trains from a cold start for `config.steps`, writing nothing."""
     factory = require_factory(agent or agent_factory(config.agent))
-    window = config.window * config.environments
     with open_game(game, config) as opened:
         extractor = extractor or named_extractor(config, opened)[0]
         start = time.perf_counter()
@@ -62,26 +57,18 @@ def bench(
         lines, memory = [trainer.step()], [memory_bytes()]
         compile_seconds = time.perf_counter() - start
         trainer.stopwatch.seconds.clear()
+        first = trainer.env_steps
 
         def train() -> int:
             with progress_bar(opened.name, config.steps, shown=progress) as show:
-                while len(lines) < 2 or trainer.env_steps < config.steps:
+                while len(lines) < 2 or not trainer.is_finished:
                     lines.append(trainer.step())
                     memory.append(memory_bytes())
                     show(min(trainer.env_steps, config.steps), "")
-            return trainer.env_steps - window
+            return trainer.env_steps - first
 
         rates, seconds = _rates(train), dict(trainer.stopwatch.seconds)
-        carry = trainer.agent.carry
-        played, _ = trainer.play_window()
-
-    def learn() -> int:
-        for _ in range(_LEARNER_REPEATS):
-            for rows in played["rows"]:
-                jax.block_until_ready(trainer.agent.act(rows))
-            trainer.agent.values(rows)
-            trainer.learn(carry, played)
-        return _LEARNER_REPEATS * window
+        learn = trainer.learner_work()
 
     return Benchmark(
         opened.name,

@@ -3,10 +3,13 @@
 import dataclasses
 from typing import Literal
 
+from hexjax.exploring.config import ExplorerConfig
 from hexjax.games.game import MAX_SEED
 from hexjax.language.config import DEFAULT_READER
 from runjax import UserError
 from runjax.settings import require_at_least, require_positive, require_range, require_types
+
+_EXPLORER = ExplorerConfig()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +36,7 @@ class ModelConfig:
     """The policy reads the sub-graphs alone and points at their nodes; text steers its attention.
     Without this it is the paper's network, which learns to ignore its graph."""
     max_actions: int = 64
-    """How many valid actions DRRN and TDQN choose among."""
+    """How many valid actions DRRN, TDQN and the explorer choose among."""
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -104,7 +107,7 @@ class QConfig:
 @dataclasses.dataclass(frozen=True)
 class TrainConfig:
     agent: str = "hex-rl"
-    """hex-rl, lstm-a2c, kg-a2c, qbert, sha-kg, drrn, tdqn, or MODULE:FACTORY for your own.
+    """hex-rl, lstm-a2c, kg-a2c, qbert, sha-kg, drrn, tdqn, explorer, or your own MODULE:FACTORY.
     As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""
     reward: Literal["game", "game+im"] = "game+im"
     """With game+im, 2 is added for each triple that an environment has never held before."""
@@ -113,7 +116,8 @@ class TrainConfig:
     qa_model: str = DEFAULT_READER
     """That model: a name on the Hugging Face hub, a folder, or a run of `hexjax finetune qa`."""
     steps: int = 1_600_000
-    """Commands to play, over all environments; rounded up to a whole update."""
+    """Commands to play, over all environments; rounded up to a whole update.
+    The explorer stays within them, and ends early if it wins or finds nothing more."""
     seed: int = 0
     emulator_seed: int = 1
     """Of the game's own dice, in every training episode."""
@@ -135,6 +139,9 @@ class TrainConfig:
     model: ModelConfig = ModelConfig()
     a2c: A2CConfig = A2CConfig()
     q: QConfig = QConfig()
+    memory: Literal["none", "dnc"] = "none"
+    """The explorer's, over game steps. Tracking it tells which earlier steps a command read."""
+    explorer: ExplorerConfig = _EXPLORER
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -143,6 +150,8 @@ class TrainConfig:
         require_at_least(self, 0, "workers", "checkpoint_seconds")
         require_range(self, 0, MAX_SEED, "seed", "emulator_seed")
         require_range(self, 0, 2, "thoroughness")
+        if self.memory != "none" and self.agent != "explorer" and ":" not in self.agent:
+            raise UserError(f"{self.agent} takes no memory; use --agent explorer")
 
 
 @dataclasses.dataclass(frozen=True)

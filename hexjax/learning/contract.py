@@ -46,8 +46,10 @@ def check_agent(factory: AgentFactory, model: ModelConfig = _SMALL) -> None:
         for command in _WALK:
             seen = game.step(episodes[-1].observation, command)
             episodes += advance(extract_by_rules, episodes[-1:], [seen])
-        steps = encoder.encode_all(game, episodes)
-        padded = Encoder(game.info, subwords, roomy, encoder.needs).encode_all(game, episodes)
+        steps, padded = (
+            Encoder(encoder.info, subwords, sizes, encoder.needs).encode_all(game, episodes)
+            for sizes in (model, roomy)
+        )
     try:
         trial = _Trial(agent, encoder, steps, padded)
         faults = list(trial.of_shapes()) or [

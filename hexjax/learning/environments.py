@@ -23,6 +23,13 @@ class Episode:
     changes: int = 0
     idle: int = 0
     """Commands since the last one that changed the world."""
+    situations: tuple[tuple, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    """The room, score and command after each step. Checkpoints do not hold them."""
+
+    @property
+    def repeats(self) -> int:
+        """How often the present situation has been met before."""
+        return self.situations.count(self.situations[-1]) - 1 if self.situations else 0
 
 
 class Transition(NamedTuple):
@@ -38,7 +45,10 @@ class Transition(NamedTuple):
 
 
 def begin(game: Game, extractor: Extractor, seed: int | None) -> Episode:
-    opening = game.start(seed)
+    return opened(extractor, game.start(seed))
+
+
+def opened(extractor: Extractor, opening: Observation) -> Episode:
     return Episode(opening, KnowledgeGraph().update(extractor([opening])[0]))
 
 
@@ -50,9 +60,9 @@ def advance(
     for before, seen, facts in zip(episodes, observations, extractor(observations), strict=True):
         changed = seen.world != before.observation.world
         graph = before.graph if seen.error else before.graph.update(facts, seen.command)
-        advanced.append(
-            Episode(seen, graph, before.changes + changed, 0 if changed else before.idle + 1)
-        )
+        idle = 0 if changed else before.idle + 1
+        situations = (*before.situations, (graph.room, seen.score, seen.command))
+        advanced.append(Episode(seen, graph, before.changes + changed, idle, situations))
     return advanced
 
 

@@ -69,13 +69,15 @@ class Encoder:
         self.graphs = functools.lru_cache(256)(self._encode_graphs)
 
     def encode(
-        self, observation: Observation, graph: KnowledgeGraph, valid_actions: Sequence[Action] = ()
+        self,
+        observation: Observation,
+        graph: KnowledgeGraph,
+        valid_actions: Sequence[Action] = (),
+        repeats: int = 0,
     ) -> Inputs:
-        """One step of one environment, as NumPy arrays. Only some agents read `valid_actions`."""
-        is_first = observation.command is None
-        return self._inputs(
-            texts_of(observation), observation.score, graph, is_first, valid_actions
-        )
+        """One step of one environment, as NumPy arrays. Only some agents read the last two."""
+        texts, is_first = texts_of(observation), observation.command is None
+        return self._inputs(texts, observation.score, graph, is_first, valid_actions, repeats)
 
     def encode_all(self, game: Game, episodes: Sequence[Episode]) -> list[Inputs]:
         """As `encode`. It asks the game for the valid actions, if the agent needs them."""
@@ -83,9 +85,13 @@ class Encoder:
         valid = game.valid_actions_all(seen) if self.needs.valid_actions else [[]] * len(seen)
         return list(map(self.encode, seen, [episode.graph for episode in episodes], valid))
 
+    def has_stopped(self, episode: Episode) -> bool:
+        """Whether the agent has shown that it has nothing more to do."""
+        return False
+
     def blank(self) -> Inputs:
         """Inputs that hold nothing, for their shapes."""
-        return self._inputs(("",) * NUM_TEXTS, 0, KnowledgeGraph(), True, ())
+        return self._inputs(("",) * NUM_TEXTS, 0, KnowledgeGraph(), True, (), 0)
 
     def _inputs(
         self,
@@ -94,6 +100,7 @@ class Encoder:
         graph: KnowledgeGraph,
         is_first: bool,
         valid: Sequence[Action],
+        repeats: int,
     ) -> Inputs:
         texts = [self._tokens(text) for text in strings]
         lengths = share_out([len(text) for text in texts], self._config.max_tokens)
@@ -106,8 +113,9 @@ class Encoder:
         self.overflows["subgraph_triples"] += parts.overflowed
         numbers: Any = [np.array(value, np.int32) for value in (tokens, lengths, score, is_first)]
         listed: Any = self._listed(valid) if self.needs.valid_actions else None
+        met: Any = np.array(repeats, np.int32) if self.needs.learning == "imitation" else None
         return Inputs(
-            numbers[0], numbers[1], numbers[2], whole.arrays, parts.arrays, numbers[3], listed
+            numbers[0], numbers[1], numbers[2], whole.arrays, parts.arrays, numbers[3], listed, met
         )
 
     def _listed(self, valid: Sequence[Action]) -> np.ndarray:

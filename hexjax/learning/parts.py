@@ -1,5 +1,6 @@
 """The parts of a run that a user may replace, and the names under which a run records them."""
 
+import dataclasses
 import functools
 import pkgutil
 from collections.abc import Callable
@@ -8,12 +9,15 @@ from typing import Any
 import flax.linen as nn
 
 from hexjax import models
+from hexjax.exploring.prospecting import with_spells
 from hexjax.games import GameInfo
 from hexjax.language import Subwords
 from hexjax.learning.a2c import A2C
 from hexjax.learning.config import ModelConfig, TrainConfig
 from hexjax.learning.descent import Descent
+from hexjax.learning.imitation import Imitation
 from hexjax.learning.observations import Encoder
+from hexjax.learning.offers import RepertoireEncoder
 from hexjax.learning.presets import preset
 from hexjax.learning.q_learning import QLearning
 from hexjax.models import Agent, AgentSpec
@@ -29,6 +33,7 @@ AGENTS: dict[str, AgentFactory] = {
     "hex-rl": models.hex_rl,
     "drrn": models.drrn,
     "tdqn": models.tdqn,
+    "explorer": models.explorer,
 }
 
 
@@ -49,16 +54,29 @@ def imported(name: str, what: str) -> Any:
 
 
 def assemble(
-    factory: AgentFactory, info: GameInfo, subwords: Subwords, config: ModelConfig
+    factory: AgentFactory,
+    info: GameInfo,
+    subwords: Subwords,
+    config: ModelConfig,
+    memory: str = "none",
 ) -> tuple[Agent, Encoder]:
     """An agent for a game, and the encoder that gives it what it needs."""
-    agent = factory(Encoder(info, subwords, config).spec)
-    return agent, Encoder(info, subwords, config, needs_of(agent))
+
+    def build(info: GameInfo) -> Agent:
+        return factory(dataclasses.replace(Encoder(info, subwords, config).spec, memory=memory))
+
+    needs = needs_of(agent := build(info))
+    if needs.learning != "imitation":
+        return agent, Encoder(info, subwords, config, needs)
+    info = with_spells(info)
+    return build(info), RepertoireEncoder(info, subwords, config, needs)
 
 
 def learning_rule(agent: Agent, config: TrainConfig) -> Descent:
-    is_q = needs_of(agent).learning == "q"
-    return QLearning.of(agent, config.q) if is_q else A2C.of(agent, config.a2c)
+    kind = needs_of(agent).learning
+    if kind == "imitation":
+        return Imitation.of(agent, config.explorer)
+    return QLearning.of(agent, config.q) if kind == "q" else A2C.of(agent, config.a2c)
 
 
 def require_factory(factory: AgentFactory) -> AgentFactory:

@@ -43,6 +43,20 @@ _SETTINGS = {
         ),
     ),
 }
+PAPER_AGENTS = tuple(_SETTINGS)
+_SETTINGS["explorer"] = TrainConfig(
+    reward="game",
+    steps=200_000,
+    model=ModelConfig(
+        max_pieces=2500,
+        embedding_size=32,
+        hidden_size=128,
+        graph_size=32,
+        graph_dropout=0.1,
+        max_tokens=256,
+        max_triples=96,
+    ),
+)
 PRESETS = {name: dataclasses.replace(config, agent=name) for name, config in _SETTINGS.items()}
 
 

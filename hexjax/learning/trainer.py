@@ -2,9 +2,10 @@
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from hexjax.games import Action, Game
@@ -18,6 +19,15 @@ from runjax import DivergedError, hosts
 from runjax.timing import Stopwatch
 
 _SCORED_EPISODES = 100
+_LEARNER_REPEATS = 10
+
+
+def require_finite(losses: dict[str, float], env_steps: int) -> None:
+    if not all(map(math.isfinite, losses.values())):
+        raise DivergedError(
+            f"the loss stopped being finite after {env_steps:,} steps; the last "
+            "checkpoint is kept. Try a lower learning rate in another --out"
+        )
 
 
 class Aftermath(NamedTuple):
@@ -56,17 +66,17 @@ class Trainer:
     def env_steps(self) -> int:
         return self.updates * self._config.window * self._config.environments
 
+    @property
+    def is_finished(self) -> bool:
+        return self.env_steps >= self._config.steps
+
     def step(self) -> dict[str, Any]:
         """Plays a window in every environment, learns from it, and returns a line of metrics."""
         carry = self.agent.carry
         played, outcomes = self.play_window()
         with self.stopwatch("learning"):
             losses = self.learn(carry, played)
-        if not all(map(math.isfinite, losses.values())):
-            raise DivergedError(
-                f"the loss stopped being finite after {self.env_steps:,} steps; the last "
-                "checkpoint is kept. Try a lower learning rate in another --out"
-            )
+        require_finite(losses, self.env_steps)
         self.updates += 1
         by_step = zip(*hosts.gather(outcomes), strict=True)
         rewards, changes, finals = zip(
@@ -94,6 +104,32 @@ class Trainer:
         """Updates the agent after a window that began with `carry`, and returns the losses."""
         raise NotImplementedError
 
+    def recent_scores(self) -> list[int]:
+        """Of the last episodes; before any has ended, of those under way."""
+        under_way = [episode.observation.score for episode in self.environments.episodes]
+        return [*self.scores] or [score for part in hosts.gather(under_way) for score in part]
+
+    def search_summary(self) -> None:
+        return None
+
+    def learner_work(self) -> Callable[[], int]:
+        """Plays one more window. The result acts and learns on it again, and returns its steps."""
+        carry = self.agent.carry
+        played, _ = self.play_window()
+
+        def learn() -> int:
+            for _ in range(_LEARNER_REPEATS):
+                for rows in played["rows"]:
+                    jax.block_until_ready(self.agent.act(rows))
+                self.agent.values(rows)
+                self.learn(carry, played)
+            return _LEARNER_REPEATS * self._config.window * self._config.environments
+
+        return learn
+
+    def arrays(self) -> dict[str, Any]:
+        return self.agent.arrays()
+
     def save(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
         """The device's arrays, and the host's state as JSON and arrays."""
         records, arrays = self.environments.save()
@@ -106,7 +142,7 @@ class Trainer:
             "tallies": self.tallies(),
         }
         arrays = {name: hosts.concatenate(array) for name, array in arrays.items()}
-        return self.agent.arrays(), host, arrays
+        return self.arrays(), host, arrays
 
     def restore(
         self, arrays: dict[str, Any], host: dict[str, Any], host_arrays: dict[str, np.ndarray]

@@ -9,17 +9,23 @@ from hexjax.games import Action, Game
 from hexjax.knowledge import Extractor
 from hexjax.language import Subwords
 from hexjax.learning.config import TrainConfig
+from hexjax.learning.explorer import ExplorerTrainer
+from hexjax.learning.offers import RepertoireEncoder
 from hexjax.learning.parts import AgentFactory, assemble
 from hexjax.learning.replay import Replay
 from hexjax.learning.trainer import Aftermath, Trainer
 from hexjax.models import Inputs
 from runjax import hosts
 
+AnyTrainer = Trainer | ExplorerTrainer
+
 
 def new_trainer(
     game: Game, subwords: Subwords, config: TrainConfig, factory: AgentFactory, extractor: Extractor
-) -> Trainer:
-    agent, encoder = assemble(factory, game.info, subwords, config.model)
+) -> AnyTrainer:
+    agent, encoder = assemble(factory, game.info, subwords, config.model, config.memory)
+    if isinstance(encoder, RepertoireEncoder):
+        return ExplorerTrainer(game, agent, encoder, config, extractor)
     kind = {"a2c": A2CTrainer, "q": ReplayTrainer}[encoder.needs.learning]
     return kind(game, agent, encoder, config, extractor)
 

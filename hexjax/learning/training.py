@@ -16,6 +16,7 @@ from hexjax.learning.compiled import initial_learner
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.extractors import named_extractor
 from hexjax.learning.observations import Encoder
+from hexjax.learning.offers import RepertoireEncoder
 from hexjax.learning.parts import (
     AGENTS,
     AgentFactory,
@@ -25,8 +26,7 @@ from hexjax.learning.parts import (
     name_of,
     require_factory,
 )
-from hexjax.learning.trainer import Trainer
-from hexjax.learning.trainers import new_trainer
+from hexjax.learning.trainers import AnyTrainer, new_trainer
 from hexjax.models import Agent
 from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
@@ -58,6 +58,8 @@ class Summary:
     watchdog_fired: int
     """If not 0, a command was lost to a hang or crash, and the run may not repeat exactly."""
     device: str
+    search: dict[str, Any] | None = None
+    """What the explorer's search saw, as docs/explorer.md lists it. None for other agents."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,6 +98,8 @@ def run_training(
     factory = require_factory(agent or agent_factory(config.agent))
     if agent:
         config = dataclasses.replace(config, agent=name_of(agent))
+    if config.agent == "explorer" and hosts.place()[1] > 1:
+        raise UserError("the explorer runs in one process; leave out --hosts")
     with open_game(name, config) as game:
         game.start(config.emulator_seed)  # a fault in the description must not claim the folder
         chosen, qa_checksum = (extractor, None) if extractor else named_extractor(config, game)
@@ -119,7 +123,7 @@ def run_training(
             hosts.gather(None)  # the others wait for that file
             _log.info("%s on %s; compiling", game.name, describe_device())
             trainer = new_trainer(game, _read_subwords(run), config, factory, chosen)
-            if saved := checkpoints.resume(run, trainer.agent.arrays()):
+            if saved := checkpoints.resume(run, trainer.arrays()):
                 trainer.restore(saved.arrays, saved.host, saved.host_arrays)
                 _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
             _loop(run, game, trainer, config, shown)
@@ -128,9 +132,9 @@ def run_training(
             return summary
 
 
-def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, shown: bool) -> None:
+def _loop(run: runs.Run, game: Game, trainer: AnyTrainer, config: TrainConfig, shown: bool) -> None:
     bar = progress_bar(game.name, config.steps, trainer.env_steps, shown=shown)
-    saved_at, since, is_last = time.monotonic(), None, trainer.env_steps >= config.steps
+    saved_at, since, is_last = time.monotonic(), None, trainer.is_finished
     with deferred_interrupts() as interrupted, bar as show:
         while not is_last:
             metrics = trainer.step()
@@ -138,6 +142,8 @@ def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, show
             now, steps = time.monotonic(), trainer.env_steps
             since = since or (now, steps)  # from the second update, which does not compile
             score = "-" if metrics["mean_score"] is None else f"{metrics['mean_score']:.1f}"
+            if "search_score" in metrics:
+                score = f"{metrics['search_score']} in search, {metrics['phase']}"
             speed = (steps - since[1]) / max(now - since[0], 1e-9)
             show(min(steps, config.steps), f"score {score}  {speed:,.0f} steps/s")
             wishes = hosts.gather(
@@ -146,17 +152,15 @@ def _loop(run: runs.Run, game: Game, trainer: Trainer, config: TrainConfig, show
             is_stopped, is_due = map(any, zip(*wishes, strict=True))
             if is_stopped:
                 interrupted.set()
-            is_last = is_stopped or steps >= config.steps
+            is_last = is_stopped or trainer.is_finished
             if is_last or is_due:
                 checkpoints.save(run, steps, *trainer.save())
                 run.write_summary(dataclasses.asdict(_summarise(game, trainer)))
                 saved_at = time.monotonic()
 
 
-def _summarise(game: Game, trainer: Trainer) -> Summary:
-    under_way = [episode.observation.score for episode in trainer.environments.episodes]
-    scores = trainer.scores or [score for part in hosts.gather(under_way) for score in part]
-    tallies = trainer.tallies()
+def _summarise(game: Game, trainer: AnyTrainer) -> Summary:
+    scores, tallies = trainer.recent_scores(), trainer.tallies()
     return Summary(
         game=game.name,
         env_steps=trainer.env_steps,
@@ -167,6 +171,7 @@ def _summarise(game: Game, trainer: Trainer) -> Summary:
         overflows=tallies["overflows"],
         watchdog_fired=tallies["counts"]["watchdog"],
         device=describe_device(),
+        search=trainer.search_summary(),
     )
 
 
@@ -214,11 +219,13 @@ def load(
                     "give the original by --qa-model"
                 )
     factory, subwords = require_factory(factory), _read_subwords(folder)
-    module, encoder = assemble(factory, opened.info, subwords, config.model)
+    module, encoder = assemble(factory, opened.info, subwords, config.model, config.memory)
     like = {"params": initial_learner(learning_rule(module, config), encoder, None).params}
     if not (saved := checkpoints.load(folder, like)):
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
     params = saved.arrays["params"]
+    if isinstance(encoder, RepertoireEncoder):
+        encoder.repertoire.load_json(saved.host["repertoire"])
     return TrainedAgent(
         folder.path,
         config,

@@ -10,6 +10,7 @@ from hexjax.models.base import Agent
 from hexjax.models.baselines import drrn, kg_a2c, lstm_a2c, qbert, sha_kg, tdqn
 from hexjax.models.convolution import RelationalConvolution
 from hexjax.models.decoder import CommandDecoder, Distributions
+from hexjax.models.explorer import ExplorerAgent, explorer
 from hexjax.models.flat import FlatAgent
 from hexjax.models.graph_attention import GraphAttention, GraphEncoder
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Nodes, Trace
@@ -25,6 +26,7 @@ __all__ = [
     "CommandDecoder",
     "DistinctTextEncoder",
     "Distributions",
+    "ExplorerAgent",
     "FlatAgent",
     "ForgetfulTextEncoder",
     "GraphAttention",
@@ -42,6 +44,7 @@ __all__ = [
     "ValueDecoder",
     "command_decoder",
     "drrn",
+    "explorer",
     "graph_encoder",
     "hex_rl",
     "kg_a2c",

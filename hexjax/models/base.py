@@ -54,6 +54,12 @@ class Agent(nn.Module):
             keys: [T, B] for graph and mask dropout; None turns both off.
         """
         carry, tokens = self.text_encoder(carry, inputs.tokens, inputs.lengths, inputs.is_first)
+        return carry, *self.believe_all(inputs, tokens, keys)
+
+    def believe_all(
+        self, inputs: Inputs, tokens: Array, keys: Array | None
+    ) -> tuple[Belief, Trace]:
+        """`believe` over the leading axes [T, B]."""
         steps = inputs.score.shape
         flat = jax.tree.map(
             lambda array: array.reshape(-1, *array.shape[2:]), (inputs, tokens, keys)
@@ -62,7 +68,7 @@ class Agent(nn.Module):
         beliefs, trace = jax.tree.map(lambda array: array.reshape(steps + array.shape[1:]), results)
         if self.is_initializing():
             self.decoder(jax.tree.map(lambda array: array[0, 0], beliefs), jnp.zeros(3, int))
-        return carry, beliefs, trace
+        return beliefs, trace
 
     def sample(self, beliefs: Belief, keys: Array) -> Array:
         """Draws commands [B, 3] from beliefs [B] with keys [B]."""

@@ -13,8 +13,8 @@ from hexjax.models.structures import Belief
 
 MASKED = -1e9  # finite, so that 0 * log 0 is 0
 _BEGINNINGS = 128
-_UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
-_UNAFFORDED = 1e-6  # the same for a template, so that an empty graph favours none
+UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
+UNAFFORDED = 1e-6  # the same for a template, so that an empty graph favours none
 
 
 class Distributions(struct.PyTreeNode):
@@ -117,14 +117,14 @@ class CommandDecoder(nn.Module):
         hidden, _ = self.template_cell(belief.state, belief.state)
         logits = self.template_head(hidden)
         if belief.template_attention is not None:
-            logits += jnp.log(belief.template_attention + _UNAFFORDED)
+            logits += jnp.log(belief.template_attention + UNAFFORDED)
         return hidden, jax.nn.log_softmax(logits)
 
     def _words(self, belief: Belief, hidden: Array, told: Array) -> tuple[Array, Array]:
         hidden, _ = self.word_cell(hidden, told)
         logits = self.word_head(hidden)
         if belief.word_attention is not None:  # it points: twice the attention, twice the odds
-            logits += jnp.log(belief.word_attention + _UNATTENDED)
+            logits += jnp.log(belief.word_attention + UNATTENDED)
         return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, MASKED))
 
     def _is_filled(self, template: Array) -> Array:

@@ -31,6 +31,7 @@ class AgentSpec:
     graph_dropout: float = 0.2
     mask_dropout: float = 0.1
     grounded: bool = False
+    memory: str = "none"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Needs:
     subgraphs: Split | None = "relations"
     """HEX-RL's four, by relation; or SHA-KG's: links, this room, the inventory and all history."""
     valid_actions: bool = False
-    learning: Literal["a2c", "q"] = "a2c"
+    learning: Literal["a2c", "q", "imitation"] = "a2c"
+    """An agent that imitates is taught by the explorer's search."""
 
 
 class Nodes(struct.PyTreeNode):
@@ -63,6 +65,7 @@ class Inputs(struct.PyTreeNode):
     subgraphs: jraph.GraphsTuple  # four, as `Needs.subgraphs` says, then padding
     is_first: Array  # [] whether an episode begins here
     valid_actions: Array | None = None  # [M, 3] at least one command, then rows of -1
+    repeats: Array | None = None  # [] for imitation: earlier steps with this room, score, command
 
 
 class Belief(struct.PyTreeNode):
@@ -85,3 +88,5 @@ class Trace(struct.PyTreeNode):
     edge_attention: Any = None  # [2, E, H] of the sub-graphs' GAT: by the subject, by the object
     graph_edge_attention: Any = None  # [2, E', H] the same for the whole graph
     affordances: Array | None = None  # [N, A] each node's distribution over the templates
+    read_weights: Array | None = None  # [R, cells] of a memory over game steps
+    write_weights: Array | None = None  # [cells]

@@ -1,7 +1,7 @@
 """Text encoders. Each gives a vector for every token; most keep a memory from step to step.
 
 Called with a carry [B, ...], tokens [T, B, K], lengths [T, B, 4] and is_first [T, B], they return
-the next carry and vectors [T, B, K, C]. The vectors of padding mean nothing.
+the next carry and vectors [T, B, K, C]. The vectors of padding mean nothing. `TextBags` is apart.
 """
 
 import math
@@ -126,6 +126,25 @@ class ForgetfulTextEncoder(DistinctTextEncoder):
         self, carry: Array, tokens: Array, lengths: Array, is_first: Array
     ) -> tuple[Array, Array]:
         return carry, self._read(tokens, lengths)[0]
+
+
+class TextBags(nn.Module):
+    """A vector for each whole text, whatever the order of its pieces, at little cost."""
+
+    num_pieces: int
+    size: int
+
+    @nn.nowrap
+    def initial_carry(self, batch_size: int) -> Array:
+        return jnp.zeros((batch_size, 0))
+
+    @nn.compact
+    def __call__(self, tokens: Array, lengths: Array) -> Array:
+        """From tokens [..., K] and lengths [..., 4] to [..., 4, size]."""
+        table = self.param("embedding", _embedding_init, (self.num_pieces, self.size))
+        kinds = jax.nn.one_hot(_text_of_tokens(lengths, tokens.shape[-1]), NUM_TEXTS)
+        sums = jnp.einsum("...kt,...kd->...td", kinds, jnp.asarray(table)[tokens])
+        return sums * jax.lax.rsqrt(1.0 + lengths)[..., None]
 
 
 def reset_where(is_first: Array, carry: Array) -> Array:

@@ -18,6 +18,7 @@ _OWN_AXES = ("agent", "reward", "seed", "steps")
 _IMMATERIAL = ("workers", "checkpoint_seconds")
 # Steps per CPU-second on zork1 under the small protocol, and how much each setting slows that.
 _RATES = {"lstm-a2c": 250, "kg-a2c": 220, "qbert": 180, "sha-kg": 130, "drrn": 40, "tdqn": 30}
+_RATES["explorer"] = 600
 _USUAL_RATE = 150
 _SLOWING = {("graph", "qa"): 4, ("model.text_encoder", "carried"): 2, ("valid_actions", "exact"): 3}
 

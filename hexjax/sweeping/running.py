@@ -137,7 +137,9 @@ class _Folder:
                 raise UserError(f"{stored.path} has other settings ({changed}); use another --out")
             if summary.get("env_steps", 0) >= config.steps + config.window * config.environments:
                 config = dataclasses.replace(config, steps=summary["env_steps"])  # it went further
-        is_done = summary.get("env_steps", 0) >= config.steps
+        search = summary.get("search")  # the explorer ends within its budget
+        spent = search["finished_budget"] if search else summary.get("env_steps", 0)
+        is_done = spent >= config.steps
         state = "done" if is_done else status["state"].replace("done", "stopped")
         return RunResult(
             name,

@@ -40,6 +40,7 @@ function unpack(packed) {
         command: pool[c],
         probability: p / 1000,
       })),
+      recalled: (step.recalled ?? []).map(([index, w]) => ({ index, weight: w / 1000 })),
       quotes: (step.quotes ?? []).map(([text, w]) => ({ text: pool[text], weight: w / 1000 })),
     };
   });

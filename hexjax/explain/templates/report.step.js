@@ -31,6 +31,9 @@ function describeCommand(episode, step) {
       probability,
     );
   });
+  const recalled = step.recalled.map(({ index, weight }) =>
+    shareRow({}, html("span", {}, index), html("code", {}, episode.steps[index].command), weight),
+  );
   const outcome = html(
     "div",
     {},
@@ -52,6 +55,7 @@ function describeCommand(episode, step) {
   return [
     outcome,
     list("reasons", "Because · share of attention", reasons),
+    list("recalled", "Earlier steps read from memory", recalled),
     list("alternatives", isListed ? "Likeliest commands" : "Likelier commands", alternatives),
   ];
 }
