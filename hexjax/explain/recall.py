@@ -9,6 +9,7 @@ from memjax.dnc.memory import Trace
 from memjax.tracking.weighted import weighted_relevance
 
 _KEPT = 10
+_LEAST = 1e-4
 _ROUNDING = 64  # of an episode's length, so that few shapes are compiled
 _relevance = jax.jit(weighted_relevance)
 
@@ -25,6 +26,7 @@ def recalled_steps(reads: np.ndarray, writes: np.ndarray) -> list[list[dict[str,
         [
             {"step": int(step), "weight": round(float(own[step]), 4)}
             for step in np.argsort(-own, kind="stable")[:_KEPT]
+            if own[step] >= _LEAST
         ]
         for own in (shares[now, 1 : now + 1] for now in range(len(reads)))
     ]

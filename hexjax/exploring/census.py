@@ -1,4 +1,4 @@
-"""What tells two states apart for the search, read from the object table. No policy sees it."""
+"""What tells two states apart for the search, read from the object table. No network sees it."""
 
 from typing import NamedTuple
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from hexjax.exploring.census import Snapshot
-from hexjax.exploring.walking import WAIT, Spot
+from hexjax.exploring.walking import Spot
 from hexjax.games.commands import direction_of
 from hexjax.games.memo import as_tuples
 
@@ -37,8 +37,8 @@ class Lore:
         """By scene, how many commands other than moves were played there."""
         self.deaths: dict[int, dict[str, int]] = {}
         """By scene, how often each of those was the last."""
-        self.remedies: dict[tuple[int, str], bool] = {}
-        """The commands that have changed a scene."""
+        self.remedies: dict[int, dict[str, float]] = {}
+        """By scene, the commands that have ended its peril, and how often they do."""
         self.repeatable: dict[str, int] = {}
         """The commands that pay over and over, and their points."""
 
@@ -73,7 +73,10 @@ class Lore:
         """Learns from a step."""
         command, here, there = deed[1], before.snapshot, after.snapshot
         self.visits[there.room] += not after.is_dark
-        if len(after.rewards) > len(before.rewards) + 1:
+        is_farm = (
+            after.is_farmed and after.path.count(command) > 1 and not there.carried ^ here.carried
+        )
+        if is_farm or len(after.rewards) > len(before.rewards) + 1:
             self.repeatable[command] = after.score - before.score
         if after.rewards != before.rewards:
             paid = self.rewards.setdefault(here.room, {})
@@ -84,8 +87,6 @@ class Lore:
             if after.outcome.ending == "death":
                 deaths = self.deaths.setdefault(here.scene, {})
                 deaths[command] = deaths.get(command, 0) + 1
-            elif there.room == here.room and there.scene != here.scene and command != WAIT:
-                self.remedies[here.scene, command] = True
         if after.outcome.ending or after.score < before.score:
             self.tries[deed] += 10
         elif there.room != here.room:
@@ -104,10 +105,21 @@ class Lore:
         return len(deaths) > 2 and sum(deaths.values()) > _PERIL * self.stays[scene]
 
     def is_reckless(self, before: Spot, after: Spot) -> bool:
-        """Whether a step lingers in peril to no purpose."""
-        scene = before.snapshot.scene
-        lingers = after.snapshot.scene == scene and after.score == before.score
-        return self.is_perilous(before) and lingers and (scene, after.path[-1]) not in self.remedies
+        """Whether a step lingers in peril, to no purpose or with a poor remedy."""
+        command, remedies = after.path[-1], self.remedies.get(before.snapshot.scene, {})
+        if not self.is_perilous(before) or after.room != before.room or after.score > before.score:
+            return False
+        return command not in remedies or self.safer(before, command) != command
+
+    def safer(self, spot: Spot, command: str) -> str:
+        """In place of a remedy, a much surer one if any is known."""
+        remedies = self.remedies.get(spot.snapshot.scene, {})
+        surest = max(remedies, key=remedies.__getitem__, default=command)
+        return (
+            surest
+            if command in remedies and remedies[command] < remedies[surest] - 0.2
+            else command
+        )
 
     def routes(self, start: int, blocked: set[tuple[int, int]]) -> dict[int, tuple[int, ...]]:
         """The rooms on the shortest known way to each room, without the `blocked` exits."""
@@ -128,7 +140,7 @@ class Lore:
 
     def load_json(self, saved: dict[str, Any]) -> None:
         for name, table in vars(self).items():
-            is_nested = name in ("local", "portable", "exits", "rewards", "deaths")
+            is_nested = name in ("local", "portable", "exits", "rewards", "deaths", "remedies")
             table.clear()
             for key, value in as_tuples(saved[name]):
                 table[key] = dict(value) if is_nested else value

@@ -112,11 +112,12 @@ class Prospector:
         return seen
 
     def _keep(self, spot: Spot, actions: Iterable[Action]) -> list[str]:
-        """A policy spells a slot with one word of the dictionary, so others are left out."""
+        """A policy fills a slot with one word of the dictionary, so other commands are left out."""
         census, length, new = self._walker.census, self._info.word_length, []
-        for command, _, words in actions:
+        for command, template, words in actions:
             objects = [census.called(word, spot.snapshot) for word in words]
             is_spelt = all(word[:length] in self._dictionary and " " not in word for word in words)
+            is_spelt &= self._info.templates[template].split().count(SLOT) == len(words)
             if is_spelt and self._lore.add(spot.room, command, objects):
                 new.append(command)
         return new

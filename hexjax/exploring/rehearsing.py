@@ -20,6 +20,8 @@ class Lesson(NamedTuple):
     offered: list[str]
     advice: str
     """What to play. The next lesson's spot shows what was played, which may be a slip."""
+    reward: int = 0
+    """Of the advice, if it was played."""
 
 
 class Rehearsal:
@@ -54,7 +56,8 @@ class Rehearsal:
                     continue
             self._place += is_on_path
             self._detour = 0 if is_on_path else self._detour + 1
-            spot = yield from self._play(spot, advice, dice)
+            before, spot = spot, (yield from self._play(spot, advice, dice))
+            lessons[-1] = lessons[-1]._replace(reward=spot.score - before.score)
         return lessons
 
     def _play(self, spot: Spot, command: str, dice: random.Random) -> Plan[Spot]:

@@ -4,6 +4,7 @@ It goes in eras. When progress stalls it digs for commands; when that does not h
 best path and starts a new archive, so that no dead end holds it for long. What it knows is kept.
 """
 
+import itertools
 import random
 from typing import Any
 
@@ -11,11 +12,12 @@ import numpy as np
 
 from hexjax.exploring.archive import Archive
 from hexjax.exploring.config import ExplorerConfig
+from hexjax.exploring.enriching import enrich
 from hexjax.exploring.lore import Deed, Lore
 from hexjax.exploring.prospecting import Prospector
 from hexjax.exploring.roaming import Excursion
 from hexjax.exploring.shortening import realise, retrace, shorten
-from hexjax.exploring.walking import Spot, Walker
+from hexjax.exploring.walking import WAIT, Spot, Walker
 from hexjax.games.memo import as_tuples
 from hexjax.games.records import Plan
 
@@ -63,26 +65,33 @@ class Search:
             limits = config.turns, config.max_path, last_step
             walker.replayer.run([excursion.run(*limits) for excursion in excursions])
         elif not self.has_dug:
-            self._dig()
+            self._dig(last_step)
         else:
             self._begin_era(last_step)
         self.rounds += 1
 
     def polish(self, steps: int, slack: float = 0.0) -> list[Spot]:
-        """Shortens the best path within about so many steps, and returns the spots along it.
+        """Improves the best path within about so many steps, and returns the spots along it.
 
-        With `slack` it may give a much shorter trail that lacks up to that share of the score.
+        With `slack` it may give a much shorter or safer trail with that share less score.
         """
         walker, last_step = self.walker, self.walker.steps + steps
         trail = self._run(retrace(walker, self.path))
+        trail = self._run(enrich(walker, self.lore, trail, walker.steps + steps // 4))
+        self._consider(trail[-1])
         if self.is_shortened:
             return trail
         chain = self._run(shorten(walker, trail, last_step - int(_REALISING_SHARE * steps)))
+        safer = chain[:1] + [
+            link._replace(command=self.lore.safer(before.spot, link.command))
+            for before, link in itertools.pairwise(chain)
+        ]
         dice = random.Random(f"{self._seed} {walker.steps}")
-        shorter = self._run(realise(walker, self.lore, chain, dice, last_step))
+        shorter = self._run(realise(walker, self.lore, safer, dice, last_step))
         self._consider(shorter[-1])
         self.is_shortened = self.path == shorter[-1].path and len(shorter) > 0.9 * len(trail)
-        is_near = shorter[-1].score >= (1 - slack) * self.score and len(shorter) < 0.8 * len(trail)
+        is_better = len(shorter) < 0.8 * len(trail) or safer != chain
+        is_near = is_better and shorter[-1].score >= (1 - slack) * self.score
         return shorter if is_near or self.path == shorter[-1].path else trail
 
     def save(self) -> tuple[dict[str, Any], np.ndarray]:
@@ -101,10 +110,10 @@ class Search:
         self.prospector.load_json(record["prospector"])
         self.archive.restore(record["archive"], packed)
 
-    def _dig(self) -> None:
+    def _dig(self, last_step: int) -> None:
         spots = sorted(self.archive.richest(), key=lambda spot: self.lore.visits[spot.room])
         for spot in spots:
-            if self._spare_probes() > 0:
+            if self._spare_probes() > 0 and self.walker.steps < last_step:
                 self._run(self._try_out(spot, self._run(self.prospector.dig(spot, self.digs))))
         self.digs += self._spare_probes() > 0
         self.progress_at, self.has_dug = self.walker.steps, True
@@ -142,9 +151,20 @@ class Search:
             self.progress_at, self.has_dug = self.walker.steps, False
         self.prospector.listen(after.outcome.text)
         is_new = yield from self._prospect(after)
-        if not self.lore.is_reckless(before, after):
+        yield from self._weigh(before, after)
+        if len(after.path) < self._config.max_path and not self.lore.is_reckless(before, after):
             self.archive.offer(after, bonus=2.0 * is_new)
         return is_new
+
+    def _weigh(self, before: Spot, after: Spot) -> Plan[None]:
+        """Finds out how sure a command is, the first time that it ends a peril."""
+        scene, command = before.snapshot.scene, after.path[-1]
+        is_ended = after.room == before.room and after.snapshot.scene != scene
+        if is_ended and command != WAIT and self.lore.is_perilous(before):
+            remedies = self.lore.remedies.setdefault(scene, {})
+            if command not in remedies:
+                remedies[command] = 1.0  # so that other excursions do not weigh it meanwhile
+                remedies[command] = yield from self.walker.sureness(before, command)
 
     def _consider(self, spot: Spot) -> None:
         if (spot.score, -len(spot.path)) > (self.score, -len(self.path)):

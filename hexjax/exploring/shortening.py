@@ -11,6 +11,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hexjax.exploring.enriching import walk
 from hexjax.exploring.lore import Lore
 from hexjax.exploring.walking import WAIT, Spot, Walker
 from hexjax.games.records import Plan
@@ -69,7 +70,7 @@ def realise(
         start, goal = legs[-1][-1], chain[place].spot
         leg = yield from _leg(walker, start, chain[place - 1 : place + 1], waits)
         if leg[-1].room != start.room:  # the game may have chosen the room by chance
-            leg += yield from _walk(walker, lore, leg[-1], goal.room)
+            leg += yield from walk(walker, lore, leg[-1], goal.room, _BLOWS)
         end, tries, waits = leg[-1], failures[place], 0
         is_paid = end.score - start.score >= goal.score - chain[place - 1].spot.score
         lost = (goal.snapshot.carried & start.snapshot.carried) - end.snapshot.carried
@@ -106,18 +107,6 @@ def _leg(walker: Walker, start: Spot, links: list[Link], waits: int) -> Plan[lis
             break
         spots.append(again)
     return spots
-
-
-def _walk(walker: Walker, lore: Lore, spot: Spot, room: int) -> Plan[list[Spot]]:
-    """The spots on a short known way to a room, as far as it goes."""
-    spots = [spot]
-    while spot.room != room and len(spots) <= _BLOWS and not spot.outcome.ending:
-        if not (route := lore.routes(spot.room, set()).get(room)):
-            break
-        if not (after := (yield from walker.step(spot, lore.exits[spot.room][route[0]]))):
-            break
-        spots.append(spot := after)
-    return spots[1:]
 
 
 def _cuts(chain: list[Link], end: int, is_thorough: bool) -> Iterator[int]:

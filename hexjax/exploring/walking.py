@@ -10,6 +10,7 @@ from hexjax.games.replay import Replayer
 from hexjax.knowledge.rules import is_dark
 
 WAIT = "wait"
+_OTHER_DICE, _REPEATS = 16, 6
 
 
 class Spot(NamedTuple):
@@ -69,6 +70,17 @@ class Walker:
         """Plays a command whether or not it is valid. One that the emulator loses does nothing."""
         (outcome,) = yield Try(spot.state, spot.score, [command], keep_states=True)
         return (yield from self._after(spot, command, spot.outcome if outcome.error else outcome))
+
+    def sureness(self, spot: Spot, command: str) -> Plan[float]:
+        """The share of other dice under which repeating a command changes the scene, alive."""
+        successes = 0
+        for number in range(1, _OTHER_DICE + 1):
+            here = spot.with_dice((stable_hash(number) >> 1, *spot.state.dice[1:]))
+            for _ in range(_REPEATS):
+                if not here.outcome.ending and here.snapshot.scene == spot.snapshot.scene:
+                    here = yield from self.force(here, command)
+            successes += not here.outcome.ending and here.snapshot.scene != spot.snapshot.scene
+        return successes / _OTHER_DICE
 
     def counted_once(self, spot: Spot) -> int:
         """The score, less what was earned again."""

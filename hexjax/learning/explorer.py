@@ -148,8 +148,6 @@ class ExplorerTrainer:
     ) -> None:
         self._learner = Learner(arrays["params"], arrays["optimiser"])
         self._progress = Progress(**host["progress"])
-        if self._config.steps > self._progress.budget:
-            self._progress.phase = "search"
         if self._progress.phase == "rehearse":  # first, since it counts steps again
             self._trail = self._run(retrace(self._walker, self._progress.path))
         self._search.restore(host["search"], host_arrays["archive"])
@@ -160,10 +158,20 @@ class ExplorerTrainer:
         for name, counter in (("counts", self._game.counts), ("overflows", self.encoder.overflows)):
             counter.clear()
             counter.update(host["tallies"][name])
+        if self._config.steps > self._progress.budget > 0:
+            self._progress.budget = self._config.steps
+            if self._spare_steps > 0 and not self._search.is_won:
+                self._progress.phase = "search"
 
     @property
     def _trial_length(self) -> int:
         return len(self._search.path) + _SPARE_COMMANDS
+
+    @property
+    def _spare_steps(self) -> int:
+        """For the search, after what the later phases need."""
+        share = 1 - _SHORTENING_SHARE - _REHEARSING_SHARE
+        return int(share * self._config.steps) - (_TRIALS + 3) * self._trial_length - self.env_steps
 
     @property
     def _planned_updates(self) -> int:
@@ -171,12 +179,12 @@ class ExplorerTrainer:
 
     def _explore(self) -> None:
         config, search = self._config, self._search
-        reserve = (_SHORTENING_SHARE + _REHEARSING_SHARE) * config.steps
-        last_step = int(config.steps - reserve - (_TRIALS + 2) * self._trial_length)
         is_stale = self.env_steps - search.found_at > config.explorer.give_up * config.steps
-        if self.env_steps < last_step and not (search.is_won or is_stale):
-            return search.round(last_step)
-        self._trail = search.polish(int(_SHORTENING_SHARE * config.steps), _SLACK)
+        if self._spare_steps > 0 and not (search.is_won or is_stale):
+            # Half at a time, since a longer path leaves fewer steps to spare.
+            return search.round(self.env_steps + self._spare_steps // 2 + 1)
+        steps = int(_SHORTENING_SHARE * config.steps) + min(self._spare_steps, 0)
+        self._trail = search.polish(max(steps, 0), _SLACK)
         dice = [self._walker.begin(seed).state.dice for seed in range(_OTHER_DICE)]
         self._run(self.encoder.repertoire.fill(self._walker.census, search.lore, self._trail, dice))
         self._progress = Progress("rehearse", config.steps, list(self._trail[-1].path))

@@ -25,6 +25,7 @@ from hexjax.models.base import needs_of
 from runjax import UserError
 
 AgentFactory = Callable[[AgentSpec], Agent]
+TINY_SPEC = AgentSpec(slots=(0, 1, 2), num_words=2, num_pieces=2, num_relations=2)
 AGENTS: dict[str, AgentFactory] = {
     "lstm-a2c": models.lstm_a2c,
     "kg-a2c": models.kg_a2c,
@@ -82,7 +83,7 @@ def learning_rule(agent: Agent, config: TrainConfig) -> Descent:
 def require_factory(factory: AgentFactory) -> AgentFactory:
     """Tries a factory on a tiny game, before a run folder is made for it."""
     try:
-        agent = factory(AgentSpec(slots=(0, 1, 2), num_words=2, num_pieces=2, num_relations=2))
+        agent = factory(TINY_SPEC)
     except TypeError as error:
         raise UserError(f"the agent must be a function of an AgentSpec ({error})") from error
     if not isinstance(agent, nn.Module):

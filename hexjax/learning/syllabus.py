@@ -29,9 +29,7 @@ class Syllabus:
     def add(self, replayer: Replayer, extractor: Extractor, lessons: Sequence[Lesson]) -> None:
         """Looks around at each lesson's spot, as a player who had come there would."""
         encoder, rows, episodes = self._encoder, [], list[Episode]()
-        scores = [lesson.spot.score for lesson in lessons]
-        rewards = np.diff(scores, append=scores[-1:])
-        for (spot, offered, advice), reward in zip(lessons, rewards, strict=True):
+        for spot, offered, advice, reward in lessons:
             command = None
             if episodes:  # as the policy would spell it
                 ids = encoder.readings(spot.path[-1])[0]

@@ -19,6 +19,7 @@ from hexjax.learning.observations import Encoder
 from hexjax.learning.offers import RepertoireEncoder
 from hexjax.learning.parts import (
     AGENTS,
+    TINY_SPEC,
     AgentFactory,
     agent_factory,
     assemble,
@@ -28,6 +29,7 @@ from hexjax.learning.parts import (
 )
 from hexjax.learning.trainers import AnyTrainer, new_trainer
 from hexjax.models import Agent
+from hexjax.models.base import needs_of
 from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
 from runjax.files import expanded, read_bytes, replacing
@@ -98,8 +100,13 @@ def run_training(
     factory = require_factory(agent or agent_factory(config.agent))
     if agent:
         config = dataclasses.replace(config, agent=name_of(agent))
-    if config.agent == "explorer" and hosts.place()[1] > 1:
-        raise UserError("the explorer runs in one process; leave out --hosts")
+    if needs_of(factory(TINY_SPEC)).learning == "imitation":
+        if hosts.place()[1] > 1:
+            raise UserError("the explorer runs in one process; leave out --hosts")
+        if config.reward != "game":
+            raise UserError(
+                "the explorer has no intrinsic reward; use --reward game, as its preset"
+            )
     with open_game(name, config) as game:
         game.start(config.emulator_seed)  # a fault in the description must not claim the folder
         chosen, qa_checksum = (extractor, None) if extractor else named_extractor(config, game)
@@ -225,6 +232,8 @@ def load(
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
     params = saved.arrays["params"]
     if isinstance(encoder, RepertoireEncoder):
+        if not saved.host["progress"]["updates"]:
+            raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
         encoder.repertoire.load_json(saved.host["repertoire"])
     return TrainedAgent(
         folder.path,

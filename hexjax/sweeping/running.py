@@ -135,10 +135,10 @@ class _Folder:
                 return RunResult(name, config, "failed", most, error=str(error))
             if changed := ", ".join(differences(saved, config)):
                 raise UserError(f"{stored.path} has other settings ({changed}); use another --out")
-            if summary.get("env_steps", 0) >= config.steps + config.window * config.environments:
-                config = dataclasses.replace(config, steps=summary["env_steps"])  # it went further
         search = summary.get("search")  # the explorer ends within its budget
         spent = search["finished_budget"] if search else summary.get("env_steps", 0)
+        if spent >= config.steps + config.window * config.environments:
+            config = dataclasses.replace(config, steps=spent)  # it went further
         is_done = spent >= config.steps
         state = "done" if is_done else status["state"].replace("done", "stopped")
         return RunResult(
