@@ -1,6 +1,7 @@
 """Runs side by side: score, speed, size, and the explainers on the same trajectories."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from hexjax.learning.benchmark import bench
 from hexjax.learning.config import EvaluateConfig
 from hexjax.learning.training import KIND, TrainedAgent, load, open_game
 from runjax import UserError, runs
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +85,8 @@ def _measure(
                 of_likeliest=True,
             )
     summary = runs.reading(trained.path, KIND).summary()
+    if (search := summary.get("search")) and search["path_length"] > config.max_commands:
+        _log.warning("%s needs --max-commands %d or more", trained.path, search["path_length"])
     return Compared(
         run=str(trained.path),
         game=game.name,

@@ -13,7 +13,7 @@ class ExplorerConfig:
     """Of an excursion, counted from its last discovery."""
     patience: int = 5000
     """Steps without a new room or a higher score, after which the search changes tack."""
-    give_up: float = 0.4
+    give_up: float = 0.3
     """The share of all steps after which a search with no new room or best score ends."""
     probes_per_step: float = 4.0
     """Thorough probing waits while there have been more."""

@@ -6,14 +6,12 @@ from typing import Any, Literal
 
 from hexjax.exploring.census import Snapshot
 from hexjax.exploring.walking import Spot
-from hexjax.games.commands import direction_of
 from hexjax.games.memo import as_tuples
 
 Kind = Literal["go", "get", "lose", "do"]
 Deed = tuple[int, str]
 """A command and its room, which is 0 if it works wherever its objects are."""
 _VARIOUS = (0, 0)  # no path has this reward, so a command that pays several is always worth a try
-_PERIL = 0.03  # deaths per command
 
 
 class Lore:
@@ -33,10 +31,8 @@ class Lore:
         self.kinds: dict[Deed, Kind] = {}
         self.tries: collections.Counter[Deed] = collections.Counter()
         self.visits: collections.Counter[int] = collections.Counter()
-        self.stays: collections.Counter[int] = collections.Counter()
-        """By scene, how many commands other than moves were played there."""
-        self.deaths: dict[int, dict[str, int]] = {}
-        """By scene, how often each of those was the last."""
+        self.perils: dict[int, bool] = {}
+        """Whether doing nothing is often fatal, for the scenes where the search has died."""
         self.remedies: dict[int, dict[str, float]] = {}
         """By scene, the commands that have ended its peril, and how often they do."""
         self.repeatable: dict[str, int] = {}
@@ -82,11 +78,6 @@ class Lore:
             paid = self.rewards.setdefault(here.room, {})
             is_usual = paid.get(command, after.rewards[-1]) == after.rewards[-1]
             paid[command] = after.rewards[-1] if is_usual else _VARIOUS
-        if not (direction_of(command) or before.is_dark):
-            self.stays[here.scene] += 1
-            if after.outcome.ending == "death":
-                deaths = self.deaths.setdefault(here.scene, {})
-                deaths[command] = deaths.get(command, 0) + 1
         if after.outcome.ending or after.score < before.score:
             self.tries[deed] += 10
         elif there.room != here.room:
@@ -100,9 +91,7 @@ class Lore:
             self.kinds.setdefault(deed, "lose" if here.carried - there.carried else "do")
 
     def is_perilous(self, spot: Spot) -> bool:
-        """Whether any command may be the last here."""
-        scene, deaths = spot.snapshot.scene, self.deaths.get(spot.snapshot.scene, {})
-        return len(deaths) > 2 and sum(deaths.values()) > _PERIL * self.stays[scene]
+        return self.perils.get(spot.snapshot.scene, False)
 
     def is_reckless(self, before: Spot, after: Spot) -> bool:
         """Whether a step lingers in peril, to no purpose or with a poor remedy."""
@@ -140,7 +129,7 @@ class Lore:
 
     def load_json(self, saved: dict[str, Any]) -> None:
         for name, table in vars(self).items():
-            is_nested = name in ("local", "portable", "exits", "rewards", "deaths", "remedies")
+            is_nested = name in ("local", "portable", "exits", "rewards", "remedies")
             table.clear()
             for key, value in as_tuples(saved[name]):
                 table[key] = dict(value) if is_nested else value

@@ -1,5 +1,6 @@
 """Finding commands that work: quickly in a new situation, and thoroughly when progress stalls."""
 
+import collections
 import dataclasses
 import itertools
 from collections.abc import Hashable, Iterable, Iterator
@@ -7,7 +8,7 @@ from typing import Any
 
 from hexjax.exploring.census import owner
 from hexjax.exploring.lore import Lore
-from hexjax.exploring.walking import Spot, Walker
+from hexjax.exploring.walking import Spot, Walker, other_dice
 from hexjax.games import Action, GameInfo, Observation
 from hexjax.games.commands import SLOT, refusal
 from hexjax.games.memo import as_tuples
@@ -16,6 +17,7 @@ from hexjax.games.things import WORD, verdict
 from hexjax.games.valid_actions import (
     Candidate,
     Situation,
+    name_words,
     one_per_effect,
     probe,
     templates_with,
@@ -24,6 +26,7 @@ from hexjax.games.valid_actions import (
 
 _SPELLS = (SLOT, f"{SLOT} {SLOT}")  # a word said alone, or cast on a thing
 _ASKING = f"ask {SLOT} about {SLOT}"
+_LUCKY_DICE, _WEAPONS = 12, 3
 _TABLES = ("read", "spells", "replies", "covered")
 
 
@@ -66,11 +69,6 @@ class Prospector:
         """Whether something is in this room for the first time."""
         return bool(self._uncovered((spot.room, number) for number in sorted(spot.snapshot.nearby)))
 
-    def is_newly_equipped(self, spot: Spot) -> bool:
-        """Whether something is carried into this scene for the first time."""
-        here = spot.snapshot
-        return bool(self._uncovered(("tool", here.scene, tool) for tool in sorted(here.carried)))
-
     def listen(self, text: str) -> None:
         length = self._info.word_length
         words = WORD.findall(text.lower())
@@ -99,6 +97,43 @@ class Prospector:
                 self.listen(outcome.text)
         return self._keep(spot, [Action.of(info, c) for c in one_per_effect(info, here, tried)])
 
+    def arm(self, spot: Spot) -> Plan[list[str]]:
+        """With each thing that is new to a scene, looks for what may make an occupant vanish.
+
+        A blow that misses looks like any idle command, so each is tried under several dice.
+        """
+        here, info, census = spot.snapshot, self._info, self._walker.census
+        tools = [
+            key[2] for key in self._uncovered(("tool", here.scene, n) for n in sorted(here.carried))
+        ]
+        foes = [
+            number for number in sorted(here.nearby) if census.first_holders[number] == here.room
+        ]
+        foe_words, tool_words = (
+            [
+                word
+                for n in some
+                for word in [*name_words(info, info.objects.names[n]).values()][-1:]
+            ]
+            for some in (foes, tools)
+        )
+        candidates: list[Any] = [*itertools.product(self._templates[2], foe_words, tool_words)]
+        candidates += itertools.product(self._templates[1], foe_words if tools else ())
+        actions, found = [Action.of(info, candidate) for candidate in candidates], []
+        for dice in other_dice(spot, _LUCKY_DICE if actions else 0):
+            state, commands = spot.state.with_dice(dice), [action.command for action in actions]
+            outcomes = yield Try(state, spot.score, commands, keep_states=True)
+            for action, seen in zip(actions, outcomes, strict=True):
+                if (
+                    seen.state
+                    and not seen.ending
+                    and not census.take(seen.state).nearby.issuperset(foes)
+                ):
+                    found.append(action)
+        commonest = [action for action, _ in collections.Counter(found).most_common(_WEAPONS)]
+        self._keep(spot, commonest)
+        return [action.command for action in commonest if self._is_spelt(action)]
+
     def to_json(self) -> dict[str, Any]:
         return {name: list(getattr(self, name).items()) for name in _TABLES}
 
@@ -112,15 +147,19 @@ class Prospector:
         return seen
 
     def _keep(self, spot: Spot, actions: Iterable[Action]) -> list[str]:
-        """A policy fills a slot with one word of the dictionary, so other commands are left out."""
-        census, length, new = self._walker.census, self._info.word_length, []
-        for command, template, words in actions:
-            objects = [census.called(word, spot.snapshot) for word in words]
-            is_spelt = all(word[:length] in self._dictionary and " " not in word for word in words)
-            is_spelt &= self._info.templates[template].split().count(SLOT) == len(words)
-            if is_spelt and self._lore.add(spot.room, command, objects):
+        """Adds commands to the lore, and returns those that are new."""
+        new = []
+        for command, _, words in filter(self._is_spelt, actions):
+            objects = [self._walker.census.called(word, spot.snapshot) for word in words]
+            if self._lore.add(spot.room, command, objects):
                 new.append(command)
         return new
+
+    def _is_spelt(self, action: Action) -> bool:
+        """Whether a policy can say it: each slot stands free, and takes one dictionary word."""
+        info, words = self._info, action.words
+        are_known = all(w[: info.word_length] in self._dictionary and " " not in w for w in words)
+        return are_known and info.templates[action.template].split().count(SLOT) == len(words)
 
     def _uncovered(self, keys: Iterable[Any]) -> list[Any]:
         fresh = [key for key in keys if key not in self.covered]

@@ -23,6 +23,7 @@ from hexjax.games.records import Plan
 
 _EXCURSIONS = 16  # side by side
 _OPENING_PROBES = 100_000  # allowed before any step has paid for them
+_PERIL = 0.4  # the chance of dying in a few turns of waiting
 _REALISING_SHARE = 0.4
 _SLACK = 0.4  # a short path is a better start than a long one, and soon regains known rewards
 _COUNTERS = (
@@ -139,6 +140,7 @@ class Search:
     def _report(self, before: Spot, deed: Deed, after: Spot) -> Plan[bool]:
         is_first_visit = not (self.lore.visits[after.room] or after.is_dark)
         self.lore.note(before, deed, after)
+        yield from self._weigh(before, after)
         if after.is_farmed or len(after.path) > self._config.max_path:
             return False
         if is_first_visit or after.score > self.score:
@@ -151,20 +153,27 @@ class Search:
             self.progress_at, self.has_dug = self.walker.steps, False
         self.prospector.listen(after.outcome.text)
         is_new = yield from self._prospect(after)
-        yield from self._weigh(before, after)
         if len(after.path) < self._config.max_path and not self.lore.is_reckless(before, after):
             self.archive.offer(after, bonus=2.0 * is_new)
         return is_new
 
     def _weigh(self, before: Spot, after: Spot) -> Plan[None]:
-        """Finds out how sure a command is, the first time that it ends a peril."""
-        scene, command = before.snapshot.scene, after.path[-1]
-        is_ended = after.room == before.room and after.snapshot.scene != scene
-        if is_ended and command != WAIT and self.lore.is_perilous(before):
-            remedies = self.lore.remedies.setdefault(scene, {})
-            if command not in remedies:
-                remedies[command] = 1.0  # so that other excursions do not weigh it meanwhile
-                remedies[command] = yield from self.walker.sureness(before, command)
+        """At a scene's first death, measures its peril; at a remedy's first success, its odds."""
+        lore, scene, command = self.lore, before.snapshot.scene, after.path[-1]
+        if after.outcome.ending == "death" and not before.is_dark and scene not in lore.perils:
+            lore.perils[scene] = False  # so that other excursions do not measure it meanwhile
+            deaths, _ = yield from self.walker.fates(before, WAIT)
+            lore.perils[scene] = deaths > _PERIL
+        is_rid = after.room == before.room and before.snapshot.nearby - after.snapshot.nearby
+        is_ended = is_rid and after.snapshot.scene != scene and not after.outcome.ending
+        if is_ended and command != WAIT and lore.is_perilous(before):
+            yield from self._rate(before, command)
+
+    def _rate(self, spot: Spot, remedy: str) -> Plan[None]:
+        remedies = self.lore.remedies.setdefault(spot.snapshot.scene, {})
+        if remedy not in remedies:
+            remedies[remedy] = 0.0
+            _, remedies[remedy] = yield from self.walker.fates(spot, remedy)
 
     def _consider(self, spot: Spot) -> None:
         if (spot.score, -len(spot.path)) > (self.score, -len(self.path)):
@@ -176,8 +185,9 @@ class Search:
         can_spare = self._spare_probes() > _OPENING_PROBES / 2
         if is_new or (can_spare and self.prospector.is_unusual(spot)):
             yield from self.prospector.glance(spot)
-        if self.lore.is_perilous(spot) and self.prospector.is_newly_equipped(spot):
-            yield from self.prospector.dig(spot, max(self.digs, 1))  # it may be a weapon
+        if self.lore.is_perilous(spot):
+            for command in (yield from self.prospector.arm(spot)):
+                yield from self._rate(spot, command)
         return is_new
 
     def _try_out(self, spot: Spot, commands: list[str]) -> Plan[None]:

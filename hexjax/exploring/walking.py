@@ -10,7 +10,7 @@ from hexjax.games.replay import Replayer
 from hexjax.knowledge.rules import is_dark
 
 WAIT = "wait"
-_OTHER_DICE, _REPEATS = 16, 6
+_OTHER_DICE, _REPEATS = 12, 5
 
 
 class Spot(NamedTuple):
@@ -71,16 +71,17 @@ class Walker:
         (outcome,) = yield Try(spot.state, spot.score, [command], keep_states=True)
         return (yield from self._after(spot, command, spot.outcome if outcome.error else outcome))
 
-    def sureness(self, spot: Spot, command: str) -> Plan[float]:
-        """The share of other dice under which repeating a command changes the scene, alive."""
-        successes = 0
-        for number in range(1, _OTHER_DICE + 1):
-            here = spot.with_dice((stable_hash(number) >> 1, *spot.state.dice[1:]))
+    def fates(self, spot: Spot, command: str) -> Plan[tuple[float, float]]:
+        """The shares of other dice under which repeating a command kills, and changes the scene."""
+        deaths = changes = 0
+        for dice in other_dice(spot, _OTHER_DICE):
+            here = spot.with_dice(dice)
             for _ in range(_REPEATS):
                 if not here.outcome.ending and here.snapshot.scene == spot.snapshot.scene:
                     here = yield from self.force(here, command)
-            successes += not here.outcome.ending and here.snapshot.scene != spot.snapshot.scene
-        return successes / _OTHER_DICE
+            deaths += here.outcome.ending == "death"
+            changes += not here.outcome.ending and here.snapshot.scene != spot.snapshot.scene
+        return deaths / _OTHER_DICE, changes / _OTHER_DICE
 
     def counted_once(self, spot: Spot) -> int:
         """The score, less what was earned again."""
@@ -113,6 +114,10 @@ class Walker:
         if key not in self.repeats:
             self.repeats[key] = yield from _pays_again(reached)
         return reached._replace(rewards=(*spot.rewards, *farms * self.repeats[key], reward))
+
+
+def other_dice(spot: Spot, count: int) -> list[tuple[int, ...]]:
+    return [(stable_hash(number) >> 1, *spot.state.dice[1:]) for number in range(count)]
 
 
 def _cause(before: Spot, after: Spot) -> int:

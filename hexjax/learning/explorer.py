@@ -30,7 +30,7 @@ from hexjax.models import Agent
 from runjax.timing import Stopwatch
 
 _SHORTENING_SHARE, _REHEARSING_SHARE = 0.1, 0.06  # of the steps
-_SLACK = 0.03  # of the score, which may be given up for a shorter path
+_SLACK = 0.1  # of the score, which may be given up for a shorter path
 _TRIALS = 4  # episodes that the policy plays at the end
 _SPARE_COMMANDS = 20  # for each of them, beyond the path's
 _OTHER_DICE = 8
