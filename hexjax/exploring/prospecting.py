@@ -65,6 +65,10 @@ class Prospector:
         sights += [("mark", mark) for mark in sorted(here.marks) if owner(mark) in local]
         return bool(self._uncovered([("room", here.room), *sights]))
 
+    def is_cleared(self, spot: Spot) -> bool:
+        """Whether the room is seen so for the first time since an occupant vanished from it."""
+        return bool(self._uncovered([("cleared", spot.snapshot.scene)]))
+
     def is_unusual(self, spot: Spot) -> bool:
         """Whether something is in this room for the first time."""
         return bool(self._uncovered((spot.room, number) for number in sorted(spot.snapshot.nearby)))

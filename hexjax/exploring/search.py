@@ -152,7 +152,8 @@ class Search:
             self.era_score = max(self.era_score, after.score)
             self.progress_at, self.has_dug = self.walker.steps, False
         self.prospector.listen(after.outcome.text)
-        is_new = yield from self._prospect(after)
+        is_cleared = _is_clearing(before, after) and self.prospector.is_cleared(after)
+        is_new = yield from self._prospect(after, is_cleared)
         if len(after.path) < self._config.max_path and not self.lore.is_reckless(before, after):
             self.archive.offer(after, bonus=2.0 * is_new)
         return is_new
@@ -164,9 +165,7 @@ class Search:
             lore.perils[scene] = False  # so that other excursions do not measure it meanwhile
             deaths, _ = yield from self.walker.fates(before, WAIT)
             lore.perils[scene] = deaths > _PERIL
-        is_rid = after.room == before.room and before.snapshot.nearby - after.snapshot.nearby
-        is_ended = is_rid and after.snapshot.scene != scene and not after.outcome.ending
-        if is_ended and command != WAIT and lore.is_perilous(before):
+        if _is_clearing(before, after) and command != WAIT and lore.is_perilous(before):
             yield from self._rate(before, command)
 
     def _rate(self, spot: Spot, remedy: str) -> Plan[None]:
@@ -180,8 +179,8 @@ class Search:
             self.path, self.score, self.is_shortened = spot.path, spot.score, False
             self.is_won = spot.score >= self.walker.game.info.max_score > 0
 
-    def _prospect(self, spot: Spot) -> Plan[bool]:
-        is_new = self.prospector.is_new(spot)
+    def _prospect(self, spot: Spot, is_cleared: bool = False) -> Plan[bool]:
+        is_new = self.prospector.is_new(spot) or is_cleared
         can_spare = self._spare_probes() > _OPENING_PROBES / 2
         if is_new or (can_spare and self.prospector.is_unusual(spot)):
             yield from self.prospector.glance(spot)
@@ -198,3 +197,10 @@ class Search:
 
     def _run(self, plan: Plan[Any]) -> Any:
         return self.walker.replayer.run([plan])[0]
+
+
+def _is_clearing(before: Spot, after: Spot) -> bool:
+    """Whether a step made an occupant of the room vanish, which may open a way."""
+    here, there = before.snapshot, after.snapshot
+    is_gone = here.room == there.room and not here.nearby <= there.nearby
+    return is_gone and here.scene != there.scene and not after.outcome.ending
