@@ -30,6 +30,11 @@ FRESH = hexjax.EvaluateConfig(episodes=20, emulator_seeds="fresh")
 RANDOM_EPISODES, LEAST_RANDOM_COMMANDS = 8, 100
 
 
+def budget(game: str) -> int:
+    """The other games take up to five times as long a step."""
+    return 200_000 if game == "zork1" else 60_000
+
+
 def play(trained: hexjax.TrainedAgent, config: hexjax.EvaluateConfig) -> dict[str, Any]:
     """The policy's scores as the game gives them, and with no reward counted twice."""
     evaluation, once = hexjax.evaluate(trained, config), []
@@ -83,15 +88,17 @@ def measure(name: str, config: hexjax.TrainConfig, out: Path) -> None:
 def main(
     games: tuple[str, ...] = (*PAPER_GAMES, *UNSEEN_GAMES),
     seeds: tuple[int, ...] = (0, 1),
-    steps: int = 200_000,
+    steps: int | None = None,
     memory: Literal["none", "dnc"] = "none",
     out: Path = Path("runs/explorer"),
 ) -> None:
     """Runs what has no result file yet, each in a process of its own, for its peak memory."""
     for seed in seeds:
-        config = hexjax.preset("explorer", seed=seed, steps=steps, memory=memory)
         for game in games:
-            label = f"{game}_{steps}_{memory}_{seed}"
+            config = hexjax.preset(
+                "explorer", seed=seed, steps=steps or budget(game), memory=memory
+            )
+            label = f"{game}_{config.steps}_{memory}_{seed}"
             if not (RESULTS / "explorer" / f"{label}.json").exists():
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                     pool.submit(measure, game, config, out / label).result()

@@ -26,7 +26,7 @@ from hexjax.games.valid_actions import (
 
 _SPELLS = (SLOT, f"{SLOT} {SLOT}")  # a word said alone, or cast on a thing
 _ASKING = f"ask {SLOT} about {SLOT}"
-_LUCKY_DICE, _WEAPONS = 12, 3
+_LUCKY_DICE, _WEAPONS = 12, 8
 _TABLES = ("read", "spells", "replies", "covered")
 
 
@@ -56,6 +56,8 @@ class Prospector:
         """How often each template has got a reply that begins so."""
         self.covered: dict[Hashable, None] = {}
         """What has been probed, and needs no second go."""
+        self.arming = 0
+        """The probes that `arm` has made."""
 
     def is_new(self, spot: Spot) -> bool:
         """Whether this is the first sight of the room, or of a thing in its present condition."""
@@ -124,24 +126,25 @@ class Prospector:
         candidates: list[Any] = [*itertools.product(self._templates[2], foe_words, tool_words)]
         candidates += itertools.product(self._templates[1], foe_words if tools else ())
         actions, found = [Action.of(info, candidate) for candidate in candidates], []
+        self.arming += _LUCKY_DICE * len(actions)
         for dice in other_dice(spot, _LUCKY_DICE if actions else 0):
             state, commands = spot.state.with_dice(dice), [action.command for action in actions]
             outcomes = yield Try(state, spot.score, commands, keep_states=True)
             for action, seen in zip(actions, outcomes, strict=True):
-                if (
-                    seen.state
-                    and not seen.ending
-                    and not census.take(seen.state).nearby.issuperset(foes)
-                ):
+                there = census.take(seen.state) if seen.state and not seen.ending else here
+                if there.room == here.room and not there.nearby.issuperset(foes):
                     found.append(action)
         commonest = [action for action, _ in collections.Counter(found).most_common(_WEAPONS)]
         self._keep(spot, commonest)
         return [action.command for action in commonest if self._is_spelt(action)]
 
     def to_json(self) -> dict[str, Any]:
-        return {name: list(getattr(self, name).items()) for name in _TABLES}
+        return {name: list(getattr(self, name).items()) for name in _TABLES} | {
+            "arming": self.arming
+        }
 
     def load_json(self, saved: dict[str, Any]) -> None:
+        self.arming = saved["arming"]
         for name in _TABLES:
             setattr(self, name, dict(as_tuples(saved[name])))
 

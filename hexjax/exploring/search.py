@@ -23,6 +23,7 @@ from hexjax.games.records import Plan
 
 _EXCURSIONS = 16  # side by side
 _OPENING_PROBES = 100_000  # allowed before any step has paid for them
+_ARMING_PROBES = 60_000
 _PERIL = 0.4  # the chance of dying in a few turns of waiting
 _REALISING_SHARE = 0.4
 _SLACK = 0.4  # a short path is a better start than a long one, and soon regains known rewards
@@ -163,8 +164,10 @@ class Search:
         lore, scene, command = self.lore, before.snapshot.scene, after.path[-1]
         if after.outcome.ending == "death" and not before.is_dark and scene not in lore.perils:
             lore.perils[scene] = False  # so that other excursions do not measure it meanwhile
-            deaths, _ = yield from self.walker.fates(before, WAIT)
-            lore.perils[scene] = deaths > _PERIL
+            ends = yield from self.walker.fates(before, WAIT)
+            turns = [len(end.path) for end in ends if end.outcome.ending == "death"]
+            # A death that always comes on the same turn is a clock's doing, not the scene's.
+            lore.perils[scene] = len(turns) > _PERIL * len(ends) and len(set(turns)) > 1
         if _is_clearing(before, after) and command != WAIT and lore.is_perilous(before):
             yield from self._rate(before, command)
 
@@ -172,7 +175,8 @@ class Search:
         remedies = self.lore.remedies.setdefault(spot.snapshot.scene, {})
         if remedy not in remedies:
             remedies[remedy] = 0.0
-            _, remedies[remedy] = yield from self.walker.fates(spot, remedy)
+            ends = yield from self.walker.fates(spot, remedy)
+            remedies[remedy] = sum(_is_clearing(spot, end) for end in ends) / len(ends)
 
     def _consider(self, spot: Spot) -> None:
         if (spot.score, -len(spot.path)) > (self.score, -len(self.path)):
@@ -184,9 +188,11 @@ class Search:
         can_spare = self._spare_probes() > _OPENING_PROBES / 2
         if is_new or (can_spare and self.prospector.is_unusual(spot)):
             yield from self.prospector.glance(spot)
-        if self.lore.is_perilous(spot):
+        if self.lore.is_perilous(spot) and self.prospector.arming < _ARMING_PROBES:
             for command in (yield from self.prospector.arm(spot)):
                 yield from self._rate(spot, command)
+        if is_cleared:  # what has been barred so far has been tried too often to be drawn soon
+            yield from self._try_out(spot, list(self.lore.local.get(spot.room, ())))
         return is_new
 
     def _try_out(self, spot: Spot, commands: list[str]) -> Plan[None]:

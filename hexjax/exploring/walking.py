@@ -71,17 +71,16 @@ class Walker:
         (outcome,) = yield Try(spot.state, spot.score, [command], keep_states=True)
         return (yield from self._after(spot, command, spot.outcome if outcome.error else outcome))
 
-    def fates(self, spot: Spot, command: str) -> Plan[tuple[float, float]]:
-        """The shares of other dice under which repeating a command kills, and changes the scene."""
-        deaths = changes = 0
+    def fates(self, spot: Spot, command: str) -> Plan[list[Spot]]:
+        """Under other dice, where a command leads if it is repeated while the scene lasts."""
+        ends = []
         for dice in other_dice(spot, _OTHER_DICE):
             here = spot.with_dice(dice)
             for _ in range(_REPEATS):
                 if not here.outcome.ending and here.snapshot.scene == spot.snapshot.scene:
                     here = yield from self.force(here, command)
-            deaths += here.outcome.ending == "death"
-            changes += not here.outcome.ending and here.snapshot.scene != spot.snapshot.scene
-        return deaths / _OTHER_DICE, changes / _OTHER_DICE
+            ends.append(here)
+        return ends
 
     def counted_once(self, spot: Spot) -> int:
         """The score, less what was earned again."""
