@@ -98,9 +98,13 @@ def test_a_sweep_counts_a_run_that_ended_early_as_done(run):
     assert (result.state, result.mean_score) == ("done", 50)
 
 
-def test_only_the_explorer_takes_a_memory(tmp_path, capsys):
-    assert main(["train", "belfry", f"--out={tmp_path / 'new'}", "--memory=dnc"]) != 0
-    assert "--agent explorer" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("flags", "mend"),
+    [("--memory=dnc", "--agent explorer"), ("--agent=explorer --reward=game+im", "--reward game")],
+)
+def test_settings_that_would_be_ignored_are_refused(tmp_path, capsys, flags, mend):
+    assert main(["train", "belfry", f"--out={tmp_path / 'new'}", *flags.split()]) != 0
+    assert mend in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
 
 

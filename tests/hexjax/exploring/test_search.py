@@ -1,5 +1,6 @@
 """The explorer's search and its teacher, checked by playing their commands in a plain game."""
 
+import itertools
 import json
 import math
 import random
@@ -7,6 +8,7 @@ import random
 import pytest
 
 import hexjax
+from hexjax.exploring.enriching import enrich
 from hexjax.exploring.lore import Lore
 from hexjax.exploring.rehearsing import Rehearsal
 from hexjax.exploring.repertoire import Repertoire
@@ -53,7 +55,8 @@ def test_rounds_stop_at_their_last_step_and_probes_are_counted_apart():
         search = Search(Walker(game, 1), CONFIG, seed=0)
         for _ in range(4):
             search.round(100)
-        assert 100 <= search.walker.steps < 100 + 16  # each excursion may have one under way
+        # Each of 16 excursions may have a step under way, and one a test of peril of 60.
+        assert 100 <= search.walker.steps <= 100 + 16 + 60
         assert search.probes > search.walker.steps
         assert search.probes + search.walker.steps == game.counts["commands"]
 
@@ -162,3 +165,14 @@ def test_a_reward_that_repeats_is_reported_and_counted_once(story):
 def test_bad_settings_are_refused_by_name(bad):
     with pytest.raises(hexjax.UserError, match=next(iter(bad))):
         hexjax.ExplorerConfig(**bad)
+
+
+def test_a_reward_that_the_path_passes_by_is_taken_in(story):
+    with hexjax.Game(story("zork1")) as game:
+        walker, lore = Walker(game, 1), Lore()
+        detour = run(walker, retrace(walker, ["north", "north", "up", "take egg", "down", "south"]))
+        for before, after in itertools.pairwise(detour):
+            lore.note(before, (before.room, after.path[-1]), after)
+        trail = run(walker, retrace(walker, ["north", "east", "open window", "west"]))
+        richer = run(walker, enrich(walker, lore, trail, 1000))
+        assert (trail[-1].score, played(game, richer[-1].path).score) == (10, 15)
