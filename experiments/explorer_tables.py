@@ -38,7 +38,9 @@ def cells(own: list[Run]) -> list[str]:
 def nine_games() -> str:
     by_game = {game: own for game in PAPER_GAMES if (own := runs(game))}
     paper = {game: published(game, "hex-rl", "game+im")[0] for game in by_game}
-    rows = [[g, str(own[0]["game_max"]), f"{paper[g]}", *cells(own)] for g, own in by_game.items()]
+    rows = [
+        [g, str(own[0]["game_max"]), f"{paper[g]:.1f}", *cells(own)] for g, own in by_game.items()
+    ]
     shares = [[paper[game] / own[0]["game_max"] for game, own in by_game.items()]]
     shares += [
         [np.mean([of(run) / run["game_max"] for run in own]) for own in by_game.values()]
