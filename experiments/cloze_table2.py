@@ -42,5 +42,5 @@ if __name__ == "__main__":
     model, stories = files.fit(), memjax.read_cloze(files.train)
     seeds = [rows_of(model, stories, tested) for tested in model.summary["seeds"]]
     record_table("cloze_table2", seeds, PAPER, read_peak=model.summary["mean"]["read_peak"])
-    metrics = list(runs.reading(RUNS / "cloze", "memjax train").metrics())
+    metrics = runs.reading(RUNS / "cloze", "memjax train").metrics()
     draw_tracking(metrics).savefig(RESULTS / "cloze_figure6.png", dpi=90)

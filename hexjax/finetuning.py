@@ -5,7 +5,6 @@ import functools
 import json
 import logging
 import re
-import shutil
 import zlib
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -24,7 +23,7 @@ from hexjax.language.transcripts import read_transcript, walkthrough_moves, writ
 from hexjax.language.tuning import Batches, tune
 from runjax import UserError, runs
 from runjax.devices import describe_device
-from runjax.files import expanded
+from runjax.files import discard, expanded
 from runjax.progress import progress_bar
 
 Example = TypeVar("Example")
@@ -199,7 +198,7 @@ def _tune(
     seen, folder = sorted({*games, *model.games}), run.path / pretrained.MODEL_FOLDER
     if steps:
         note = {pretrained.TUNING: {"games": seen, "max_length": config.max_length}}
-        shutil.rmtree(folder, ignore_errors=True)  # the checkpoint can make it again
+        discard(folder)  # the checkpoint can make it again
         dataclasses.replace(model, params=params, config=model.config | note).save(folder)
     epochs = steps * config.accumulation / batches.per_epoch
     tuned = Tuned(str(folder) if steps else None, steps, len(sequences), epochs, seen, device)

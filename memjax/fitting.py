@@ -29,11 +29,11 @@ from runjax.devices import describe_device
 from runjax.errors import UserError
 from runjax.files import expanded
 from runjax.progress import progress_bar
-from runjax.settings import from_json
 
 _KIND = "memjax train"
 _ENCODER = "encoder.npz"
-_MAY_CHANGE = ("epochs", "vectors", "test_file")  # a path may move; checksums guard its contents
+# A path may move, since checksums guard its contents.
+_MAY_CHANGE = ("epochs", "checkpoint_seconds", "vectors", "test_file")
 _CURVE_TOPS = (10, 25)
 _MOST_DENSE_BYTES = 4 * 10**9
 _log = logging.getLogger(__name__)
@@ -105,7 +105,7 @@ def load(
         addressing: the rule of your own that the run was trained with, if any.
     """
     opened = runs.reading(run, _KIND)
-    config = from_json(FitConfig, opened.config)
+    config = opened.settings(FitConfig)
     rule = recorded_rule(opened, config.model, addressing)
     encoder = load_encoder(opened.path / _ENCODER, vectors or config.vectors, config.input_scale)
     predictor = _predictor(config, rule, encoder)
@@ -175,6 +175,7 @@ def _train(run: runs.Run, training: Supervised, progress: bool) -> Progress:
         training.init(),
         epoch,
         budget=training.config.epochs,
+        checkpoint_seconds=training.config.checkpoint_seconds,
         unit="epochs",
         shown="dev_accuracy",
         progress=progress,

@@ -15,7 +15,6 @@ from memjax.report.tmaze import write_report
 from runjax import checkpoints, hosts, runs
 from runjax.devices import describe_device
 from runjax.errors import UserError
-from runjax.settings import from_json
 
 _KIND = "memjax tmaze"
 
@@ -40,7 +39,7 @@ def train_tmaze(
     rule = rule_of(config.model, addressing)
     learners = tmaze_run.MazeLearners(config, rule)
     settings = dataclasses.asdict(config) | {"addressing": rule and rule.name}
-    with runs.writing(out, _KIND, settings, may_change=("episodes",)) as run:
+    with runs.writing(out, _KIND, settings, ("episodes", "checkpoint_seconds")) as run:
         state = tmaze_run.train(run, learners, progress)
         scores, examples = learners.test(state.params)
         scores = learners.seeds.gather(scores)
@@ -72,7 +71,7 @@ def load_tmaze(
         addressing: the rule of your own that the run was trained with, if any.
     """
     opened = runs.reading(run, _KIND)
-    config = from_json(TMazeConfig, opened.config)
+    config = opened.settings(TMazeConfig)
     learners = tmaze_run.MazeLearners(config, recorded_rule(opened, config.model, addressing))
     seeds = learners.seeds.all.tolist()
     if seed is not None and seed not in seeds:

@@ -17,8 +17,8 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from runjax import hosts
-from runjax.errors import UserError
-from runjax.files import write_json
+from runjax.errors import UserError, reading_damage
+from runjax.files import discard, replacing_folder, write_json
 from runjax.runs import Run
 
 Tree = TypeVar("Tree")
@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint(Generic[Tree]):
+    folder: Path
     step: int
     arrays: Tree
     host: Any
@@ -49,21 +50,18 @@ def save(
     if not hosts.is_leader():
         return
     folder = run.path / "checkpoints"
-    draft, final = folder / "unfinished", folder / str(step)
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
+    draft = folder / "unfinished"
     leaves = {name: leaf for name, leaf in _named_leaves(arrays).items() if leaf.size}
-    with _checkpointer() as checkpointer:
-        checkpointer.save(draft / "arrays", leaves)
-    (draft / "host.json").write_text(json.dumps(host))
-    np.savez_compressed(draft / "host.npz", allow_pickle=False, **(host_arrays or {}))
-    manifest = {"metrics_size": run.metrics_size(), "checksums": _checksums(draft)}
-    write_json(draft / _MANIFEST, manifest)
-    shutil.rmtree(final, ignore_errors=True)
-    draft.rename(final)
     run.write_config()
-    for old in [saved for saved in _steps(run) if saved <= step][_KEPT:]:
-        shutil.rmtree(folder / str(old))
+    with replacing_folder(folder / str(step), draft):
+        with _checkpointer() as checkpointer:
+            checkpointer.save(draft / "arrays", leaves)
+        (draft / "host.json").write_text(json.dumps(host))
+        np.savez_compressed(draft / "host.npz", allow_pickle=False, **(host_arrays or {}))
+        manifest = {"metrics_size": run.sync_metrics(), "checksums": _checksums(draft)}
+        write_json(draft / _MANIFEST, manifest)
+    for old in _steps(run)[_KEPT:]:
+        discard(folder / str(old))
 
 
 def load(run: Run, like: Tree) -> Checkpoint[Tree] | None:
@@ -79,18 +77,26 @@ def load(run: Run, like: Tree) -> Checkpoint[Tree] | None:
         if manifest is None:
             _log.warning("checkpoint %s is damaged; passing over it", folder)
             continue
-        with np.load(folder / "host.npz", allow_pickle=False) as stored:
-            host_arrays = dict(stored)
-        host = json.loads((folder / "host.json").read_text())
-        return Checkpoint(step, _restore(folder, like), host, host_arrays, manifest["metrics_size"])
+        with reading_damage(folder):
+            with np.load(folder / "host.npz", allow_pickle=False) as stored:
+                host_arrays = dict(stored)
+            host, arrays = json.loads((folder / "host.json").read_text()), _restore(folder, like)
+            return Checkpoint(folder, step, arrays, host, host_arrays, manifest["metrics_size"])
     if steps:
         raise UserError(f"every checkpoint of {run.path} is damaged; train again in another --out")
     return None
 
 
 def resume(run: Run, like: Tree) -> Checkpoint[Tree] | None:
-    """As `load`, and rewinds `metrics.jsonl` to that checkpoint."""
+    """As `load`, and takes the folder back to that checkpoint."""
     checkpoint = load(run, like)
+    hosts.gather(None)  # the others have read it
+    if hosts.is_leader():
+        folder = run.path / "checkpoints"
+        for leftover in folder.glob(".*.discarded"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        for damaged in (step for step in _steps(run) if checkpoint and step > checkpoint.step):
+            discard(folder / str(damaged))
     run.rewind_metrics(checkpoint.metrics_size if checkpoint else 0)
     return checkpoint
 
@@ -116,8 +122,10 @@ def _checksums(folder: Path) -> dict[str, int]:
 def _verified_manifest(folder: Path) -> dict[str, Any] | None:
     try:
         manifest = json.loads((folder / _MANIFEST).read_text())
-        return manifest if manifest["checksums"].items() <= _checksums(folder).items() else None
-    except (OSError, ValueError, KeyError, TypeError):
+        is_whole = manifest["checksums"].items() <= _checksums(folder).items()
+        has_all = "host.npz" in manifest["checksums"] and type(manifest["metrics_size"]) is int
+        return manifest if is_whole and has_all else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
 
 

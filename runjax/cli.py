@@ -13,6 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 import tyro
 
 from runjax.errors import DivergedError, UserError
+from runjax.files import NO_ROOM
+from runjax.terminal import printable
 
 Commands = Mapping[str, Callable[..., None]]
 
@@ -21,7 +23,7 @@ class _ToStandardError(logging.Handler):
     """Looks the stream up each time, since a notebook or a progress bar may replace it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)
+        print(printable(self.format(record)), file=sys.stderr)
 
 
 def run_command(program: str, about: str, commands: Commands, argv: Sequence[str] | None) -> int:
@@ -45,7 +47,9 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (UserError, OSError, DivergedError) as error:
-        print(f"{program}: {' '.join(str(error).split())}", file=sys.stderr)
+        is_full = isinstance(error, OSError) and error.errno in NO_ROOM
+        mend = "; make room, and run the same command again" * is_full
+        print(f"{program}: {printable(' '.join(str(error).split()))}{mend}", file=sys.stderr)
         return 1 if isinstance(error, DivergedError) else 2
     except KeyboardInterrupt:
         hint = "; the same command resumes the run" if "--out" in " ".join(arguments) else ""

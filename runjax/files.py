@@ -2,13 +2,17 @@
 
 import codecs
 import contextlib
+import errno
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from runjax.errors import UserError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def expanded(path: str | Path) -> Path:
@@ -20,14 +24,50 @@ def expanded(path: str | Path) -> Path:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A stream that becomes `path` only if the block ends well."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft.unlink(missing_ok=True)  # a link in a stranger's folder must not be followed
     try:
-        with draft.open("wb") as stream:
+        with draft.open("xb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing_folder(path: Path, draft: Path) -> Iterator[None]:
+    """Makes the empty folder `draft`, which becomes `path` only if the block ends well."""
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield
+        for file in draft.rglob("*"):
+            sync(file)
+        discard(path)
+        draft.rename(path)
+    except Exception as error:
+        # Orbax and safetensors report a full disk by errors of their own.
+        if code := next((code for code in NO_ROOM if os.strerror(code) in str(error)), None):
+            raise OSError(code, os.strerror(code), str(path)) from error
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def discard(folder: Path) -> None:
+    """Deletes a folder, of which no part is left under its name if the process dies meanwhile."""
+    aside = folder.with_name(f".{folder.name}.discarded")
+    shutil.rmtree(aside, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder.rename(aside), ignore_errors=True)
+
+
+def sync(file: Path) -> None:
+    """Has a file outlast a power cut."""
+    if file.is_file():
+        with file.open("ab") as stream:
+            os.fsync(stream.fileno())
 
 
 def write_text(path: Path, text: str) -> None:
@@ -43,10 +83,11 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
     """The contents of a user's file of at most `limit` bytes; `what` names it in errors."""
     try:
         with path.open("rb") as stream:
-            data = stream.read(limit + 1)
+            size = os.fstat(stream.fileno()).st_size  # a pipe has none
+            data = stream.read(limit + 1) if size <= limit else b""
     except OSError as error:
         raise UserError(f"cannot read the {what} {path}: {error.strerror}") from None
-    if len(data) > limit:
+    if max(size, len(data)) > limit:
         raise UserError(f"{path} is over {limit:,} bytes, too large for a {what}; check the path")
     return data
 

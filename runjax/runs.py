@@ -3,7 +3,7 @@
 import contextlib
 import importlib.metadata
 import json
-import os
+import logging
 import shutil
 import subprocess
 from collections.abc import Collection, Iterator, Mapping
@@ -13,13 +13,15 @@ from typing import Any
 import filelock
 
 from runjax import hosts
-from runjax.errors import UserError
-from runjax.files import expanded, read_text, write_json
-from runjax.settings import flattened
+from runjax.errors import UserError, reading_damage
+from runjax.files import expanded, read_text, sync, write_json
+from runjax.settings import Config, flattened, from_json
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("hexmem", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "jericho")
 _LOCK = ".lock"
+_MAX_BYTES = 2**24
+_log = logging.getLogger(__name__)
 
 
 class Run:
@@ -42,19 +44,31 @@ class Run:
             with self._metrics_path.open("a") as stream:
                 stream.write(json.dumps(record) + "\n")
 
-    def metrics(self) -> Iterator[dict[str, Any]]:
-        """The whole lines of `metrics.jsonl`."""
-        if self._metrics_path.exists():
-            with self._metrics_path.open() as stream:
-                yield from (json.loads(line) for line in stream if line.endswith("}\n"))
+    def settings(self, kind: type[Config]) -> Config:
+        with reading_damage(self.path / "config.json"):
+            return from_json(kind, self.config)
 
-    def metrics_size(self) -> int:
+    def metrics(self) -> list[dict[str, Any]]:
+        """The whole lines of `metrics.jsonl`."""
+        if not self._metrics_path.is_file():
+            return []
+        with reading_damage(self._metrics_path), self._metrics_path.open() as stream:
+            return [dict(json.loads(line)) for line in stream if line.endswith("}\n")]
+
+    def sync_metrics(self) -> int:
+        """Writes `metrics.jsonl` through to the disk, and returns its size."""
+        sync(self._metrics_path)
         return self._metrics_path.stat().st_size if self._metrics_path.exists() else 0
 
     def rewind_metrics(self, size: int) -> None:
         """Drops what was logged after a checkpoint, since a resumed run logs it again."""
-        if hosts.is_leader() and self.metrics_size() > size:
-            os.truncate(self._metrics_path, size)
+        if not hosts.is_leader():
+            return
+        with self._metrics_path.open("a+b") as stream:
+            if stream.tell() < size:
+                _log.warning("%s has been cut short, so its curves have a gap", self._metrics_path)
+            stream.seek(0)
+            stream.truncate(stream.read(size).rfind(b"\n") + 1)
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         if hosts.is_leader():
@@ -63,8 +77,8 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """Empty if the run has not finished, or the file is damaged."""
         try:
-            return json.loads((self.path / "summary.json").read_text())
-        except (OSError, ValueError):
+            return dict(json.loads(read_text(self.path / "summary.json", "summary", _MAX_BYTES)))
+        except (ValueError, TypeError, RecursionError):
             return {}
 
     def write_config(self) -> None:
@@ -95,11 +109,11 @@ def reading(path: str | Path, kind: str) -> Run:
     file = path / "config.json"
     if not file.is_file():
         raise UserError(f"{path} has no config.json; give the --out folder of `{kind}`")
-    text = read_text(file, "run configuration", 2**24)
+    text = read_text(file, "run configuration", _MAX_BYTES)
     try:
         config = json.loads(text)
         is_newer, made_by = config["format_version"] > FORMAT_VERSION, config["kind"]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f"{file} is damaged or not a run's; use another folder") from None
     if is_newer:
         raise UserError(f"{path} was written by a newer hexmem; upgrade to open it")
@@ -156,6 +170,9 @@ def _refuse_other_contents(path: Path, config: dict[str, Any], may_change: Colle
         return
     if not path.is_dir():
         raise UserError(f"{path} is a file; --out needs a folder")
+    for entry in (path / name for name in ("metrics.jsonl", "checkpoints", _LOCK)):
+        if entry.is_symlink():  # training would write through it
+            raise UserError(f"{entry} is a link; put what it points to in its place")
     if not (path / "config.json").exists():
         if any(not entry.name.startswith(".") for entry in path.iterdir()):
             raise UserError(f"{path} holds other files; use a new or empty folder for --out")

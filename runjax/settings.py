@@ -62,7 +62,9 @@ def from_json(kind: type[Config], saved: Mapping[str, Any]) -> Config:
         if field.name in saved:
             hint, value = hints[field.name], saved[field.name]
             if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-                value = from_json(hint, value)
+                value = from_json(hint, dict(value))
+            elif hint in (str, bool) and not isinstance(value, hint):
+                raise TypeError(f"{field.name} must be of type {hint.__name__}")
             values[field.name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)
 

@@ -21,11 +21,12 @@ import filelock
 from runjax.devices import prepare_process, usable_cpus
 from runjax.errors import UserError
 from runjax.files import write_json
-from runjax.interrupts import deferred_interrupts
+from runjax.loops import deferred_interrupts
 from runjax.settings import require_at_least, require_types
 from runjax.timing import cpu_seconds
 
 _NO_LIMIT = 10 * 365 * 24 * 60  # minutes
+_LOG_LEVEL = "SUBMITIT_LOG_LEVEL"
 _log = logging.getLogger(__name__)
 
 
@@ -123,8 +124,7 @@ class Jobs:
             (self._submit if cluster.launcher == "slurm" else self._run_here)(jobs, cluster)
 
     def _submit(self, jobs: list["_Job"], cluster: Cluster) -> None:
-        import submitit
-
+        submitit = _import_submitit()
         if not (shutil.which("sbatch") and shutil.which("srun")):
             raise UserError("sbatch and srun are not on PATH; run this on the cluster's login node")
         executor = submitit.SlurmExecutor(self.folder / "logs", max_num_timeout=cluster.requeues)
@@ -164,9 +164,7 @@ class Jobs:
                 _stop([handle for _, handle in running.values()])
 
     def _start(self, job: "_Job", slot: int, cluster: Cluster) -> Any:
-        import submitit
-
-        executor = submitit.LocalExecutor(self.folder / "logs" / job.name)
+        executor = _import_submitit().LocalExecutor(self.folder / "logs" / job.name)
         executor.update_parameters(timeout_min=_NO_LIMIT, stderr_to_stdout=True)
         cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         gpus = ",".join(_share(_visible_gpus(), slot, cluster.gpus)) if cluster.gpus else ""
@@ -215,9 +213,18 @@ class _Job:
 
     def checkpoint(self) -> Any:
         """submitit calls it at the time limit, and requeues what it returns."""
-        import submitit
+        return _import_submitit().helpers.DelayedSubmission(self)
 
-        return submitit.helpers.DelayedSubmission(self)
+
+def _import_submitit() -> Any:
+    """Without the logging that it would set up, which closes all the program's own handlers."""
+    is_unset = _LOG_LEVEL not in os.environ
+    os.environ.setdefault(_LOG_LEVEL, "NOCONFIG")
+    import submitit
+
+    if is_unset:
+        del os.environ[_LOG_LEVEL]  # the jobs do need it
+    return submitit
 
 
 def _share(items: list[Any], slot: int, count: int) -> tuple[Any, ...]:

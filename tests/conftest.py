@@ -7,9 +7,6 @@ from pathlib import Path
 
 import pytest
 
-# Importing it closes all log handlers. Under capsys, absl's would take pytest's stream with it.
-import submitit  # noqa: F401
-
 from runjax import UserError
 
 BELFRY_SOLUTION = (

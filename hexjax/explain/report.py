@@ -16,6 +16,7 @@ from matplotlib.ticker import EngFormatter
 from hexjax.explain.report_data import read_contents
 from hexjax.learning.training import KIND
 from runjax import runs
+from runjax.errors import reading_damage
 from runjax.files import expanded
 from runjax.page import inline_svg, write_page
 
@@ -39,10 +40,11 @@ def write_report(path: str | Path, episode: int | None = None) -> None:
     is_run = (path / "config.json").exists() or not (path / "trajectories.jsonl").exists()
     run = runs.reading(path, KIND) if is_run else None
     contents = read_contents(path, episode)
+    title, curves = f"Commands played on {contents.findings.get('game') or path.name}", {}
     if run:
-        title = f"{run.config['agent']} on {Path(run.config['game']).stem}"
-    else:
-        title = f"Commands played on {contents.findings.get('game') or path.name}"
+        with reading_damage(path):
+            title = f"{run.config['agent']} on {Path(run.config['game']).stem}"
+            curves = _learning_curves(run)
     script = _asset(*(f"report.{name}.js" for name in _SCRIPTS))
     write_page(
         path / "report.html",
@@ -50,7 +52,7 @@ def write_report(path: str | Path, episode: int | None = None) -> None:
         "report.html",
         title=title,
         summary=run.summary() if run else {},
-        curves=_learning_curves(run) if run else {},
+        curves=curves,
         contents=contents,
         data=_embedded({"episodes": contents.episodes, "pool": contents.pool}),
         style=_asset("report.css"),
@@ -66,7 +68,7 @@ def write_tuning_report(run: runs.Run) -> None:
         "tuning.html",
         title=f"Tuning {run.config['model']}",
         summary=run.summary(),
-        curves=_curves(list(run.metrics()), "step", "Updates", _TUNING_CURVES),
+        curves=_curves(run.metrics(), "step", "Updates", _TUNING_CURVES),
     )
 
 
@@ -82,7 +84,7 @@ def _embedded(data: Any) -> Markup:
 
 def _learning_curves(run: runs.Run) -> dict[str, Markup]:
     """A figure each, by title, so that a narrow screen can stack them."""
-    lines = list(run.metrics())
+    lines = run.metrics()
     titles = _SEARCH_CURVES if lines and "search_score" in lines[0] else _CURVES
     return {
         title: _curves(lines, "env_steps", "Environment steps", {key: title})

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import json
-import shutil
 import zlib
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from hexjax.language.families import FAMILIES, SUPPORTED_OPTIONS, Family
 from hexjax.language.transformer import ACTIVATIONS, GPT2, Architecture, Encoder, SpanModel
 from hexjax.language.weights import SPAN_HEAD, Module, read_weights, to_params, to_weights
 from runjax import UserError, hub
-from runjax.files import expanded, read_text, write_json
+from runjax.files import expanded, read_text, replacing_folder, write_json
 
 MODEL_FOLDER = "model"  # within a run of `hexjax finetune`
 TUNING = "hexmem"  # our key in config.json
@@ -65,13 +64,11 @@ class Pretrained:
         if folder.exists():
             raise UserError(f"{folder} exists; give a new folder for the model")
         draft = folder.with_name(f".{folder.name}.unfinished")
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
         weights = to_weights(self.params, family, self.module.architecture)
-        save_file(weights, draft / "model.safetensors", metadata={"format": "pt"})
-        self.tokenizer.save_pretrained(draft)
-        write_json(draft / "config.json", self.config)
-        draft.rename(folder)
+        with replacing_folder(folder, draft):
+            save_file(weights, draft / "model.safetensors", metadata={"format": "pt"})
+            self.tokenizer.save_pretrained(draft)
+            write_json(draft / "config.json", self.config)
 
 
 def load_pretrained(model: str | Path) -> Pretrained:

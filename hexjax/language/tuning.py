@@ -2,7 +2,6 @@
 
 import functools
 import math
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from jax import Array
 from hexjax.language.config import TuneConfig
 from hexjax.language.padding import Tokens, by_padded_length, pad
 from runjax import DivergedError, checkpoints, runs
-from runjax.interrupts import deferred_interrupts
+from runjax.loops import run_chunks
 from runjax.progress import progress_bar
 
 Loss = Callable[[Any, dict[str, Array], Array], Array]
@@ -85,26 +84,26 @@ def tune(
         moved = Learner(optax.apply_updates(learner.params, updates), moments)
         return moved, optax.tree.norm(gradients)
 
-    saved_at, is_last = time.monotonic(), done >= config.steps
-    bar = progress_bar("updates", config.steps, done, shown=shown)
-    with deferred_interrupts() as interrupted, bar as show:
-        while not is_last:
-            totals, count = (jnp.zeros(()), optax.tree.zeros_like(learner.params)), 0
-            for number in range(done * config.accumulation, (done + 1) * config.accumulation):
-                batch = batches[number]
-                totals = accumulate(totals, learner.params, batch, number)
-                count += int(batch["mask"].any(axis=1).sum())
-            learner, norm = apply(learner, totals[1], count)
-            done, mean = done + 1, float(totals[0]) / count
-            if not math.isfinite(mean + float(norm)):
-                raise DivergedError(
-                    f"the loss stopped being finite at update {done:,}; the last checkpoint is "
-                    "kept. Try a lower learning rate in another --out"
-                )
-            run.log({"step": done, "loss": mean, "gradient_norm": float(norm)})
-            show(done, f"loss {mean:.3f}")
-            is_last = done == config.steps or interrupted.is_set()
-            if is_last or time.monotonic() - saved_at >= config.checkpoint_seconds:
-                checkpoints.save(run, done, learner)
-                saved_at = time.monotonic()
+    def update(_: object) -> None:
+        nonlocal learner, done
+        totals, count = (jnp.zeros(()), optax.tree.zeros_like(learner.params)), 0
+        for number in range(done * config.accumulation, (done + 1) * config.accumulation):
+            batch = batches[number]
+            totals = accumulate(totals, learner.params, batch, number)
+            count += int(batch["mask"].any(axis=1).sum())
+        learner, norm = apply(learner, totals[1], count)
+        done, mean = done + 1, float(totals[0]) / count
+        if not math.isfinite(mean + float(norm)):
+            raise DivergedError(
+                f"the loss stopped being finite at update {done:,}; the last checkpoint is "
+                "kept. Try a lower learning rate in another --out"
+            )
+        run.log({"step": done, "loss": mean, "gradient_norm": float(norm)})
+        show(done, f"loss {mean:.3f}")
+
+    def save() -> None:
+        checkpoints.save(run, done, learner)
+
+    with progress_bar("updates", config.steps, done, shown=shown) as show:
+        run_chunks(update, lambda: done >= config.steps, save, config.checkpoint_seconds)
     return learner.params, done

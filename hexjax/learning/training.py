@@ -32,10 +32,11 @@ from hexjax.models import Agent
 from hexjax.models.base import needs_of
 from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
+from runjax.errors import reading_damage
 from runjax.files import expanded, read_bytes, replacing
-from runjax.interrupts import deferred_interrupts
+from runjax.loops import run_chunks
 from runjax.progress import progress_bar
-from runjax.settings import from_json
+from runjax.settings import flattened
 
 KIND = "hexjax train"
 _MAY_CHANGE = ("game", "qa_model", "steps", "workers", "checkpoint_seconds")
@@ -131,7 +132,8 @@ def run_training(
             _log.info("%s on %s; compiling", game.name, describe_device())
             trainer = new_trainer(game, _read_subwords(run), config, factory, chosen)
             if saved := checkpoints.resume(run, trainer.arrays()):
-                trainer.restore(saved.arrays, saved.host, saved.host_arrays)
+                with reading_damage(saved.folder):
+                    trainer.restore(saved.arrays, saved.host, saved.host_arrays)
                 _log.info("resuming at %s steps", f"{trainer.env_steps:,}")
             _loop(run, game, trainer, config, shown)
             summary = _summarise(game, trainer)
@@ -140,30 +142,26 @@ def run_training(
 
 
 def _loop(run: runs.Run, game: Game, trainer: AnyTrainer, config: TrainConfig, shown: bool) -> None:
-    bar = progress_bar(game.name, config.steps, trainer.env_steps, shown=shown)
-    saved_at, since, is_last = time.monotonic(), None, trainer.is_finished
-    with deferred_interrupts() as interrupted, bar as show:
-        while not is_last:
-            metrics = trainer.step()
-            run.log(metrics)
-            now, steps = time.monotonic(), trainer.env_steps
-            since = since or (now, steps)  # from the second update, which does not compile
-            score = "-" if metrics["mean_score"] is None else f"{metrics['mean_score']:.1f}"
-            if "search_score" in metrics:
-                score = f"{metrics['search_score']} in search, {metrics['phase']}"
-            speed = (steps - since[1]) / max(now - since[0], 1e-9)
-            show(min(steps, config.steps), f"score {score}  {speed:,.0f} steps/s")
-            wishes = hosts.gather(
-                [interrupted.is_set(), now - saved_at >= config.checkpoint_seconds]
-            )
-            is_stopped, is_due = map(any, zip(*wishes, strict=True))
-            if is_stopped:
-                interrupted.set()
-            is_last = is_stopped or trainer.is_finished
-            if is_last or is_due:
-                checkpoints.save(run, steps, *trainer.save())
-                run.write_summary(dataclasses.asdict(_summarise(game, trainer)))
-                saved_at = time.monotonic()
+    since: tuple[float, int] | None = None
+
+    def advance(_: object) -> None:
+        nonlocal since
+        metrics = trainer.step()
+        run.log(metrics)
+        now, steps = time.monotonic(), trainer.env_steps
+        since = since or (now, steps)  # from the second update, which does not compile
+        score = "-" if metrics["mean_score"] is None else f"{metrics['mean_score']:.1f}"
+        if "search_score" in metrics:
+            score = f"{metrics['search_score']} in search, {metrics['phase']}"
+        speed = (steps - since[1]) / max(now - since[0], 1e-9)
+        show(min(steps, config.steps), f"score {score}  {speed:,.0f} steps/s")
+
+    def save() -> None:
+        checkpoints.save(run, trainer.env_steps, *trainer.save())
+        run.write_summary(dataclasses.asdict(_summarise(game, trainer)))
+
+    with progress_bar(game.name, config.steps, trainer.env_steps, shown=shown) as show:
+        run_chunks(advance, lambda: trainer.is_finished, save, config.checkpoint_seconds)
 
 
 def _summarise(game: Game, trainer: AnyTrainer) -> Summary:
@@ -199,11 +197,8 @@ def load(
         qa_model: likewise, the question-answering model.
     """
     folder = runs.reading(run, KIND)
-    try:
-        config = _as_trained(from_json(TrainConfig, folder.config), folder)
-        place, checksum = folder.config["game"], folder.config["game_checksum"]
-    except (TypeError, KeyError) as error:
-        raise UserError(f"{folder.path}/config.json is damaged ({error}); restore it") from None
+    config = _as_trained(folder.settings(TrainConfig), folder)
+    place, checksum = str(folder.config.get("game")), folder.config.get("game_checksum")
     if not (factory := agent or AGENTS.get(config.agent)):
         raise UserError(f"{folder.path} was trained with {config.agent}; give it again by --agent")
     if (recorded := folder.config.get("extractor")) and not extractor:
@@ -232,9 +227,10 @@ def load(
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
     params = saved.arrays["params"]
     if isinstance(encoder, RepertoireEncoder):
-        if not saved.host["progress"]["updates"]:
-            raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
-        encoder.repertoire.load_json(saved.host["repertoire"])
+        with reading_damage(saved.folder):
+            if not saved.host["progress"]["updates"]:
+                raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
+            encoder.repertoire.load_json(saved.host["repertoire"])
     return TrainedAgent(
         folder.path,
         config,
@@ -248,7 +244,7 @@ def load(
 
 
 def _predates_grounding(run: runs.Run) -> bool:
-    return "grounded" not in run.config.get("model", {})
+    return "model.grounded" not in flattened(run.config)
 
 
 def _as_trained(config: TrainConfig, run: runs.Run) -> TrainConfig:

@@ -14,7 +14,6 @@ from hexjax.sweeping.plan import Planned, SweepConfig, differences, plan
 from hexjax.sweeping.results import Results, RunResult
 from runjax import UserError, runs
 from runjax.files import expanded
-from runjax.settings import from_json
 from runjax.sweeps import Cluster, Jobs
 
 _CURVE_POINTS = 25
@@ -127,7 +126,7 @@ class _Folder:
             try:
                 stored = runs.reading(self._path / planned.name, "hexjax train")
                 saved, summary, curve = (
-                    from_json(TrainConfig, stored.config),
+                    stored.settings(TrainConfig),
                     stored.summary(),
                     _curve(stored),
                 )

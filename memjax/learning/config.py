@@ -4,7 +4,13 @@ import dataclasses
 from typing import Literal
 
 from memjax.dnc.config import DNCConfig, require_counts
-from runjax.settings import require_choices, require_positive, require_range, require_types
+from runjax.settings import (
+    require_at_least,
+    require_choices,
+    require_positive,
+    require_range,
+    require_types,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,11 +93,14 @@ class TMazeConfig:
     """The network."""
     drqn: DRQNConfig = _MAZE_DRQN
     """The learner. Here `prefix_steps` is the corridor plus 3 unless it is given."""
+    checkpoint_seconds: float = 60.0
+    """The least time between checkpoints."""
 
     def __post_init__(self) -> None:
         require_counts(self, 1, "seeds", "episodes", "corridor", "max_steps", "test_episodes")
         require_counts(self, 0, "first_seed")
         require_range(self, 0, 2**31 - self.seeds, "first_seed")
+        require_at_least(self, 0, "checkpoint_seconds")
         require_choices(self)
 
 
@@ -142,6 +151,8 @@ class FitConfig:
     """Cells tracked at each read, where relevance is by votes."""
     tracked_examples: int = 0
     """Training examples whose explanations are tested after each epoch."""
+    checkpoint_seconds: float = 60.0
+    """The least time between checkpoints."""
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -150,6 +161,7 @@ class FitConfig:
         require_positive(self, "learning_rate", "max_gradient_norm", "dev_share", "input_scale")
         require_counts(self, 0, "tracked_examples")
         require_range(self, 0, 10, "weight_decay")
+        require_at_least(self, 0, "checkpoint_seconds")
         require_range(self, 0, 0.9999, "input_dropout", "step_dropout", "averaging", "dev_share")
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -13,14 +12,13 @@ from jax import Array
 from runjax import checkpoints, hosts
 from runjax.devices import describe_device
 from runjax.errors import DivergedError, UserError
-from runjax.interrupts import deferred_interrupts
+from runjax.loops import run_chunks
 from runjax.progress import progress_bar
 from runjax.runs import Run
 from runjax.sharding import SPLIT, WHOLE, Layout
 
 Tree = TypeVar("Tree")
 Metrics = dict[str, Any]
-_SECONDS_BETWEEN_CHECKPOINTS = 60
 _log = logging.getLogger(__name__)
 
 
@@ -62,6 +60,7 @@ def train_in_chunks(
     advance: Callable[[Tree, int, threading.Event], tuple[Tree, int, Metrics] | None],
     *,
     budget: int,
+    checkpoint_seconds: float,
     unit: str,
     shown: str,
     progress: bool,
@@ -82,42 +81,32 @@ def train_in_chunks(
         raise UserError(f"{run.path} has had {done} {unit} already; ask for at least that many")
     if progress and hosts.is_leader():
         _log.info("%d seed%s on %s", len(seeds.all), "s" * (len(seeds.all) > 1), describe_device())
-    saved_at, saved_time = (done if checkpoint else None), time.monotonic()
 
     def save() -> None:
-        nonlocal saved_at, saved_time
-        if saved_at != done:
-            checkpoints.save(run, done, seeds.gather(state))
-        saved_at, saved_time = done, time.monotonic()
+        checkpoints.save(run, done, seeds.gather(state))
 
-    with deferred_interrupts() as stop, progress_bar(unit, budget, done, shown=progress) as show:
-        while done < budget and not _anywhere(stop.is_set()):
-            result = advance(state, done, stop)
-            if _anywhere(result is None) or result is None:
-                break
-            metrics = seeds.gather(result[2])
-            is_finite = np.isfinite(metrics["loss"]) & np.isfinite(metrics["parameter_norm"])
-            if not is_finite.all():
-                save()
-                raise DivergedError(
-                    f"the loss of seed {', '.join(map(str, seeds.all[~is_finite]))} stopped being "
-                    f"finite after {unit[:-1]} {done}, whose checkpoint is kept; try a lower "
-                    "learning rate in another --out"
-                )
-            state, done, _ = result
-            run.log({unit: done} | {name: _listed(row) for name, row in metrics.items()})
-            show(done, f"{shown.replace('_', ' ')} {metrics[shown].mean():.2f}")
-            if _anywhere(time.monotonic() > saved_time + _SECONDS_BETWEEN_CHECKPOINTS):
-                save()
-        save()
-        if done < budget:
-            stop.set()  # another process was interrupted, so this one ends in the same way
+    def chunk(stop: threading.Event) -> None:
+        nonlocal state, done
+        result = advance(state, done, stop)
+        if any(hosts.gather(result is None)) or result is None:
+            return
+        metrics = seeds.gather(result[2])
+        is_finite = np.isfinite(metrics["loss"]) & np.isfinite(metrics["parameter_norm"])
+        if not is_finite.all():
+            save()
+            raise DivergedError(
+                f"the loss of seed {', '.join(map(str, seeds.all[~is_finite]))} stopped being "
+                f"finite after {unit[:-1]} {done}, whose checkpoint is kept; try a lower "
+                "learning rate in another --out"
+            )
+        state, done, _ = result
+        run.log({unit: done} | {name: _listed(row) for name, row in metrics.items()})
+        show(done, f"{shown.replace('_', ' ')} {metrics[shown].mean():.2f}")
+
+    with progress_bar(unit, budget, done, shown=progress) as show:
+        run_chunks(chunk, lambda: done >= budget, save, checkpoint_seconds)
     return state
 
 
 def _listed(row: np.ndarray) -> list[float | None]:
     return [value if np.isfinite(value) else None for value in row.tolist()]  # JSON has no NaN
-
-
-def _anywhere(condition: bool) -> bool:
-    return any(hosts.gather(condition))

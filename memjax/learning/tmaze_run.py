@@ -110,6 +110,7 @@ def train(run: Run, learners: MazeLearners, progress: bool) -> DRQNState:
         learners.init(),
         chunk,
         budget=budget,
+        checkpoint_seconds=learners.config.checkpoint_seconds,
         unit="episodes",
         shown="success_rate",
         progress=progress,

@@ -23,7 +23,7 @@ _TRACKED = {"weights": "weights", "votes_10": "votes, 10 cells", "votes_25": "vo
 
 
 def write_report(run: Run, classifier: Classifier, tests: Sequence[Example]) -> None:
-    summary, records = classifier.summary, list(run.metrics())
+    summary, records = classifier.summary, run.metrics()
     shown = tests[:: max(1, len(tests) // _IN_THE_REPORT)][:_IN_THE_REPORT]
     write_page(
         run.path / "report.html",

@@ -32,7 +32,7 @@ def write_report(run: Run, config: TMazeConfig, summary: dict[str, Any], example
         addressing=run.config["addressing"],
         summary=summary,
         curve_mazes=CURVE_MAZES,
-        curves=inline_svg(draw_curves(list(run.metrics()), config.corridor)),
+        curves=inline_svg(draw_curves(run.metrics(), config.corridor)),
         episode=inline_svg(draw_episode(example, config.corridor)),
         story=_story(example, config.corridor),
     )

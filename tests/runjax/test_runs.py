@@ -8,7 +8,7 @@ import pytest
 
 from runjax import UserError, checkpoints, runs
 from runjax.files import read_text, replacing
-from runjax.interrupts import deferred_interrupts
+from runjax.loops import deferred_interrupts
 
 SETTINGS = {"steps": 10, "model": {"width": 4}}
 
@@ -69,7 +69,7 @@ def test_resume_passes_over_a_damaged_checkpoint_and_rewinds_metrics(tmp_path):
         assert found.host_arrays["bytes"].tolist() == [0, 1]
         assert found.arrays["key"] == jax.random.key(2)
         np.testing.assert_array_equal(found.arrays["w"], np.full((2, 3), 2))
-        assert list(run.metrics()) == [{"step": 1}, {"step": 2}]
+        assert run.metrics() == [{"step": 1}, {"step": 2}]
         with pytest.raises(UserError, match=r"w is of shape \(2, 3\)"):
             checkpoints.load(run, {"w": jnp.zeros(4)})
 

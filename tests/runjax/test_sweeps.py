@@ -16,7 +16,7 @@ from runjax.sweeps import Cluster, Jobs
 DRIVER = """
 import os, signal, sys, time
 from pathlib import Path
-from runjax.interrupts import deferred_interrupts
+from runjax.loops import deferred_interrupts
 from runjax.sweeps import Cluster, Jobs
 
 folder = Path(sys.argv[1])

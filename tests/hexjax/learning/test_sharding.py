@@ -23,7 +23,7 @@ def results(out):
     like = vars(initial_learner(A2C.of(trained.agent, trained.config.a2c), trained.encoder, None))
     run = runs.reading(out, "hexjax train")
     saved = checkpoints.load(run, like).arrays
-    return list(run.metrics()), saved["params"], saved["optimiser"][1][0].mu
+    return run.metrics(), saved["params"], saved["optimiser"][1][0].mu
 
 
 def assert_agree(out, expected):
