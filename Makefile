@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INFORM_LIBRARY ?= /usr/share/inform6/library
 
-.PHONY: demo test lint story
+.PHONY: demo test soak lint story
 
 demo: .venv/installed
 	$(BIN)/hexjax demo
 
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+soak: .venv/installed
+	$(BIN)/pytest --numprocesses 2 -m soak
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -3,7 +3,9 @@
 python experiments/explanation_tables.py
 """
 
-from recording import read, splice, table
+from recording import read, splice
+
+from runjax.tables import markdown_table
 
 RUNS = {
     "zork1": "zork1",
@@ -24,13 +26,13 @@ def falls(results: dict[str, dict], measure: str) -> str:
 
     by_run = [result["faithfulness"] for result in results.values()]
     rows = [[f"`{name}`", *(cell(run[name]) for run in by_run)] for name in by_run[0]]
-    return table([measure.capitalize(), *map(RUNS.get, results)], rows)
+    return markdown_table([measure.capitalize(), *map(RUNS.get, results)], rows)
 
 
 def sanity(results: dict[str, dict]) -> str:
     names = ("probability", "overlap", "chance_overlap", "rank_correlation")
     rows = [[f"`{n}`", *(number(each["sanity"][n]) for each in results.values())] for n in names]
-    return table(["", *map(RUNS.get, results)], rows)
+    return markdown_table(["", *map(RUNS.get, results)], rows)
 
 
 def ablation(by_game: dict[str, dict]) -> str:
@@ -40,7 +42,9 @@ def ablation(by_game: dict[str, dict]) -> str:
     tables = list(by_game.values())
     rows = [[f"`{name}`", *(cell(each[name]) for each in tables)] for name in tables[0]]
     counts = ["{goals:,} and {needed:,}".format(**each["random"]) for each in tables]
-    return table(["Precision / recall / length", *by_game], [*rows, ["Goals and causes", *counts]])
+    return markdown_table(
+        ["Precision / recall / length", *by_game], [*rows, ["Goals and causes", *counts]]
+    )
 
 
 def main() -> None:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from explorer import EXPLAINED_GAMES, UNSEEN_GAMES, budget
-from recording import RESULTS, splice, table
+from recording import RESULTS, splice
 
 from hexjax.games.catalogue import PAPER_GAMES
 from hexjax.sweeping.published import published
+from runjax.tables import markdown_table
 
 Run = dict[str, Any]
 SCORES: dict[str, Callable[[Run], float]] = {
@@ -48,7 +49,7 @@ def nine_games() -> str:
     ]
     means = [f"{np.mean(each):.1%}" for each in shares]
     rows.append([f"Completion, {len(by_game)} games", "", *means, *[""] * len(COSTS)])
-    return table(["Game", "Maximum", "HEX-RL's paper", *SCORES, *COSTS], rows)
+    return markdown_table(["Game", "Maximum", "HEX-RL's paper", *SCORES, *COSTS], rows)
 
 
 def unseen_games() -> str:
@@ -57,13 +58,15 @@ def unseen_games() -> str:
         for game in UNSEEN_GAMES
         for run in runs(game)
     ]
-    return table(["Game", "Maximum", "Random valid play", *SCORES, *COSTS], rows)
+    return markdown_table(["Game", "Maximum", "Random valid play", *SCORES, *COSTS], rows)
 
 
 def variants() -> str:
     named = {"zork1, 800,000 steps": runs("zork1", steps=800_000)}
     named |= {f"{game}, `--memory dnc`": runs(game, memory="dnc") for game in ("zork1", "library")}
-    return table(["Run", *SCORES, *COSTS], [[name, *cells(own)] for name, own in named.items()])
+    return markdown_table(
+        ["Run", *SCORES, *COSTS], [[name, *cells(own)] for name, own in named.items()]
+    )
 
 
 def findings(by_game: dict[str, Run], kind: str, *figures: str) -> str:
@@ -73,7 +76,7 @@ def findings(by_game: dict[str, Run], kind: str, *figures: str) -> str:
 
     names = next(iter(by_game.values()))[kind] if by_game else ()
     rows = [[f"`{name}`", *(cell(run, name) for run in by_game.values())] for name in names]
-    return table([" / ".join(figures).capitalize(), *by_game], rows)
+    return markdown_table([" / ".join(figures).capitalize(), *by_game], rows)
 
 
 def main() -> None:

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import tyro
 from demo import untrained
-from recording import RESULTS, read, record, splice, table
+from recording import RESULTS, read, record, splice
 
 import hexjax
 from hexjax.learning.config import DEMO
 from hexjax.learning.presets import PAPER_AGENTS
 from runjax.devices import prepare_process
+from runjax.tables import markdown_table
 
 GAMES = hexjax.EvaluateConfig(episodes=20, max_commands=100)
 
@@ -53,7 +54,7 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         wins=after,
     )
     header = ["Agent", "Steps", "Wins of 20", "Untrained"]
-    splice("results.md", "belfry", table(header, map(row, PAPER_AGENTS)))
+    splice("results.md", "belfry", markdown_table(header, map(row, PAPER_AGENTS)))
     return before < GAMES.episodes / 2 <= after
 
 

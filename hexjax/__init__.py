@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from hexjax.learning.config import A2CConfig, EvaluateConfig, ModelConfig, QConfig, TrainConfig
     from hexjax.learning.contract import check_agent
     from hexjax.learning.presets import preset
-    from hexjax.learning.training import Summary, TrainedAgent, load
+    from hexjax.learning.trained import TrainedAgent, load
+    from hexjax.learning.training import Summary
     from hexjax.sweeping.plan import SweepConfig
     from hexjax.sweeping.results import Results
     from hexjax.sweeping.running import sweep
@@ -74,7 +75,8 @@ __getattr__, __dir__ = on_first_use(
         "learning.config": ["A2CConfig", "EvaluateConfig", "ModelConfig", "QConfig", "TrainConfig"],
         "learning.contract": ["check_agent"],
         "learning.presets": ["preset"],
-        "learning.training": ["Summary", "TrainedAgent", "load"],
+        "learning.trained": ["TrainedAgent", "load"],
+        "learning.training": ["Summary"],
         "sweeping.plan": ["SweepConfig"],
         "sweeping.results": ["Results"],
         "sweeping.running": ["Cluster", "sweep"],

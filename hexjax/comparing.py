@@ -13,14 +13,16 @@ from hexjax.explain.evaluation import play_episodes
 from hexjax.explain.faithfulness import Explainer, measure_faithfulness
 from hexjax.learning.benchmark import bench
 from hexjax.learning.config import EvaluateConfig
-from hexjax.learning.training import KIND, TrainedAgent, load, open_game
+from hexjax.learning.trained import KIND, TrainedAgent, load
+from hexjax.learning.training import open_game
 from runjax import UserError, runs
+from runjax.notebook import Fields, Rows
 
 _log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
-class Compared:
+class Compared(Fields):
     """One run."""
 
     run: str
@@ -47,7 +49,7 @@ def compare(
     config: CompareConfig | None = None,
     *,
     explainers: Mapping[str, Explainer] | None = None,
-) -> list[Compared]:
+) -> Rows[Compared]:
     """It writes nothing. Open a run of your own agent or extractor with `load` first.
 
     Args:
@@ -58,7 +60,7 @@ def compare(
     config = config or CompareConfig()
     agents = [run if isinstance(run, TrainedAgent) else load(run) for run in folders]
     firsts: dict[bytes, tuple[Path, list[dict[str, Any]]]] = {}
-    return [_measure(trained, config, explainers or {}, firsts) for trained in agents]
+    return Rows(_measure(trained, config, explainers or {}, firsts) for trained in agents)
 
 
 def _measure(

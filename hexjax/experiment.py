@@ -11,7 +11,8 @@ from hexjax.games.catalogue import BUNDLED_GAME
 from hexjax.knowledge import Extractor
 from hexjax.learning.config import DEMO, TrainConfig
 from hexjax.learning.parts import AgentFactory
-from hexjax.learning.training import Summary, load, run_training
+from hexjax.learning.trained import load
+from hexjax.learning.training import Summary, run_training
 from runjax import hosts
 
 # When the last puzzle is found varies with the seed, and with the processor's rounding.
@@ -41,11 +42,20 @@ def train(
     return summary
 
 
-def demo(out: str | Path, *, seed: int = 0, progress: bool = True) -> Evaluation:
-    """Trains on the bundled game, longer if it is not yet won, and explains ten games."""
-    for extension in _DEMO_EXTENSIONS:
-        config = dataclasses.replace(DEMO, seed=seed, steps=round(extension * DEMO.steps))
-        if train(BUNDLED_GAME, out, config, progress=progress).mean_score >= _DEMO_GOAL:
+def demo(
+    out: str | Path, *, seed: int = 0, steps: int | None = None, progress: bool = True
+) -> Evaluation:
+    """Trains on the bundled game, and explains ten games.
+
+    Args:
+        steps: of training. By default, as many as it takes to win, within a limit.
+    """
+    budgets = [round(extension * DEMO.steps) for extension in _DEMO_EXTENSIONS]
+    for budget in budgets if steps is None else [steps]:
+        config = dataclasses.replace(DEMO, seed=seed, steps=budget)
+        summary = train(BUNDLED_GAME, out, config, progress=progress)
+        was_extended = summary.env_steps >= budget + config.window * config.environments
+        if summary.mean_score >= _DEMO_GOAL and not was_extended:
             break
     trained = load(out)
     evaluation = evaluate(trained, progress=progress)

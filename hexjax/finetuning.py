@@ -24,6 +24,7 @@ from hexjax.language.tuning import Batches, tune
 from runjax import UserError, runs
 from runjax.devices import describe_device
 from runjax.files import discard, expanded
+from runjax.notebook import Fields
 from runjax.progress import progress_bar
 
 Example = TypeVar("Example")
@@ -33,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
-class Tuned:
+class Tuned(Fields):
     """What `summary.json` holds."""
 
     model: str | None

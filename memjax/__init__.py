@@ -11,6 +11,8 @@ from runjax.lazy import on_first_use
 if TYPE_CHECKING:
     from memjax.bench.config import BenchConfig as BenchConfig
     from memjax.bench.suite import benchmark as benchmark
+    from memjax.classifier import Classifier as Classifier
+    from memjax.classifier import Explanation as Explanation
     from memjax.dnc.addressing import FULL as FULL
     from memjax.dnc.addressing import SIMPLIFIED as SIMPLIFIED
     from memjax.dnc.addressing import Addressing as Addressing
@@ -28,8 +30,6 @@ if TYPE_CHECKING:
     from memjax.dnc.sequence import unroll as unroll
     from memjax.fitting import fit as fit
     from memjax.fitting import load as load
-    from memjax.learning.classifier import Classifier as Classifier
-    from memjax.learning.classifier import Explanation as Explanation
     from memjax.learning.config import BABI as BABI
     from memjax.learning.config import CLOZE as CLOZE
     from memjax.learning.config import DRQNConfig as DRQNConfig
@@ -62,6 +62,7 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "bench.config": ["BenchConfig"],
     "bench.suite": ["benchmark"],
+    "classifier": ["Classifier", "Explanation"],
     "dnc.addressing": ["Addressing", "FULL", "SIMPLIFIED"],
     "dnc.config": ["DNCConfig"],
     "dnc.core": ["DNCState", "init_params"],
@@ -69,7 +70,6 @@ _NAMES_BY_MODULE = {
     "dnc.modules": ["DNC", "DNCCell", "LSTM"],
     "dnc.sequence": ["unroll"],
     "fitting": ["fit", "load"],
-    "learning.classifier": ["Classifier", "Explanation"],
     "learning.config": ["BABI", "CLOZE", "DRQNConfig", "FitConfig", "TMazeConfig"],
     "learning.drqn": ["DRQN", "DRQNState", "Rollout"],
     "learning.examination": ["Examination"],

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from memjax.classifier import Classifier, warn_if_overfilled
 from memjax.dnc.addressing import Addressing
-from memjax.learning.classifier import Classifier, warn_if_overfilled
 from memjax.learning.config import FitConfig
 from memjax.learning.examination import Examination
 from memjax.learning.predictor import Predictor
@@ -84,7 +84,7 @@ def fit(
             save_encoder(run.path / _ENCODER, encoder)
         state = training.seeds.gather(_train(run, training, progress))
         params = dict(zip(training.seeds.all.tolist(), unstack(state.best), strict=True))
-        classifier = Classifier(config, params, {}, encoder, predictor, run.config)
+        classifier = Classifier(config, params, {}, encoder, predictor, run)
         summary = _summarise(classifier, training, state, tests, progress)
         classifier = dataclasses.replace(classifier, summary=summary)
         run.write_summary(summary)
@@ -113,7 +113,7 @@ def load(
     if (checkpoint := checkpoints.load(opened, like)) is None:
         raise UserError(f"{opened.path} has no checkpoint yet; train it first")
     params = dict(enumerate(unstack(checkpoint.arrays["best"]), config.first_seed))
-    return Classifier(config, params, opened.summary(), encoder, predictor, opened.config)
+    return Classifier(config, params, opened.summary(), encoder, predictor, opened)
 
 
 def recorded_test_file(run: str | Path) -> Path:

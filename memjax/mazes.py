@@ -11,12 +11,32 @@ from memjax.learning import tmaze_run
 from memjax.learning.config import TMazeConfig
 from memjax.learning.drqn import DRQN
 from memjax.learning.rules import recorded_rule, rule_of
-from memjax.report.tmaze import write_report
+from memjax.report.tmaze import draw_curves, write_report
 from runjax import checkpoints, hosts, runs
 from runjax.devices import describe_device
 from runjax.errors import UserError
+from runjax.figures import Figure
+from runjax.notebook import records_table
 
 _KIND = "memjax tmaze"
+
+
+class MazeSummary(dict[str, Any]):
+    """What `summary.json` holds."""
+
+    _metrics: list[dict[str, Any]]
+    _corridor: int
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each seed, for a DataFrame."""
+        return self["seeds"]
+
+    def plot(self) -> Figure:
+        """The paper's figure 3."""
+        return draw_curves(self._metrics, self._corridor)
+
+    def _repr_html_(self) -> str:
+        return records_table(self.records(), f"After {self['episodes']:,} episodes")
 
 
 def train_tmaze(
@@ -25,15 +45,12 @@ def train_tmaze(
     *,
     addressing: Addressing | None = None,
     progress: bool = True,
-) -> dict[str, Any]:
+) -> MazeSummary:
     """Trains, or resumes, DRQN on the T-maze in the folder `out`, tests it, and writes a report.
 
     Args:
         addressing: a rule of your own for the model "dnc". The run records its name.
         progress: show progress on standard error.
-
-    Returns:
-        What `summary.json` holds.
     """
     config = config or TMazeConfig()
     rule = rule_of(config.model, addressing)
@@ -59,7 +76,9 @@ def train_tmaze(
         if hosts.is_leader():
             first_seeds = jax.tree.map(lambda leaf: leaf[0], jax.device_get(examples))
             write_report(run, config, summary, first_seeds)
-    return summary
+        shown = MazeSummary(summary)
+        shown._metrics, shown._corridor = run.metrics(), config.corridor
+    return shown
 
 
 def load_tmaze(

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
+from os import PathLike
 
 
 class UserError(ValueError):
@@ -14,7 +14,7 @@ class DivergedError(RuntimeError):
 
 
 @contextlib.contextmanager
-def reading_damage(path: Path) -> Iterator[None]:
+def reading_damage(path: PathLike[str]) -> Iterator[None]:
     """For a block that only takes in what is stored at `path`: its failure is the file's fault."""
     try:
         yield

@@ -15,15 +15,16 @@ from runjax.devices import prepare_process
 from runjax.hosts import join
 
 
-def demo(out: Path = Path("runs/demo"), seed: int = 0) -> None:
+def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None) -> None:
     """Train on the bundled game, then print a game with its reasons and what winning needed.
 
     Args:
         out: The run folder.
         seed: Of the agent.
+        steps: Of training. By default, as many as it takes to win.
     """
     prepare_process()
-    evaluation = hexjax.demo(out, seed=seed)
+    evaluation = hexjax.demo(out, seed=seed, steps=steps)
     printing.print_evaluation(evaluation)
     told = json_module.loads(evaluation.path.with_name("explanations.json").read_text())
     printing.print_looking_back(told)

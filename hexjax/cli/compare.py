@@ -46,7 +46,7 @@ def compare(
     """
     prepare_process()
     from hexjax.learning.parts import imported
-    from hexjax.learning.training import KIND
+    from hexjax.learning.trained import KIND
 
     given = {name: imported(name, "agent") for name in agent}
     # A script's own agent is recorded as __main__:NAME.

@@ -20,7 +20,7 @@ from hexjax.knowledge.graph import titled
 from hexjax.learning.config import EvaluateConfig
 from hexjax.learning.environments import advance
 from hexjax.learning.observations import Encoder, texts_of
-from runjax import UserError
+from runjax import UserError, notebook
 
 Verdict = Literal["played", "inexpressible", "masked", "outranked", "not drawn"]
 HORIZON = 50  # commands that the agent plays on for
@@ -49,6 +49,9 @@ class Contrast:
     """Of ten games that the agent plays on from `command`, for 50 more."""
     instead_mean_score: float
     text: str
+
+    def _repr_html_(self) -> str:
+        return notebook.text(self.text)
 
 
 def explain_instead(

@@ -22,9 +22,12 @@ from hexjax.learning.config import EvaluateConfig
 from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.packing import Packer
 from hexjax.learning.parts import learning_rule
-from hexjax.learning.training import TrainedAgent, load, open_game
+from hexjax.learning.trained import TrainedAgent, load
+from hexjax.learning.training import open_game
 from hexjax.models.importance import edge_weights, filled_slots
+from runjax.figures import BLUE, Figure
 from runjax.files import replacing
+from runjax.notebook import records_table
 from runjax.progress import progress_bar
 
 EXPLANATIONS = "explanations.json"
@@ -45,6 +48,37 @@ class Evaluation:
     def trajectories(self) -> Iterator[dict[str, Any]]:
         """Reads the episodes back, one at a time."""
         return read_trajectories(self.path)
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each step of each episode, for a DataFrame."""
+        return [
+            {"episode": number} | row
+            for number, episode in enumerate(self.trajectories())
+            for row in _rows(episode)
+        ]
+
+    def plot(self) -> Figure:
+        """Each episode's score, step by step."""
+        figure = Figure(figsize=(7, 2.6))
+        axes = figure.add_subplot(xlabel="Step", ylabel="Game score")
+        for episode in self.trajectories():
+            scores = [step["score"] for step in episode["steps"]]
+            axes.plot(scores, drawstyle="steps-post", color=BLUE, alpha=0.5)
+        axes.spines[["top", "right"]].set_visible(False)
+        return figure
+
+    def _repr_html_(self) -> str:
+        title = f"Episode 0 of {len(self.scores)}, whose mean score is {np.mean(self.scores):.1f}"
+        return records_table(_rows(next(self.trajectories())), title)
+
+
+def _rows(episode: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"step": number, "command": step["command"]}
+        | {"why": " ".join(reason["sentence"] for reason in step["explanation"])}
+        | {name: step[name] for name in ("text", "score", "value")}
+        for number, step in enumerate(episode["steps"])
+    ]
 
 
 class _Decision(NamedTuple):

@@ -18,7 +18,8 @@ from hexjax.explain.report import write_report
 from hexjax.explain.sources import TRAJECTORIES, Explained, Source, opened
 from hexjax.explain.temporal import Finding, find_causes, to_record
 from hexjax.explain.trajectories import Step
-from runjax import UserError
+from runjax import UserError, notebook
+from runjax.figures import Figure, draw_bars
 from runjax.files import expanded, write_text
 from runjax.progress import progress_bar
 
@@ -41,6 +42,29 @@ class Explanations:
     ablation: dict[str, dict[str, float | None]]
     settings: dict[str, Any] = dataclasses.field(repr=False)
 
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each goal, for a DataFrame."""
+        names = ("episode", "goal", "kind", "reward", "causes", "route", "text")
+        return [{name: goal[name] for name in names} for goal in self.temporal]
+
+    def plot(self) -> Figure:
+        """Each explainer's comprehensiveness, with its 95% interval."""
+        if not (rows := self.faithfulness):
+            raise UserError("no explainer was tested; use explain_run with faithfulness_steps")
+        means = [row["comprehensiveness"] or 0 for row in rows.values()]
+        errors = [row["comprehensiveness_error"] or 0 for row in rows.values()]
+        unit = f"Fall in the command's probability without the top {self.top_k} triples"
+        return draw_bars(list(rows), means, unit, errors)
+
+    def _repr_html_(self) -> str:
+        first = self.temporal[0]["episode"] if self.temporal else 0
+        goals = [goal["text"] for goal in self.temporal if goal["episode"] == first]
+        parts = [notebook.text("\n\n".join([f"Episode {first}", *goals, *self.notes]))]
+        for label, rows in (("explainer", self.faithfulness), ("filters", self.ablation)):
+            if rows:
+                parts.append(notebook.records_table([{label: n} | r for n, r in rows.items()]))
+        return "".join(parts)
+
 
 @dataclasses.dataclass(frozen=True)
 class StepExplanation:
@@ -53,6 +77,9 @@ class StepExplanation:
     """The later goals that it is a cause of, or on the route to."""
     text: str
     notes: list[str]
+
+    def _repr_html_(self) -> str:
+        return notebook.text("\n".join([self.text, *self.notes]))
 
 
 def explain_run(

@@ -11,7 +11,7 @@ from scipy import stats
 
 from hexjax.explain.probing import Probe, Prober
 from hexjax.games import Game
-from hexjax.learning.training import TrainedAgent
+from hexjax.learning.trained import TrainedAgent
 from runjax import UserError, statistics
 
 Explainer = Callable[[Probe], np.ndarray]

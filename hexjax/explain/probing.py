@@ -16,7 +16,7 @@ from hexjax.knowledge import Triple
 from hexjax.knowledge.graph import titled
 from hexjax.learning.environments import Episode, advance, begin
 from hexjax.learning.packing import Packer
-from hexjax.learning.training import TrainedAgent
+from hexjax.learning.trained import TrainedAgent
 from hexjax.models import Agent, Belief, Inputs, Trace
 from hexjax.models.importance import edge_weights, filled_slots
 from runjax import UserError

@@ -21,7 +21,8 @@ from hexjax.knowledge import Extractor, extract_by_rules
 from hexjax.language.actions import ActionModel
 from hexjax.learning.config import EvaluateConfig, TrainConfig
 from hexjax.learning.environments import advance, begin
-from hexjax.learning.training import TrainedAgent, load, open_game
+from hexjax.learning.trained import TrainedAgent, load
+from hexjax.learning.training import open_game
 from runjax import UserError
 from runjax.devices import usable_cpus
 from runjax.files import expanded

@@ -36,7 +36,7 @@ class Description:
 def read_description(path: Path) -> Description:
     try:
         fields = tomllib.loads(read_text(path, "game description", _MAX_BYTES))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid TOML: {error}") from None
     if problem := _problem(fields):
         raise UserError(f"{path}: {problem}")
@@ -64,7 +64,7 @@ def _problem(fields: dict) -> str | None:
     for name in ("score", "victory", "death"):
         try:
             pattern = re.compile(fields[name])
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             return f"{name} is not a regular expression ({error}); write * as \\*"
         if pattern.search(""):
             return f"{name} matches any text; make it name the game's own words"

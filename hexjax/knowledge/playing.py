@@ -8,6 +8,7 @@ from hexjax.games import Action, Game, Observation
 from hexjax.knowledge.facts import Extractor
 from hexjax.knowledge.graph import KnowledgeGraph
 from hexjax.knowledge.rules import extract_by_rules
+from runjax import notebook
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Turn:
             "valid_actions": [action.command for action in self.valid_actions],
             "triples": self.graph.triples(),
         } | ({"error": seen.error} if seen.error else {})
+
+    def _repr_html_(self) -> str:
+        record = self.to_json() | {"triples": list(map(" ".join, self.graph.triples()))}
+        return notebook.table(["Turn", ""], list(record.items()))
 
 
 def play(

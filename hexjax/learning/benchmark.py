@@ -12,13 +12,14 @@ from hexjax.learning.parts import AgentFactory, agent_factory, require_factory
 from hexjax.learning.trainers import new_trainer
 from hexjax.learning.training import open_game, train_subwords
 from runjax.devices import describe_device
+from runjax.notebook import Fields
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
 from runjax.timing import cpu_seconds, memory_bytes
 
 
 @dataclasses.dataclass(frozen=True)
-class Benchmark:
+class Benchmark(Fields):
     game: str
     env_steps: int
     compile_seconds: float

@@ -1,7 +1,6 @@
-"""Training in a run folder, and opening one again."""
+"""Training in a run folder."""
 
 import dataclasses
-import hashlib
 import logging
 import time
 from pathlib import Path
@@ -12,40 +11,39 @@ import numpy as np
 from hexjax.games import Game
 from hexjax.knowledge import Extractor
 from hexjax.language import Subwords
-from hexjax.learning.compiled import initial_learner
 from hexjax.learning.config import TrainConfig
 from hexjax.learning.extractors import named_extractor
-from hexjax.learning.observations import Encoder
-from hexjax.learning.offers import RepertoireEncoder
 from hexjax.learning.parts import (
-    AGENTS,
     TINY_SPEC,
     AgentFactory,
     agent_factory,
-    assemble,
-    learning_rule,
     name_of,
     require_factory,
 )
+from hexjax.learning.trained import (
+    KIND,
+    SUBWORDS,
+    as_trained,
+    game_checksum,
+    predates_grounding,
+    read_subwords,
+)
 from hexjax.learning.trainers import AnyTrainer, new_trainer
-from hexjax.models import Agent
 from hexjax.models.base import needs_of
 from runjax import UserError, checkpoints, hosts, runs
 from runjax.devices import describe_device, usable_cpus
 from runjax.errors import reading_damage
-from runjax.files import expanded, read_bytes, replacing
+from runjax.files import expanded, replacing
 from runjax.loops import run_chunks
+from runjax.notebook import Fields
 from runjax.progress import progress_bar
-from runjax.settings import flattened
 
-KIND = "hexjax train"
 _MAY_CHANGE = ("game", "qa_model", "steps", "workers", "checkpoint_seconds")
-_SUBWORDS = "subwords.model"
 _log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
-class Summary:
+class Summary(Fields):
     """What `summary.json` holds."""
 
     game: str
@@ -63,20 +61,6 @@ class Summary:
     device: str
     search: dict[str, Any] | None = None
     """What the explorer's search saw, as docs/explorer.md lists it. None for other agents."""
-
-
-@dataclasses.dataclass(frozen=True)
-class TrainedAgent:
-    """A run's newest checkpoint, ready for `agent.apply(params, ...)`."""
-
-    path: Path
-    config: TrainConfig
-    story: Path
-    env_steps: int
-    agent: Agent = dataclasses.field(repr=False)
-    params: Any = dataclasses.field(repr=False)
-    encoder: Encoder = dataclasses.field(repr=False)
-    extractor: Extractor = dataclasses.field(repr=False)
 
 
 def open_game(game: str | Path, config: TrainConfig) -> Game:
@@ -114,23 +98,23 @@ def run_training(
         qa_folder = expanded(config.qa_model)
         settings: dict[str, Any] = dataclasses.asdict(config) | {
             "game": str(game.story.path) if expanded(name).is_file() else str(name),
-            "game_checksum": _checksum(game),
+            "game_checksum": game_checksum(game),
             "extractor": extractor and name_of(extractor),
             "qa_model": str(qa_folder.resolve()) if qa_folder.is_dir() else config.qa_model,
             "qa_checksum": qa_checksum,
         }
         if (expanded(out) / "config.json").is_file():
             earlier = runs.reading(out, KIND)
-            config = _as_trained(config, earlier)
-            if _predates_grounding(earlier):
+            config = as_trained(config, earlier)
+            if predates_grounding(earlier):
                 del settings["model"]["grounded"]  # so that the same command goes on resuming it
         with runs.writing(out, KIND, settings, _MAY_CHANGE) as run:
-            if hosts.is_leader() and not (run.path / _SUBWORDS).exists():
-                with replacing(run.path / _SUBWORDS) as stream:
+            if hosts.is_leader() and not (run.path / SUBWORDS).exists():
+                with replacing(run.path / SUBWORDS) as stream:
                     stream.write(train_subwords(game, config).model)
             hosts.gather(None)  # the others wait for that file
             _log.info("%s on %s; compiling", game.name, describe_device())
-            trainer = new_trainer(game, _read_subwords(run), config, factory, chosen)
+            trainer = new_trainer(game, read_subwords(run), config, factory, chosen)
             if saved := checkpoints.resume(run, trainer.arrays()):
                 with reading_damage(saved.folder):
                     trainer.restore(saved.arrays, saved.host, saved.host_arrays)
@@ -178,100 +162,3 @@ def _summarise(game: Game, trainer: AnyTrainer) -> Summary:
         device=describe_device(),
         search=trainer.search_summary(),
     )
-
-
-def load(
-    run: str | Path,
-    *,
-    agent: AgentFactory | None = None,
-    extractor: Extractor | None = None,
-    game: str | Path | None = None,
-    qa_model: str | Path | None = None,
-) -> TrainedAgent:
-    """Opens a run. It imports nothing that the folder names.
-
-    Args:
-        agent: the factory again, if the run was trained with your own.
-        extractor: likewise.
-        game: where the story file is, if it has moved.
-        qa_model: likewise, the question-answering model.
-    """
-    folder = runs.reading(run, KIND)
-    config = _as_trained(folder.settings(TrainConfig), folder)
-    place, checksum = str(folder.config.get("game")), folder.config.get("game_checksum")
-    if not (factory := agent or AGENTS.get(config.agent)):
-        raise UserError(f"{folder.path} was trained with {config.agent}; give it again by --agent")
-    if (recorded := folder.config.get("extractor")) and not extractor:
-        raise UserError(f"{folder.path} was trained with {recorded}; give it again to hexjax.load")
-    if factory is not AGENTS.get(config.agent) and name_of(factory) != config.agent:
-        _log.warning("%s was trained with %s, not %s", folder.path, config.agent, name_of(factory))
-    has_moved = Path(place).is_absolute() and not Path(place).exists()
-    with Game(game or (Path(place).name if has_moved else place), valid_actions="off") as opened:
-        if _checksum(opened) != checksum:
-            raise UserError(
-                f"{opened.story.path}, or its description, is not what {folder.path} was trained "
-                "on; give the original by --game"
-            )
-        if not extractor:
-            config = dataclasses.replace(config, qa_model=str(qa_model or config.qa_model))
-            extractor, qa_checksum = named_extractor(config, opened)
-            if qa_checksum != folder.config.get("qa_checksum"):
-                raise UserError(
-                    f"{config.qa_model} is not the model that {folder.path} was trained with; "
-                    "give the original by --qa-model"
-                )
-    factory, subwords = require_factory(factory), _read_subwords(folder)
-    module, encoder = assemble(factory, opened.info, subwords, config.model, config.memory)
-    like = {"params": initial_learner(learning_rule(module, config), encoder, None).params}
-    if not (saved := checkpoints.load(folder, like)):
-        raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
-    params = saved.arrays["params"]
-    if isinstance(encoder, RepertoireEncoder):
-        with reading_damage(saved.folder):
-            if not saved.host["progress"]["updates"]:
-                raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
-            encoder.repertoire.load_json(saved.host["repertoire"])
-    return TrainedAgent(
-        folder.path,
-        config,
-        opened.story.path,
-        saved.step,
-        module,
-        params,
-        encoder,
-        extractor,
-    )
-
-
-def _predates_grounding(run: runs.Run) -> bool:
-    return "model.grounded" not in flattened(run.config)
-
-
-def _as_trained(config: TrainConfig, run: runs.Run) -> TrainConfig:
-    """A run that does not record `grounded` has the paper's network."""
-    if not _predates_grounding(run):
-        return config
-    return dataclasses.replace(config, model=dataclasses.replace(config.model, grounded=False))
-
-
-def _checksum(game: Game) -> str:
-    if game.description is None:
-        return game.story.md5
-    rules = game.description
-    facts = (
-        game.story.md5,
-        *rules.templates,
-        rules.score,
-        rules.score_command,
-        rules.victory,
-        rules.death,
-    )
-    return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
-
-
-def _read_subwords(run: runs.Run) -> Subwords:
-    path = run.path / _SUBWORDS
-    try:
-        return Subwords(read_bytes(path, "vocabulary", 2**24) or b"empty")
-    except RuntimeError:
-        raise UserError(f"{path} is damaged; restore it, or train again in another --out") from None

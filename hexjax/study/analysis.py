@@ -15,6 +15,7 @@ from hexjax.study.answers import Response, read_responses
 from hexjax.study.design import QUESTIONS, SCALE
 from hexjax.study.key import Key, read_key
 from hexjax.study.statistics import Inference, Observation
+from runjax import notebook
 from runjax.errors import UserError
 from runjax.files import expanded
 
@@ -76,6 +77,13 @@ class Analysis:
     comments: list[Comment]
     notes: list[str]
     """How much of each part has been answered."""
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each estimate, for a DataFrame."""
+        return list(map(dataclasses.asdict, self.estimates))
+
+    def _repr_html_(self) -> str:
+        return notebook.records_table(self.records(), "\n".join(self.notes))
 
 
 def analyse(study: str | Path, answers: str | Path | Sequence[str | Path]) -> Analysis:

@@ -1,17 +1,20 @@
 """The learning curves of figures 6 and 7."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from hexjax.sweeping.published import published
-from hexjax.sweeping.results import Results
+from runjax.figures import Figure
+
+if TYPE_CHECKING:
+    from hexjax.sweeping.results import Results
 
 
-def plot_curves(results: Results) -> Figure:
+def plot_curves(results: "Results") -> Figure:
     """A panel for each game: the mean and range over seeds, and the published score, dotted."""
     games = results.games
     width = max(1, min(3, len(games)))

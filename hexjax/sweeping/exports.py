@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from hexjax.sweeping import tables
-from hexjax.sweeping.curves import plot_curves
 from hexjax.sweeping.results import Results
 from runjax.files import replacing, write_text
 
@@ -15,4 +14,4 @@ def export(results: Results, out: Path) -> None:
     write_text(out / "table.tex", tables.latex(results))
     write_text(out / "seeds.csv", tables.per_seed_csv(results))
     with replacing(out / "curves.pdf") as stream:
-        plot_curves(results).savefig(stream, format="pdf")
+        results.plot().savefig(stream, format="pdf")

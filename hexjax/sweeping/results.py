@@ -9,8 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hexjax.learning.config import TrainConfig
+from hexjax.sweeping import tables
+from hexjax.sweeping.curves import plot_curves
+from hexjax.sweeping.plan import departures
 from hexjax.sweeping.published import published
-from runjax import UserError
+from runjax import UserError, figures
 from runjax.files import expanded, read_text
 from runjax.settings import from_json, require_types
 from runjax.statistics import bootstrap_interval
@@ -50,6 +53,19 @@ class RunResult:
     def column(self) -> Column:
         return self.config.agent, self.config.reward
 
+    def record(self) -> dict[str, Any]:
+        """Its row of `seeds.csv`."""
+        config = self.config
+        settings = {"agent": config.agent, "reward": config.reward, "seed": config.seed}
+        settings |= {"budget": config.steps, "extractor": config.graph}
+        outcome = {k: v for k, v in vars(self).items() if k not in ("config", "curve")}
+        return {
+            "game": self.game,
+            **settings,
+            **outcome,
+            "departures": "; ".join(departures(config)),
+        }
+
 
 class Figure(NamedTuple):
     value: float | None
@@ -76,8 +92,19 @@ class Results:
 
     def to_json(self) -> str:
         """A line for each run. One that has not begun lists no setting that is a default."""
-        lines = ",\n".join(json.dumps(_record(run)) for run in self.runs)
+        lines = ",\n".join(json.dumps(_stored(run)) for run in self.runs)
         return f'{{"format_version": {FORMAT_VERSION}, "runs": [\n{lines}\n]}}\n'
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row for each run, for a DataFrame."""
+        return [run.record() for run in self.runs]
+
+    def plot(self) -> figures.Figure:
+        """The learning curves."""
+        return plot_curves(self)
+
+    def _repr_html_(self) -> str:
+        return tables.html(self)
 
     @property
     def games(self) -> list[str]:
@@ -104,7 +131,7 @@ class Results:
         return self._figures(scales, column), len(scales)
 
     def _figures(self, scales: dict[str, float], column: Column) -> list[Figure]:
-        figures = []
+        found = []
         for place, field in enumerate(("mean_score", "max_score")):
             ours = [
                 [scale * getattr(run, field) for run in self.finished(game, column)]
@@ -114,11 +141,11 @@ class Results:
                 [] if (score := published(game, *column)[place]) is None else [scale * score]
                 for game, scale in scales.items()
             ]
-            figures.append(Figure(_mean(ours), bootstrap_interval(ours), _mean(theirs)))
-        return figures
+            found.append(Figure(_mean(ours), bootstrap_interval(ours), _mean(theirs)))
+        return found
 
 
-def _record(run: RunResult) -> dict[str, Any]:
+def _stored(run: RunResult) -> dict[str, Any]:
     record = dataclasses.asdict(run)
     if run.state == "waiting":
         usual = dataclasses.asdict(TrainConfig())

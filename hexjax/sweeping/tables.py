@@ -1,13 +1,19 @@
 """A sweep's results as Markdown, LaTeX and CSV."""
 
+from __future__ import annotations
+
 import collections
 import csv
 import io
 import re
+from typing import TYPE_CHECKING
 
 from hexjax.sweeping.plan import SEEDS, departures
-from hexjax.sweeping.results import Column, Figure, Results, RunResult
-from runjax.tables import as_text
+from runjax import notebook
+from runjax.tables import as_text, markdown_table
+
+if TYPE_CHECKING:
+    from hexjax.sweeping.results import Column, Figure, Results, RunResult
 
 HEADER = ["Agent", "Game", "Seeds", "Eps.", "Published", "Max", "Published"]
 _LEGEND = "Means over seeds, with 95% bootstrap intervals. Only game score counts."
@@ -28,10 +34,9 @@ def markdown(results: Results) -> str:
         return re.sub(r"([\\|<>*`&]|\](?=\())", r"\\\1", " ".join(text.split()))
 
     rows, notes = rows_and_notes(results)
-    lines = [f"| {' | '.join(map(escaped, row))} |" for row in (HEADER, *rows)]
-    lines.insert(1, "|---" * len(HEADER) + "|")
+    table = markdown_table(HEADER, (list(map(escaped, row)) for row in rows))
     footnotes = [f"{number}. {escaped(note)}" for number, note in enumerate(notes, start=1)]
-    return "\n".join([*lines, "", _LEGEND, "", *footnotes]).rstrip() + "\n"
+    return "\n".join([table, _LEGEND, "", *footnotes]).rstrip() + "\n"
 
 
 def latex(results: Results) -> str:
@@ -49,22 +54,20 @@ def latex(results: Results) -> str:
     return "\n".join(table + [rf"\par {escaped(note)}" for note in (_LEGEND, *footnotes)]) + "\n"
 
 
+def html(results: Results) -> str:
+    rows, notes = rows_and_notes(results)
+    footnotes = [f"({number}) {note}" for number, note in enumerate(notes, start=1)]
+    return notebook.table(HEADER, rows) + notebook.text("\n".join([_LEGEND, *footnotes]))
+
+
 def per_seed_csv(results: Results) -> str:
     stream = io.StringIO()
-    records = list(map(_record, results.runs))
+    records = results.records()
     writer = csv.DictWriter(stream, records[0] if records else [], lineterminator="\n")
     writer.writeheader()
     for record in records:
         writer.writerow({k: as_text(v) if isinstance(v, str) else v for k, v in record.items()})
     return stream.getvalue()
-
-
-def _record(run: RunResult) -> dict[str, object]:
-    config = run.config
-    settings = {"agent": config.agent, "reward": config.reward, "seed": config.seed}
-    settings |= {"budget": config.steps, "extractor": config.graph}
-    outcome = {name: value for name, value in vars(run).items() if name not in ("config", "curve")}
-    return {"game": run.game} | settings | outcome | {"departures": "; ".join(departures(config))}
 
 
 def rows_and_notes(results: Results) -> tuple[list[list[str]], list[str]]:
@@ -109,13 +112,9 @@ def _completion(results: Results, column: Column, planned: int) -> list[list[str
 
 def _absence(runs: list[RunResult]) -> str:
     states = collections.Counter(run.state for run in runs)
-    return (
-        "not run"
-        if states["waiting"] == len(runs)
-        else "failed"
-        if states["failed"]
-        else "unfinished"
-    )
+    if states["waiting"] == len(runs):
+        return "not run"
+    return "failed" if states["failed"] else "unfinished"
 
 
 def _cells(figures: list[Figure], absence: str) -> list[str]:

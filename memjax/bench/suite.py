@@ -19,6 +19,7 @@ from memjax.dnc.modules import DNC
 from memjax.tracking.history import step_relevance
 from memjax.tracking.ranking import chunk_relevance, rank
 from runjax.devices import describe_device
+from runjax.notebook import records_table
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
 from runjax.timing import peak_memory_bytes
@@ -28,19 +29,27 @@ _SHAPE = ("steps", "width", "cells", "read_heads", "hidden_size")
 Row = dict[str, Any]
 
 
+class Timings(dict[str, Any]):
+    """What `memjax bench --json` prints: "training" and "tracking" rows, with the device."""
+
+    def records(self) -> list[Row]:
+        """A row for each training step that was timed, for a DataFrame."""
+        return self["training"]
+
+    def _repr_html_(self) -> str:
+        return records_table(self.records(), self["device"])
+
+
 def benchmark(
     config: BenchConfig | None = None,
     *,
     addressing: Addressing | None = None,
     progress: bool = False,
-) -> dict[str, Any]:
+) -> Timings:
     """Times the fast path, the dense path and, if it is installed, pytorch-dnc.
 
     Args:
         addressing: a rule of your own, to time beside them.
-
-    Returns:
-        What `memjax bench --json` prints: "training" and "tracking" rows, with the device.
     """
     config = config or BenchConfig()
     sizes = sorted(set(config.batch_sizes))
@@ -68,14 +77,14 @@ def benchmark(
             training.append(case | {"compile_seconds": None} | _time(config, step))
             versions |= pytorch_versions()
         show(len(cases) + len(sizes) + 1, "")
-    return {
-        "device": describe_device(),
-        "versions": versions,
-        "shape": {name: getattr(config, name) for name in _SHAPE},
-        "peak_memory_bytes": peak_memory,
-        "training": training,
-        "tracking": tracking,
-    }
+    return Timings(
+        device=describe_device(),
+        versions=versions,
+        shape={name: getattr(config, name) for name in _SHAPE},
+        peak_memory_bytes=peak_memory,
+        training=training,
+        tracking=tracking,
+    )
 
 
 def _batch(config: BenchConfig, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from memjax.learning.classifier import Explanation
+from memjax.classifier import Explanation
 from memjax.report.passages import ranked_chunks, text_of, verdict
 from memjax.report.tables import summary_tables
 from runjax.terminal import say

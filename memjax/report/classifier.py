@@ -1,21 +1,25 @@
 """The pages of a supervised run: `report.html`, and a page of explanations."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from memjax.learning.classifier import Classifier, Explanation
 from memjax.report import passages
-from memjax.report.curves import BLUE, GREY, ORANGE, draw_seeds
+from memjax.report.curves import draw_seeds
 from memjax.report.tables import has_flat_reads, summary_tables
 from memjax.tasks.examples import Example
+from runjax.figures import BLUE, GREY, ORANGE, Figure
 from runjax.files import expanded
 from runjax.page import inline_svg, write_page
 from runjax.runs import Run
+
+if TYPE_CHECKING:
+    from memjax.classifier import Classifier, Explanation
 
 _IN_THE_REPORT = 6
 _ON_A_PAGE = 200

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#566070"
-
 
 def draw_seeds(ax: Axes, x: Sequence[int], values: np.ndarray, colour: str, label: str) -> None:
     """Each seed of [points, seeds] values, their mean, and one deviation. NaN is left out."""

@@ -1,14 +1,18 @@
 """An explanation as coloured passages, as in the paper's figures 4 and 5."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from memjax.learning.classifier import Explanation
 from memjax.tasks.examples import Part
 from memjax.tasks.words import size_of, split_words
+
+if TYPE_CHECKING:
+    from memjax.classifier import Explanation
 
 
 @dataclasses.dataclass(frozen=True)

@@ -37,10 +37,6 @@ class Table:
     rows: list[list[str]]
     note: str = ""
 
-    def markdown(self) -> str:
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
-        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
 
 def has_flat_reads(summary: Mapping[str, Any]) -> bool:
     """Whether, in most examples, no cell is read a tenth more than the mean one."""

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from memjax.learning.config import TMazeConfig
 from memjax.learning.drqn import Rollout
 from memjax.learning.tmaze_run import CURVE_MAZES
-from memjax.report.curves import BLUE, GREY, draw_seeds
+from memjax.report.curves import draw_seeds
 from memjax.tasks.tmaze import NORTH, RIGHT_TURN_REWARD, WRONG_TURN_REWARD
 from memjax.tasks.tmaze_scores import MATCHED_CELLS
 from memjax.tracking.history import step_relevance
+from runjax.figures import BLUE, GREY, Figure
 from runjax.page import inline_svg, write_page
 from runjax.runs import Run
 

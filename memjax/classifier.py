@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,14 +15,22 @@ from memjax.learning.examination import Examination, Explainer
 from memjax.learning.lime_words import lime_weights
 from memjax.learning.predictor import Predictor
 from memjax.learning.split import Split
+from memjax.report.classifier import draw_learning
+from memjax.report.passages import ranked_chunks, text_of, verdict
+from memjax.report.tables import summary_tables
 from memjax.tasks.encoding import Encoder
 from memjax.tasks.examples import Example, Label
 from memjax.tasks.sequences import Sequences
 from memjax.tasks.sources import Source, as_examples, fingerprint
 from memjax.tasks.words import size_of
 from memjax.tracking.history import Top
+from runjax import notebook
 from runjax.errors import UserError
+from runjax.figures import Figure, draw_bars
+from runjax.notebook import Rows
 from runjax.progress import progress_bar
+from runjax.runs import Run
+from runjax.settings import flattened
 
 _log = logging.getLogger(__name__)
 
@@ -58,6 +67,18 @@ class Explanation:
             "relevance": self.relevance.tolist(),
         }
 
+    def plot(self) -> Figure:
+        """Each chunk's relevance."""
+        names = [textwrap.shorten(text_of(chunk), 60) for chunk in self.example.chunks]
+        return draw_bars(names, self.relevance.tolist(), "Relevance")
+
+    def _repr_html_(self) -> str:
+        rows = [[chunk.relevance, chunk.place, chunk.text] for chunk in ranked_chunks(self)]
+        asked = [f"{text_of(part)}\n" for part in self.example.branch(self.prediction)]
+        chance = self.probabilities[self.prediction]
+        answer = f"{''.join(asked)}Prediction: {self.prediction} ({chance:.0%}, {verdict(self)})"
+        return notebook.table(["relevance", "", "chunk"], rows) + notebook.text(answer)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Classifier:
@@ -73,11 +94,24 @@ class Classifier:
     """What `summary.json` holds; empty if the run has not finished."""
     _encoder: Encoder
     _predictor: Predictor
-    _recorded: Mapping[str, Any]
+    _run: Run
+
+    def records(self) -> list[dict[str, Any]]:
+        """A row of the summary for each seed, for a DataFrame."""
+        return list(map(flattened, self.summary.get("seeds", ())))
+
+    def plot(self) -> Figure:
+        """The learning curves."""
+        return draw_learning(self._run.metrics())
+
+    def _repr_html_(self) -> str:
+        tables = summary_tables(self.summary) if self.summary else []
+        shown = (notebook.table(t.header, t.rows, t.title) + notebook.text(t.note) for t in tables)
+        return "".join(shown) or notebook.text("The run has not finished.")
 
     @property
     def _format(self) -> str:
-        return self._recorded.get("format", "records")
+        return str(self._run.config.get("format", "records"))
 
     def predict(self, examples: Source, *, seed: int | None = None) -> list[Label]:
         listed = as_examples(examples, self._format)
@@ -86,7 +120,7 @@ class Classifier:
 
     def explain(
         self, examples: Source, explainer: Explainer | None = None, *, seed: int | None = None
-    ) -> list[Explanation]:
+    ) -> Rows[Explanation]:
         """Ranks each example's chunks, by `config.relevance` unless an explainer is named."""
         listed = as_examples(examples, self._format)
         explainer = explainer or (
@@ -94,7 +128,7 @@ class Classifier:
         )
         examination = self.examine(listed, seed=seed)
         warn_if_overfilled(self.config, examination._data)
-        relevance, found = examination.relevance(explainer), []
+        relevance, found = examination.relevance(explainer), Rows[Explanation]()
         for index, example in enumerate(listed):
             explanation = self._explanation(
                 example, examination.probabilities[index], relevance[index]
@@ -115,7 +149,7 @@ class Classifier:
         *,
         seed: int | None = None,
         progress: bool = False,
-    ) -> list[Explanation]:
+    ) -> Rows[Explanation]:
         """As `explain`, from the `lime` package's weights of words. It needs the extra "lime"."""
         listed, params = as_examples(examples, self._format), self.params[self._checked(seed)]
         if self._encoder.source is None:
@@ -123,7 +157,7 @@ class Classifier:
         data, table = self._encoder.knowing(listed).encode(listed)
         params, table = jax.device_put((params, table))
         predict = functools.partial(self._predictor.probabilities, params, table=table)
-        probabilities, found = predict(data), []
+        probabilities, found = predict(data), Rows[Explanation]()
         with progress_bar("LIME", len(listed), shown=progress) as show:
             for index, example in enumerate(listed):
                 one, answer = data.take(np.array([index])), int(probabilities[index].argmax())
@@ -153,7 +187,7 @@ class Classifier:
     def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
         """The training examples as a seed divided them, into "train" and "dev"."""
         listed, seed = as_examples(train, self._format), self._checked(seed)
-        if fingerprint(listed) != self._recorded.get("train"):
+        if fingerprint(listed) != self._run.config.get("train"):
             raise UserError("these are not the examples that the run was trained on")
         lengths = np.array([sum(map(size_of, example.chunks)) for example in listed])
         split = Split(lengths, self.config)
