@@ -37,10 +37,11 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         # At the game's own scale, TDQN's softmax grows greedy before it has found the last puzzle.
         q=dataclasses.replace(own.q, reward_scale=0.2) if agent == "tdqn" else own.q,
     )
+    goal = 47 if agent == "tdqn" else 40  # TDQN averages 40 while it still loses most games
     for steps in range(stride, most_steps + 1, stride):
         config = dataclasses.replace(config, steps=steps)
         summary = hexjax.train("belfry", out, config)
-        if summary.mean_score >= 40:
+        if summary.mean_score >= goal:
             break
     trained = hexjax.load(out)
     before, after = wins(untrained(trained)), wins(trained)
@@ -74,7 +75,7 @@ def main(
     stride: int = 10_000,
     most_steps: int = 200_000,
 ) -> None:
-    """Each trains in strides until it averages 40 of the 50 points."""
+    """Each trains in strides until it averages 40 of the 50 points, or TDQN 47."""
     prepare_process()
     if failed := [agent for agent in agents if not check(agent, out / agent, stride, most_steps)]:
         sys.exit(f"not learnt: {', '.join(failed)}")
