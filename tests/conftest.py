@@ -1,8 +1,11 @@
+import gc
+import importlib.metadata
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,22 +18,28 @@ BELFRY_SOLUTION = (
 )
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """Tests neither see nor fill the user's cache. Their commands share what they compile."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
+def pytest_configure(config):
+    """The networks are tiny and hardly run, so tracing and compiling are nearly all their cost.
 
-
-@pytest.fixture(scope="module")
-def quick_compiles():
-    """For a module whose networks are tiny and hardly run, so that compiling is all their cost."""
-    import jax
-
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
+    JAX reads these when it is imported, here and in the processes that tests start.
+    """
+    cache = tempfile.TemporaryDirectory()  # of the user's, only Hugging Face's is shared
+    config.add_cleanup(cache.cleanup)
+    flags = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+    if importlib.metadata.version("jaxlib").startswith("0.10."):  # an unknown flag is fatal
+        flags += " --xla_cpu_use_fusion_emitters=false"
+    os.environ.update(
+        XDG_CACHE_HOME=cache.name,
+        HF_HOME=os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")),
+        XLA_FLAGS=flags,
+        FLAX_PROFILE="0",
+        JAX_DISABLE_MOST_OPTIMIZATIONS="1",
+        JAX_TRACEBACK_IN_LOCATIONS_LIMIT="0",
+        JAX_COMPILATION_CACHE_DIR=f"{cache.name}/jax",
+        JAX_COMPILATION_CACHE_MAX_SIZE="-1",
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.1",
+    )
+    gc.set_threshold(100_000, 20, 100)  # tracing makes many objects that live long
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +99,7 @@ def on_hosts():
     def run(package, *arguments, hosts, devices):
         options = f"--xla_force_host_platform_device_count={devices}"
         environment = os.environ | {
-            "XLA_FLAGS": f"{options} --xla_backend_optimization_level=0",
+            "XLA_FLAGS": f"{options} {os.environ['XLA_FLAGS']}",
             "JAX_PLATFORMS": "cpu",
             "no_proxy": "127.0.0.1",
         }

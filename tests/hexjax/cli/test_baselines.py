@@ -11,7 +11,6 @@ import hexjax
 from hexjax.cli import main
 from hexjax.explain import explain_instead
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 SIZES = {"embedding-size": 8, "hidden-size": 8, "node-size": 4, "graph-size": 4, "max-tokens": 48}
 SIZES |= {"max-triples": 32, "max-actions": 16}
 FLAGS = ["--environments=2", "--window=4", "--max-changes=5", "--q.batch-size=4", "--q.memory=40"]
@@ -26,12 +25,12 @@ def train(agent, out, steps):
 
 
 @pytest.fixture(scope="module")
-def tdqn(tmp_path_factory, compilation_cache):
+def tdqn(tmp_path_factory):
     return train("tdqn", tmp_path_factory.mktemp("tdqn"), 96)
 
 
 @pytest.fixture(scope="module")
-def kg_a2c(tmp_path_factory, compilation_cache):
+def kg_a2c(tmp_path_factory):
     return train("kg-a2c", tmp_path_factory.mktemp("kg"), 8)
 
 

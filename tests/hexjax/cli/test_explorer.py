@@ -17,7 +17,6 @@ from hexjax.sweeping.plan import Planned
 from hexjax.sweeping.running import _Folder
 from memjax import DNCConfig
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 STEPS = 20_000
 FLAGS = (
     f"--agent explorer --memory dnc --steps {STEPS} --workers 1 --explorer.patience 1000 "
@@ -33,7 +32,7 @@ def train(out, *flags):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, compilation_cache):
+def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("explorer")
     assert train(out) == 0
     assert main(["evaluate", str(out), "--episodes=2"]) == 0

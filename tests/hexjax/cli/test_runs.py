@@ -23,7 +23,6 @@ from hexjax.learning.training import train_subwords
 from hexjax.models import hex_rl
 from runjax import DivergedError, UserError
 
-pytestmark = pytest.mark.usefixtures("compilation_cache")
 SIZES = {"embedding_size": 16, "hidden_size": 32, "node_size": 16, "graph_size": 16}
 SIZES |= {"max_tokens": 96, "max_triples": 48}
 CONFIG = hexjax.TrainConfig(

@@ -20,7 +20,6 @@ from hexjax.learning.observations import Encoder
 from hexjax.models import hex_rl
 from runjax import UserError
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 MODEL = hexjax.ModelConfig(
     embedding_size=6, hidden_size=8, node_size=4, graph_size=5, max_tokens=96, max_triples=48
 )

@@ -18,7 +18,6 @@ from hexjax.learning.packing import Packer
 from hexjax.models import hex_rl
 from hexjax.models.importance import filled_slots
 
-pytestmark = pytest.mark.usefixtures("quick_compiles")
 CONFIG = ModelConfig(
     embedding_size=6, hidden_size=8, node_size=4, graph_size=5, max_tokens=96, max_triples=48
 )

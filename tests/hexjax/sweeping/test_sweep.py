@@ -118,8 +118,7 @@ def test_the_docs_table_is_that_of_the_result_file():
     assert tables.markdown(results) in (ROOT / "docs/results.md").read_text()
 
 
-def test_a_sweep_with_a_failure_goes_on_and_is_not_repeated(tmp_path, capsys, monkeypatch):
-    monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0")
+def test_a_sweep_with_a_failure_goes_on_and_is_not_repeated(tmp_path, capsys):
     out = tmp_path / "sweep"
     command = (
         f"sweep --out {out} --games belfry --agents lstm-a2c --seeds 2 --steps 16 --settings {TINY}"
