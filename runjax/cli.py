@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, TypeVar
 
 import tyro
 
@@ -17,6 +18,12 @@ from runjax.files import NO_ROOM
 from runjax.terminal import printable
 
 Commands = Mapping[str, Callable[..., None]]
+Config = TypeVar("Config")
+Flags = Annotated[Config, tyro.conf.arg(name="")]
+"""Each field of a config is a flag, and those of a nested one are such as --model.heads."""
+FlatFlags = Annotated[Config, tyro.conf.arg(name=""), tyro.conf.OmitArgPrefixes]
+"""The nested fields go by their own names too."""
+Switch = tyro.conf.FlagCreatePairsOff[bool]
 
 
 class _ToStandardError(logging.Handler):
@@ -31,7 +38,7 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
 
     Args:
         commands: functions by name; a name may be several words ("games list"). Parameters become
-            flags. Annotate a config with `tyro.conf.arg(name="")` to have its fields as flags.
+            flags.
     """
     arguments = list(sys.argv[1:] if argv is None else argv)
     for package in (program, "runjax"):

@@ -1,16 +1,14 @@
 """`hexjax demo`, `train`, `evaluate` and `bench`. JAX is imported once the flags have been read."""
 
 import dataclasses
-import json as json_module
 from collections.abc import Callable
+from json import dumps, loads
 from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 import hexjax
 from hexjax.cli import printing
 from hexjax.learning.config import EvaluateConfig, TrainConfig
+from runjax.cli import Flags, Switch
 from runjax.devices import prepare_process
 from runjax.hosts import join
 
@@ -26,7 +24,7 @@ def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None)
     prepare_process()
     evaluation = hexjax.demo(out, seed=seed, steps=steps)
     printing.print_evaluation(evaluation)
-    told = json_module.loads(evaluation.path.with_name("explanations.json").read_text())
+    told = loads(evaluation.path.with_name("explanations.json").read_text())
     printing.print_looking_back(told)
 
 
@@ -37,9 +35,9 @@ def train_command(preset: TrainConfig) -> Callable[..., None]:
         game: str,
         /,
         out: Path,
-        config: Annotated[TrainConfig, tyro.conf.arg(name="")] = preset,
+        config: Flags[TrainConfig] = preset,
         hosts: str | None = None,
-        json: tyro.conf.FlagCreatePairsOff[bool] = False,
+        json: Switch = False,
     ) -> None:
         """Train an agent. The same command resumes the run, and more --steps extend it.
 
@@ -53,7 +51,7 @@ def train_command(preset: TrainConfig) -> Callable[..., None]:
         join(hosts)
         summary = hexjax.train(game, out, config)
         if json:
-            print(json_module.dumps(dataclasses.asdict(summary)))
+            print(dumps(dataclasses.asdict(summary)))
         else:
             printing.print_summary(summary, out)
 
@@ -63,11 +61,11 @@ def train_command(preset: TrainConfig) -> Callable[..., None]:
 def evaluate(
     run: Path,
     /,
-    config: Annotated[EvaluateConfig, tyro.conf.arg(name="")],
+    config: Flags[EvaluateConfig],
     agent: str | None = None,
     game: str | None = None,
     qa_model: str | None = None,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    json: Switch = False,
 ) -> None:
     """Play a trained agent, write trajectories.jsonl, and print a game with its commentary.
 
@@ -81,7 +79,7 @@ def evaluate(
     prepare_process()
     evaluation = hexjax.evaluate(load_run(run, agent, game, qa_model), config, progress=True)
     if json:
-        print(json_module.dumps(dataclasses.asdict(evaluation), default=str))
+        print(dumps(dataclasses.asdict(evaluation), default=str))
     else:
         printing.print_evaluation(evaluation)
 
@@ -101,8 +99,8 @@ def bench_command(preset: TrainConfig) -> Callable[..., None]:
     def bench(
         game: str = "belfry",
         /,
-        config: Annotated[TrainConfig, tyro.conf.arg(name="")] = brief,
-        json: tyro.conf.FlagCreatePairsOff[bool] = False,
+        config: Flags[TrainConfig] = brief,
+        json: Switch = False,
     ) -> None:
         """Time training from a cold start, and show where the time goes.
 
@@ -113,7 +111,7 @@ def bench_command(preset: TrainConfig) -> Callable[..., None]:
         prepare_process()
         figures = hexjax.bench(game, config, progress=True)
         if json:
-            print(json_module.dumps(dataclasses.asdict(figures)))
+            print(dumps(dataclasses.asdict(figures)))
         else:
             printing.print_benchmark(figures)
 

@@ -1,7 +1,7 @@
 """`hexjax compare`."""
 
 import dataclasses
-import json as json_module
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +11,7 @@ import hexjax
 from hexjax.cli.printing import print_table
 from hexjax.explain.config import CompareConfig
 from runjax import runs
+from runjax.cli import Flags, Switch
 from runjax.devices import prepare_process
 from runjax.terminal import say
 
@@ -27,12 +28,12 @@ _FIGURES = {
 def compare(
     folders: Annotated[tuple[Path, ...], tyro.conf.arg(metavar="RUN [RUN ...]")],
     /,
-    config: Annotated[CompareConfig, tyro.conf.arg(name="")],
+    config: Flags[CompareConfig],
     agent: tuple[str, ...] = (),
     explainer: tuple[str, ...] = (),
     game: str | None = None,
     qa_model: str | None = None,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    json: Switch = False,
 ) -> None:
     """Set runs side by side: score, speed, parameters, and explainers on the same steps.
 
@@ -60,7 +61,7 @@ def compare(
     ]
     rows = hexjax.compare(agents, config, explainers=explainers)
     if json:
-        return print(json_module.dumps(list(map(dataclasses.asdict, rows))))
+        return print(dumps(list(map(dataclasses.asdict, rows))))
 
     for number, row in enumerate(rows):
         say(f"{number}: {row.agent} on {row.game}, {row.reward} ({row.run})")

@@ -1,10 +1,8 @@
 """`hexjax explain`."""
 
-import json as json_module
+from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
-
-import tyro
+from typing import Any
 
 from hexjax import explain as explaining
 from hexjax.cli import printing
@@ -12,6 +10,7 @@ from hexjax.cli.agents import load_run
 from hexjax.cli.games import read_commands
 from hexjax.explain.config import ExplainConfig
 from runjax import UserError
+from runjax.cli import Flags, Switch
 from runjax.devices import prepare_process
 from runjax.files import expanded
 from runjax.terminal import say
@@ -20,7 +19,7 @@ from runjax.terminal import say
 def explain(
     run: Path,
     /,
-    config: Annotated[ExplainConfig, tyro.conf.arg(name="")],
+    config: Flags[ExplainConfig],
     episode: int | None = None,
     step: int | None = None,
     instead: str | None = None,
@@ -29,7 +28,7 @@ def explain(
     agent: str | None = None,
     game: str | None = None,
     qa_model: str | None = None,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    json: Switch = False,
 ) -> None:
     """Say what each reward or death rested on, and test the explanations against the game.
 
@@ -70,7 +69,7 @@ def explain(
         answer = explaining.explain_run(source, config, commands=lines, out=out, progress=True)
 
     if json:
-        print(json_module.dumps(vars(answer)))
+        print(dumps(vars(answer)))
     elif step is not None:
         say(answer.text)
         printing.print_notes(getattr(answer, "notes", []))

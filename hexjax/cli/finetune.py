@@ -1,20 +1,16 @@
 """`hexjax finetune qa` and `hexjax finetune actions`."""
 
 import dataclasses
-import json as json_module
 from collections.abc import Callable
+from json import dumps
 from pathlib import Path
-from typing import Annotated, Any
-
-import tyro
+from typing import Any
 
 import hexjax
 from hexjax.games.catalogue import PAPER_GAMES
 from hexjax.language.config import ACTIONS, TuneConfig
+from runjax.cli import Flags, Switch
 from runjax.devices import prepare_process
-
-Config = Annotated[TuneConfig, tyro.conf.arg(name="")]
-Switch = tyro.conf.FlagCreatePairsOff[bool]
 
 
 def qa_command(preset: TuneConfig, summary: str) -> Callable[..., None]:
@@ -27,7 +23,7 @@ def qa_command(preset: TuneConfig, summary: str) -> Callable[..., None]:
         symbols: Path | None = None,
         per_kind: int = 100,
         exclude: tuple[str, ...] = PAPER_GAMES,
-        config: Config = preset,
+        config: Flags[TuneConfig] = preset,
         json: Switch = False,
     ) -> None:
         """SUMMARY
@@ -56,7 +52,7 @@ def actions(
     data: tuple[Path, ...] = (),
     games: tuple[str, ...] = (),
     exclude: tuple[str, ...] = PAPER_GAMES,
-    config: Config = ACTIONS,
+    config: Flags[TuneConfig] = ACTIONS,
     json: Switch = False,
 ) -> None:
     """Tune a GPT-2 to propose commands, as CALM does.
@@ -74,6 +70,6 @@ def actions(
 
 def _print(tuned: Any, out: Path, json: bool) -> None:
     if json:
-        return print(json_module.dumps(dataclasses.asdict(tuned)))
+        return print(dumps(dataclasses.asdict(tuned)))
     print(f"{tuned.steps:,} updates, {tuned.epochs:.2f} passes over {tuned.sequences:,} sequences")
     print(f"model: {tuned.model}" if tuned.model else f"data: {out}")

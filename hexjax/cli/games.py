@@ -1,13 +1,11 @@
 """`hexjax games` and `hexjax play`."""
 
 import io
-import json as json_module
 import sys
 from collections.abc import Iterable, Iterator
+from json import dumps
 from pathlib import Path
 from typing import Literal
-
-import tyro
 
 import hexjax
 from hexjax.cli import printing
@@ -15,13 +13,14 @@ from hexjax.games import catalogue
 from hexjax.games.game import SearchMode
 from hexjax.knowledge import Extractor, QAExtractor, extract_by_rules
 from hexjax.language.config import DEFAULT_READER
+from runjax.cli import Switch
 from runjax.devices import prepare_process
 from runjax.files import read_text
 
 _MAX_COMMANDS_BYTES = 2**24
 
 
-def list_games(json: tyro.conf.FlagCreatePairsOff[bool] = False) -> None:
+def list_games(json: Switch = False) -> None:
     """List the games on this machine, and those that can be fetched.
 
     Args:
@@ -29,7 +28,7 @@ def list_games(json: tyro.conf.FlagCreatePairsOff[bool] = False) -> None:
     """
     for game in catalogue.list_games():
         if json:
-            print(json_module.dumps({"name": game.name, "path": game.path and str(game.path)}))
+            print(dumps({"name": game.name, "path": game.path and str(game.path)}))
         else:
             print(f"{game.name:<15}{game.path or 'not fetched'}")
 
@@ -53,7 +52,7 @@ def play(
     qa_model: str = DEFAULT_READER,
     valid_actions: SearchMode = "fast",
     seed: int | None = None,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    json: Switch = False,
 ) -> None:
     """Play a game yourself, and see its valid actions and knowledge graph.
 
@@ -77,7 +76,7 @@ def play(
         extractor = extract_by_rules if graph == "rules" else _ask(qa_model)
         for turn in hexjax.play(opened, _tidy(lines), seed=seed, extractor=extractor):
             if json:
-                print(json_module.dumps(turn.to_json()), flush=True)
+                print(dumps(turn.to_json()), flush=True)
             else:
                 printing.print_turn(turn, echo=not is_typed)
             if is_typed and turn.observation.done:

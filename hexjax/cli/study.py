@@ -2,14 +2,13 @@
 
 import dataclasses
 import itertools
-import json as json_module
+from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import tyro
+from typing import TYPE_CHECKING
 
 from hexjax import study as studies
 from hexjax.study.design import StudyConfig
+from runjax.cli import Flags, Switch
 from runjax.terminal import say
 
 if TYPE_CHECKING:
@@ -18,9 +17,7 @@ if TYPE_CHECKING:
 _UNITS = {"steps": "pairs", "ratings": "trajectories", "summaries": "pairs"}
 
 
-def export(
-    runs: list[Path], /, out: Path, config: Annotated[StudyConfig, tyro.conf.arg(name="")]
-) -> None:
+def export(runs: list[Path], /, out: Path, config: Flags[StudyConfig]) -> None:
     """Write blinded forms on which people judge the explanations of some runs.
 
     Args:
@@ -38,9 +35,7 @@ def export(
     say(f"When the answers are back: hexjax study analyse {study.path} ANSWERS")
 
 
-def analyse(
-    study: Path, answers: list[Path], /, json: tyro.conf.FlagCreatePairsOff[bool] = False
-) -> None:
+def analyse(study: Path, answers: list[Path], /, json: Switch = False) -> None:
     """Unblind the raters' answers, and give their statistics.
 
     Args:
@@ -50,7 +45,7 @@ def analyse(
     """
     analysis = studies.analyse(study, answers)
     if json:
-        print(json_module.dumps(dataclasses.asdict(analysis)))
+        print(dumps(dataclasses.asdict(analysis)))
     else:
         _print_analysis(analysis)
 

@@ -1,24 +1,22 @@
 """`hexjax sweep`."""
 
 from pathlib import Path
-from typing import Annotated
-
-import tyro
 
 import hexjax
 from hexjax.cli.printing import print_table
 from hexjax.sweeping.plan import SweepConfig
 from runjax import UserError
+from runjax.cli import Flags, Switch
 from runjax.sweeps import Cluster
 from runjax.terminal import say
 
 
 def sweep(
     out: Path,
-    config: Annotated[SweepConfig, tyro.conf.arg(name="")],
-    cluster: Annotated[Cluster, tyro.conf.arg(name="")],
-    dry_run: tyro.conf.FlagCreatePairsOff[bool] = False,
-    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+    config: Flags[SweepConfig],
+    cluster: Flags[Cluster],
+    dry_run: Switch = False,
+    json: Switch = False,
 ) -> None:
     """Train games x agents x rewards x seeds, and set the scores beside the paper's.
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import memjax
-from memjax.cli.flags import Flags, Switch
 from memjax.learning.config import BABI, CLOZE, FitConfig
+from runjax.cli import FlatFlags, Switch
 from runjax.devices import prepare_process
 from runjax.errors import UserError
 from runjax.files import expanded
@@ -22,7 +22,7 @@ def _training_command(
         train: Path,
         test: Path,
         out: Path,
-        config: Flags[FitConfig] = defaults,
+        config: FlatFlags[FitConfig] = defaults,
         hosts: str | None = None,
         json: Switch = False,
     ) -> None:

@@ -4,14 +4,14 @@ from json import dumps
 from pathlib import Path
 
 import memjax
-from memjax.cli.flags import Flags, Switch
 from memjax.learning.config import TMazeConfig
+from runjax.cli import FlatFlags, Switch
 from runjax.devices import prepare_process
 from runjax.hosts import join
 
 
 def tmaze(
-    out: Path, config: Flags[TMazeConfig], hosts: str | None = None, json: Switch = False
+    out: Path, config: FlatFlags[TMazeConfig], hosts: str | None = None, json: Switch = False
 ) -> None:
     """Train DRQN on the T-maze, test it, and write a report.
 

@@ -5,11 +5,11 @@ from json import dumps
 import memjax
 from memjax.bench.config import BenchConfig
 from memjax.bench.table import format_benchmark
-from memjax.cli.flags import Flags, Switch
+from runjax.cli import FlatFlags, Switch
 from runjax.devices import prepare_process
 
 
-def bench(config: Flags[BenchConfig], json: Switch = False) -> None:
+def bench(config: FlatFlags[BenchConfig], json: Switch = False) -> None:
     """Time the DNC's fast path, its dense path and pytorch-dnc.
 
     Args:

@@ -18,7 +18,7 @@ _COLUMNS = {name.lower(): name for name in (_ID, *_NEEDED, _ANSWER)} | {
     "sentencequiz1": _ENDINGS[1],
     "sentencequiz2": _ENDINGS[2],
 }
-_ANSWER_CELL = re.compile(r"\s*([12])(?:[.,]0*)?\s*")
+_ANSWER_CELL = re.compile(r"\s*([12])(?:[.,]0*)?(?:[eE]\+00)?\s*")
 
 
 def read_cloze(path: str | Path, *, labelled: bool = False) -> list[Example]:
