@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INFORM_LIBRARY ?= /usr/share/inform6/library
 
-.PHONY: demo test soak lint story
+.PHONY: demo test slow soak lint story
 
 demo: .venv/installed
 	$(BIN)/hexjax demo
@@ -10,8 +10,8 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-soak: .venv/installed
-	$(BIN)/pytest --numprocesses 2 -m soak
+slow soak: .venv/installed
+	$(BIN)/pytest --numprocesses 2 -m $@
 
 lint: .venv/installed
 	$(BIN)/ruff check .

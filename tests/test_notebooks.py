@@ -17,6 +17,7 @@ from runjax.notebook import Rows
 ROOT = Path(__file__).parent.parent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"), [("hexjax", "I needed that"), ("memjax", "Then came the")]
 )

@@ -4,10 +4,12 @@ import json
 
 import chex
 import numpy as np
+import pytest
 
 import memjax
 from memjax.cli import main
 
+pytestmark = pytest.mark.slow
 MAZE = (
     "tmaze --seeds 4 --corridor 2 --max-steps 5 --test-episodes 20 --hidden-size 8 --cells 5 "
     "--word-size 4 --input-columns 1 --batch-size 4 --replay-episodes 8 --random-episodes 4 "

@@ -73,6 +73,7 @@ def test_it_learns_which_commands_change_the_world(unbroken):
     assert np.mean(shares[-30:]) > 2 * np.mean(shares[:10])
 
 
+@pytest.mark.slow
 def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, capsys):
     small = dataclasses.replace(CONFIG, steps=2400, reward="game", a2c=DEMO.a2c)
     monkeypatch.setattr("hexjax.experiment.DEMO", small)
@@ -117,12 +118,16 @@ def test_a_fault_in_a_description_does_not_claim_the_folder(own_story, tmp_path)
 
 
 def interrupt(out, number, lines_wanted):
-    """Starts the command, and signals it once it has logged so many lines."""
+    """Starts the command, and kills a worker and signals it once it has logged so many lines."""
     command = [sys.executable, "-m", "hexjax", "train", "belfry", f"--out={out}", *FLAGS]
     command += ["--steps=1000000", "--workers=2", "--checkpoint-seconds=0.5"]
     process, metrics = subprocess.Popen(command, stderr=subprocess.PIPE), out / "metrics.jsonl"
     try:
         while not metrics.exists() or metrics.read_text().count("\n") < lines_wanted:
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.01)
+        psutil.Process(process.pid).children()[0].kill()
+        while metrics.read_text().count("\n") < lines_wanted + 3:  # it is replaced
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.01)
         workers = psutil.Process(process.pid).children()

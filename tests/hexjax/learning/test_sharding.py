@@ -4,10 +4,12 @@ import json
 
 import jax
 import numpy as np
+import pytest
 from jax.flatten_util import ravel_pytree
 
 import hexjax
 
+pytestmark = pytest.mark.slow
 SIZES = "embedding_size=4 hidden_size=8 node_size=4 graph_size=4 max_tokens=48 max_triples=16"
 FLAGS = ["--environments=4", "--window=2", "--max-idle=3", "--valid-actions=exact", "--workers=1"]
 FLAGS += [f"--model.{size}" for size in SIZES.split()]

@@ -1,0 +1,54 @@
+"""What earlier releases wrote still opens whole, gives the same results, and can be extended."""
+
+import json
+
+import jax
+import pytest
+
+import hexjax
+
+from .kinds import KINDS, TRAINING, run
+
+
+def assert_close(now, then):
+    assert jax.tree.leaves(now) == pytest.approx(jax.tree.leaves(then), rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_it_gives_what_it_gave(name, stored):
+    then = json.loads((stored.parent / "results.json").read_text())
+    assert then
+    assert_close(KINDS[name].results(), then)
+
+
+@pytest.mark.parametrize("name", TRAINING)
+def test_the_same_command_extends_it(name, stored):
+    kind, before = TRAINING[name], (stored / "metrics.jsonl").read_text()
+    assert run(f"{kind.command} {2 * kind.budget}") == 0
+    after = (stored / "metrics.jsonl").read_text()
+    assert after.startswith(before)
+    assert len(after) > len(before)
+
+
+@pytest.mark.parametrize("name", ["sweep"])
+def test_a_sweep_is_not_repeated(stored, capsys):
+    assert run(KINDS["sweep"].command) == 0
+    assert "0 of 1 runs are to go" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["hexjax-train-ungrounded"])
+def test_a_run_of_the_papers_network_keeps_it(stored):
+    folder = stored.parent  # this archive has the run at its top
+    before = (folder / "metrics.jsonl").read_text()
+    steps = json.loads((folder / "trajectories.jsonl").read_text())["steps"]
+    assert run("hexjax explain . --faithfulness-steps=0") == 0
+    assert steps[0]["command"] in (folder / "report.html").read_text()
+
+    (episode,) = hexjax.evaluate(folder, hexjax.EvaluateConfig(1, max_commands=4)).trajectories()
+    for then, now in zip(steps, episode["steps"], strict=True):
+        assert_close(*([s["command"], s["value"], s["explanation"]] for s in (now, then)))
+
+    assert run(f"{TRAINING['hex-rl'].command} 24 --out .") == 0
+    assert (folder / "metrics.jsonl").read_text().startswith(before)
+    trained = hexjax.load(folder)
+    assert (trained.env_steps, trained.config.model.grounded) == (24, False)
