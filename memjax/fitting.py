@@ -17,7 +17,7 @@ from memjax.learning.rules import recorded_rule, rule_of
 from memjax.learning.seeds import train_in_chunks
 from memjax.learning.supervised import Progress, Supervised, unstack
 from memjax.report.classifier import write_report
-from memjax.report.tables import has_flat_reads
+from memjax.report.tables import has_flat_reads, summary_tables
 from memjax.tasks.encoder_file import load_encoder, save_encoder
 from memjax.tasks.encoding import Encoder
 from memjax.tasks.examples import Example, blaming
@@ -26,7 +26,7 @@ from memjax.tasks.sequences import Sequences
 from memjax.tasks.sources import Format, Source, as_examples, fingerprint
 from runjax import checkpoints, hosts, runs, statistics
 from runjax.devices import describe_device
-from runjax.errors import UserError
+from runjax.errors import UserError, reading_damage
 from runjax.files import expanded
 from runjax.progress import progress_bar
 
@@ -113,7 +113,11 @@ def load(
     if (checkpoint := checkpoints.load(opened, like)) is None:
         raise UserError(f"{opened.path} has no checkpoint yet; train it first")
     params = dict(enumerate(unstack(checkpoint.arrays["best"]), config.first_seed))
-    return Classifier(config, params, opened.summary(), encoder, predictor, opened)
+    if summary := opened.summary():
+        with reading_damage(opened.path / "summary.json"):  # here, not when it is first shown
+            summary_tables(summary)
+            has_flat_reads(summary)
+    return Classifier(config, params, summary, encoder, predictor, opened)
 
 
 def recorded_test_file(run: str | Path) -> Path:

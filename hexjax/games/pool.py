@@ -152,10 +152,11 @@ class Pool:
 
     def _greet(self, worker: _Worker) -> GameInfo:
         info = worker.receive()
-        if info is None:
-            self.close()
-            raise UserError(f"the emulator cannot start {self._story.path}; get a sound copy of it")
-        return info
+        if isinstance(info, GameInfo):
+            return info
+        self.close()
+        complaint = f"the emulator cannot start {self._story.path}; get a sound copy of it"
+        raise info or UserError(complaint)
 
 
 def _size(request: Start | Try) -> int:

@@ -46,11 +46,14 @@ class Watchdog:
 def serve(descriptor: int) -> None:
     connection = Connection(descriptor)
     story, description = connection.recv()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)  # no file can be made in a deleted folder, whatever a game tries
     watchdog = Watchdog()
     watchdog.allow(_START_SECONDS)
-    watchdog.emulator = emulator = Emulator(story, description)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)  # no file can be made in a deleted folder, whatever a game tries
+        watchdog.emulator = emulator = Emulator(story, description)
+    except OSError as error:  # Jericho needs room for a temporary copy of its library
+        return connection.send(error)
     connection.send(emulator.info())
     while True:
         watchdog.allow(None)

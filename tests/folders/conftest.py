@@ -1,7 +1,9 @@
 import contextlib
 import resource
+import subprocess
 import sys
 import threading
+from unittest import mock
 
 import pytest
 
@@ -47,7 +49,8 @@ def before_each_write():
 
 @pytest.fixture(scope="session")
 def full_disk():
-    """Within it, no file can grow past so many bytes."""
+    """Within it, no file can grow past so many bytes. Workers may have a disk of their own."""
+    unlimited, start_process = resource.getrlimit(resource.RLIMIT_FSIZE)[0], subprocess.Popen
 
     @contextlib.contextmanager
     def limited(size):
@@ -58,4 +61,10 @@ def full_disk():
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
-    return limited
+    @contextlib.contextmanager
+    def full(size, for_workers=False):
+        start = start_process if for_workers else limited(unlimited)(start_process)
+        with limited(size), mock.patch("subprocess.Popen", start):
+            yield
+
+    return full

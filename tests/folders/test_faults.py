@@ -81,6 +81,12 @@ def test_a_kill_a_damaged_checkpoint_a_rival_and_a_full_disk(
     assert outcome(stored) == unbroken
 
 
+def test_a_full_temporary_disk_is_not_blamed_on_the_story(full_disk, capsys):
+    with full_disk(4000, for_workers=True):
+        assert run("hexjax play belfry") == 2
+    assert "make room" in capsys.readouterr().err
+
+
 def count_to_five(folder):
     """Two chunks make a step, so a checkpoint is also replaced by one of the same name."""
     with runs.writing(folder, "toy", {}) as opened:

@@ -11,7 +11,10 @@ from .kinds import KINDS, TRAINING, run
 
 
 def assert_close(now, then):
-    assert jax.tree.leaves(now) == pytest.approx(jax.tree.leaves(then), rel=1e-3, abs=1e-5)
+    assert jax.tree.leaves(now) == [
+        pytest.approx(leaf, rel=1e-3, abs=1e-5) if isinstance(leaf, float) else leaf
+        for leaf in jax.tree.leaves(then)
+    ]
 
 
 @pytest.mark.parametrize("name", KINDS)
