@@ -45,6 +45,7 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
         log = logging.getLogger(package)
         log.handlers, log.propagate = [_ToStandardError()], False
         log.setLevel(logging.INFO)
+    _hush_failed_saves()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -63,6 +64,17 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
         print(f"{program}: stopped{hint}", file=sys.stderr)
         return 130
     return 0
+
+
+def _hush_failed_saves() -> None:
+    """Orbax raises a failed write, but also prints a traceback for each one that it abandons."""
+
+    def report(lost: "sys.UnraisableHookArgs") -> None:
+        if str(lost.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(lost)
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = report
 
 
 def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]) -> None:

@@ -31,7 +31,8 @@ class _Worker:
         program = f"import sys; sys.path[:] = {path!r}; from hexjax.games.worker import serve; "
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", f"{program}serve({theirs.fileno()})"],
+                # Without -P, Python 3.13 trips over the worker's deleted working folder.
+                [sys.executable, "-P", "-c", f"{program}serve({theirs.fileno()})"],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -155,8 +156,10 @@ class Pool:
         if isinstance(info, GameInfo):
             return info
         self.close()
-        complaint = f"the emulator cannot start {self._story.path}; get a sound copy of it"
-        raise info or UserError(complaint)
+        if isinstance(info, OSError):
+            raise info
+        cause = f" ({info})" if info else "; get a sound copy of it"
+        raise UserError(f"the emulator cannot start {self._story.path}{cause}")
 
 
 def _size(request: Start | Try) -> int:

@@ -54,6 +54,8 @@ def serve(descriptor: int) -> None:
         watchdog.emulator = emulator = Emulator(story, description)
     except OSError as error:  # Jericho needs room for a temporary copy of its library
         return connection.send(error)
+    except Exception as error:  # nobody reads this process's standard error
+        return connection.send(repr(error))
     connection.send(emulator.info())
     while True:
         watchdog.allow(None)

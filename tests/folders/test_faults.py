@@ -81,6 +81,18 @@ def test_a_kill_a_damaged_checkpoint_a_rival_and_a_full_disk(
     assert outcome(stored) == unbroken
 
 
+@pytest.mark.slow
+def test_a_full_disk_prints_no_traceback(tmp_path):
+    program = (
+        "import resource, sys, memjax.cli; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000));"
+        "sys.exit(memjax.cli.main())"
+    )
+    command = [sys.executable, "-c", program, *command_of("tmaze").split()[1:]]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert ended.stderr.endswith("make room, and run the same command again\n")
+    assert "Traceback" not in ended.stderr
+
+
 def test_a_full_temporary_disk_is_not_blamed_on_the_story(full_disk, capsys):
     with full_disk(4000, for_workers=True):
         assert run("hexjax play belfry") == 2
