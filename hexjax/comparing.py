@@ -17,6 +17,7 @@ from hexjax.learning.trained import KIND, TrainedAgent, load
 from hexjax.learning.training import open_game
 from runjax import UserError, runs
 from runjax.notebook import Fields, Rows
+from runjax.settings import given_or
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def compare(
     """
     if isinstance(folders, str | Path) or not folders:
         raise UserError("give a list of one or more runs to compare")
-    config = config or CompareConfig()
+    config = given_or(config, CompareConfig())
     agents = [run if isinstance(run, TrainedAgent) else load(run) for run in folders]
     firsts: dict[bytes, tuple[Path, list[dict[str, Any]]]] = {}
     return Rows(_measure(trained, config, explainers or {}, firsts) for trained in agents)

@@ -14,6 +14,7 @@ from hexjax.learning.parts import AgentFactory
 from hexjax.learning.trained import load
 from hexjax.learning.training import Summary, run_training
 from runjax import hosts
+from runjax.settings import given_or
 
 # When the last puzzle is found varies with the seed, and with the processor's rounding.
 _DEMO_EXTENSIONS = (1, 1.25, 1.5, 2)
@@ -36,7 +37,8 @@ def train(
         agent: a function from `AgentSpec` to your own agent, in place of `config.agent`.
         extractor: your own source of facts, in place of `config.graph`.
     """
-    summary = run_training(game, out, config or TrainConfig(), agent, extractor, progress)
+    config = given_or(config, TrainConfig())
+    summary = run_training(game, out, config, agent, extractor, progress)
     if hosts.is_leader():
         write_report(Path(out))
     return summary

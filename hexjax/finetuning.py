@@ -26,6 +26,7 @@ from runjax.devices import describe_device
 from runjax.files import discard, expanded
 from runjax.notebook import Fields
 from runjax.progress import progress_bar
+from runjax.settings import given_or
 
 Example = TypeVar("Example")
 Paths = Sequence[str | Path]
@@ -67,6 +68,7 @@ def finetune_qa(
         per_kind: the most of each of the four questions from one game.
         exclude: names of games, files or SQuAD titles to leave out.
     """
+    config = given_or(config, QA)
     files, stories = _sources(data, games, exclude)
     given = [question for file in files for question in read_squad(file)]
     _report_left_out({question.title for question in given} & set(exclude))
@@ -107,6 +109,7 @@ def finetune_actions(
         games: Jericho's games, or folders of them, whose walkthroughs become `transcript.txt`.
         exclude: names of games or files to leave out: those that are to be explained.
     """
+    config = given_or(config, ACTIONS)
     files, stories = _sources(data, games, exclude)
     given = [move for file in files for move in read_transcript(file)]
     model = pretrained.with_calm_marks(_load(config))

@@ -29,6 +29,7 @@ from runjax.devices import describe_device
 from runjax.errors import UserError, reading_damage
 from runjax.files import expanded
 from runjax.progress import progress_bar
+from runjax.settings import given_or
 
 _KIND = "memjax train"
 _ENCODER = "encoder.npz"
@@ -58,7 +59,7 @@ def fit(
         file_format: of a file whose suffix does not tell.
         addressing: a rule of your own for the model "dnc". The run records its name.
     """
-    config = config or FitConfig()
+    config = given_or(config, FitConfig())
     rule = rule_of(config.model, addressing)
     examples, tests = (as_examples(each, file_format, labelled=True) for each in (train, test))
     with blaming(_name(train, "training data")):

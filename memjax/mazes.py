@@ -17,6 +17,7 @@ from runjax.devices import describe_device
 from runjax.errors import UserError
 from runjax.figures import Figure
 from runjax.notebook import records_table
+from runjax.settings import given_or
 
 _KIND = "memjax tmaze"
 
@@ -52,7 +53,7 @@ def train_tmaze(
         addressing: a rule of your own for the model "dnc". The run records its name.
         progress: show progress on standard error.
     """
-    config = config or TMazeConfig()
+    config = given_or(config, TMazeConfig())
     rule = rule_of(config.model, addressing)
     learners = tmaze_run.MazeLearners(config, rule)
     settings = dataclasses.asdict(config) | {"addressing": rule and rule.name}

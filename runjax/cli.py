@@ -1,5 +1,6 @@
 """The shell of a command: flags from a function's signature, and mistakes as one line."""
 
+import _thread
 import contextlib
 import functools
 import importlib.metadata
@@ -8,6 +9,7 @@ import logging
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, TypeVar
 
@@ -45,7 +47,9 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
         log = logging.getLogger(package)
         log.handlers, log.propagate = [_ToStandardError()], False
         log.setLevel(logging.INFO)
-    _hush_failed_saves()
+    # Orbax raises a failed save, but also prints a traceback for each write that it abandons.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = _report_unraisable
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -66,15 +70,11 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     return 0
 
 
-def _hush_failed_saves() -> None:
-    """Orbax raises a failed write, but also prints a traceback for each one that it abandons."""
-
-    def report(lost: "sys.UnraisableHookArgs") -> None:
-        if str(lost.exc_value) != "Event loop is closed":
-            sys.__unraisablehook__(lost)
-
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
-    sys.unraisablehook = report
+def _report_unraisable(lost: "sys.UnraisableHookArgs") -> None:
+    if lost.exc_type is KeyboardInterrupt:  # it struck a callback, such as JAX's on each collection
+        threading.Timer(0.05, _thread.interrupt_main).start()
+    elif str(lost.exc_value) != "Event loop is closed":  # one of Orbax's abandoned writes
+        sys.__unraisablehook__(lost)
 
 
 def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]) -> None:
@@ -84,7 +84,9 @@ def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]
             return _parse(" ".join([program, *words]), command, arguments[len(words) :])()
     if arguments == ["--version"]:
         return print(f"{program} {importlib.metadata.version('hexmem')}")
-    if arguments and arguments[-1] not in ("-h", "--help"):
+    group = {name: each for name, each in commands.items() if name.split()[:1] == arguments[:1]}
+    commands = group or commands
+    if arguments[bool(group) :] and arguments[-1] not in ("-h", "--help"):
         raise UserError(f"no command {' '.join(arguments[:2])!r}; use one of {', '.join(commands)}")
     print(f"usage: {program} COMMAND [--help]\n\n{about}\n\ncommands:")
     for name, command in commands.items():
@@ -97,10 +99,10 @@ def _parse(program: str, command: Callable[..., None], flags: list[str]) -> Call
     def bind(*args: object, **kwargs: object) -> Callable[[], None]:
         return functools.partial(command, *args, **kwargs)
 
-    complaint = io.StringIO()
+    complaint, names = io.StringIO(), [tyro.conf.PositionalMetavarFromFieldName]
     try:
         with contextlib.redirect_stderr(complaint):
-            return tyro.cli(bind, prog=program, args=flags)
+            return tyro.cli(bind, prog=program, args=flags, config=names)
     except SystemExit as stop:
         if not stop.code:  # --help was printed
             return lambda: None
@@ -111,4 +113,5 @@ def _unbox(panel: str) -> str:
     """The first part of tyro's error panel, without its frame."""
     plain = re.sub(r"\x1b\[[0-9;]*m", "", panel)
     body = re.split(r"\n[│|] [─-]{3,}", plain.strip().partition("\n")[2])[0]
-    return " ".join(re.sub(r"[│╰╯─]", " ", body).split()).rstrip(".")
+    line = " ".join(re.sub(r"[│╰╯─]", " ", body).split()).rstrip(".")
+    return line.replace("invalid literal for int() with base 10:", "give a whole number, not")

@@ -1,6 +1,7 @@
 """Public names that are imported when they are first used."""
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,8 +17,11 @@ def on_first_use(
     homes = {name: module for module, names in names_by_module.items() for name in names}
 
     def get(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f".{homes[name]}", package), name)
+        if name in homes:
+            return getattr(importlib.import_module(f".{homes[name]}", package), name)
+        inside = pkgutil.iter_modules(sys.modules[package].__path__)
+        if any(module.ispkg and module.name == name for module in inside):
+            return importlib.import_module(f".{name}", package)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return get, lambda: list(sys.modules[package].__all__)

@@ -99,8 +99,14 @@ def source_commit() -> str | None:
     root = Path(__file__).parent.parent
     if not ((root / ".git").exists() and shutil.which("git")):
         return None
-    command = ["git", "describe", "--always", "--dirty"]
-    return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None
+
+    def git(*words: str) -> str:
+        ended = subprocess.run(["git", *words], cwd=root, capture_output=True, text=True)
+        return ended.stdout.strip()
+
+    # An experiment's own results and tables change no code.
+    changes = git("diff", "--name-only", "HEAD", "--", ":!docs", ":!experiments/results")
+    return git("describe", "--always") + "-dirty" * bool(changes) or None
 
 
 def reading(path: str | Path, kind: str) -> Run:

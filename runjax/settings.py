@@ -54,6 +54,13 @@ def require_types(config: object) -> None:
             object.__setattr__(config, name, hint(value))
 
 
+def given_or(config: Config | None, default: Config) -> Config:
+    """A function's settings. Anything else in their place, such as a dictionary, is refused."""
+    if config is not None and not isinstance(config, type(default)):
+        raise UserError(f"give a {type(default).__name__}, not {config!r:.200}")
+    return default if config is None else config
+
+
 def from_json(kind: type[Config], saved: Mapping[str, Any]) -> Config:
     """Rebuilds a configuration, nested ones too. A field that is absent takes its default."""
     hints = typing.get_type_hints(kind)

@@ -15,6 +15,9 @@ from unittest import mock
 
 import pytest
 
+import hexjax
+import memjax
+
 LISTING = Path(__file__).with_name("interface.txt")
 MODULES = ["hexjax", "memjax", "runjax"]
 MODULES += [
@@ -81,6 +84,33 @@ def test_help_loads_nothing_heavy(line):
     loaded = set(re.findall(r"\| +(\w+)$", done.stderr, re.M))
     assert "tyro" in loaded
     assert loaded.isdisjoint(["jax", "jericho", "matplotlib", "scipy", "transformers"])
+
+
+def test_subpackages_load_on_first_use():
+    program = "import hexjax; hexjax.study.StudyConfig; assert not hasattr(hexjax, 'studies')"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda out, config: hexjax.train("belfry", out, config),
+        lambda out, config: hexjax.bench("belfry", config),
+        lambda out, config: hexjax.evaluate(out, config),
+        lambda out, config: hexjax.sweep(out, config),
+        lambda out, config: hexjax.finetune_qa(out, config),
+        lambda out, config: memjax.train_tmaze(out, config),
+        lambda out, config: memjax.benchmark(config),
+    ],
+)
+def test_a_dictionary_is_no_config(call, tmp_path):
+    with pytest.raises(hexjax.UserError, match=r"give a \w+Config, not"):
+        call(tmp_path, {"steps": 8})
+
+
+def test_a_string_is_no_list_of_commands():
+    with hexjax.Game("belfry") as game, pytest.raises(hexjax.UserError, match="list of commands"):
+        next(hexjax.play(game, "north"))
 
 
 if __name__ == "__main__":

@@ -166,4 +166,4 @@ def _print_overflows(overflows: dict[str, int]) -> None:
     for name, count in overflows.items():
         if count:
             lost, flag = name.replace("_", " "), _OVERFLOW_MENDS[name]
-            say(f"{count:,} steps had too many {lost}; --model.{flag} raises the limit.", "yellow")
+            say(f"{count:,} states had too many {lost}; --model.{flag} raises the limit.", "yellow")

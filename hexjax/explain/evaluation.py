@@ -29,6 +29,7 @@ from runjax.figures import BLUE, Figure
 from runjax.files import replacing
 from runjax.notebook import records_table
 from runjax.progress import progress_bar
+from runjax.settings import given_or
 
 EXPLANATIONS = "explanations.json"
 BATCH_SIZE = 10
@@ -95,8 +96,8 @@ def evaluate(
     run: str | Path | TrainedAgent, config: EvaluateConfig | None = None, *, progress: bool = False
 ) -> Evaluation:
     """Plays episodes with dropout off, and writes the run's `trajectories.jsonl` and report."""
+    config = given_or(config, EvaluateConfig())
     trained = run if isinstance(run, TrainedAgent) else load(run)
-    config = config or EvaluateConfig()
     path, scores, ends = trained.path / "trajectories.jsonl", [], []
     trained.encoder.overflows.clear()
     with (

@@ -26,6 +26,7 @@ from hexjax.learning.training import open_game
 from runjax import UserError
 from runjax.devices import usable_cpus
 from runjax.files import expanded
+from runjax.settings import given_or
 
 Explained = str | Path | TrainedAgent
 """A run. With commands, it may be a game too."""
@@ -109,7 +110,7 @@ def opened(
     commands: Sequence[str] | None,
     progress: bool = False,
 ) -> Iterator[Source]:
-    config = config or ExplainConfig()
+    config = given_or(config, ExplainConfig())
     if isinstance(run, TrainedAgent):
         trained, story = run, run.story
     elif commands is None or expanded(run).is_dir():

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import signal
 import tomllib
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from runjax import UserError
 from runjax.files import read_text
 
 _MAX_BYTES = 2**20
+_MATCH_SECONDS = 0.2  # of CPU time, and less than the watchdog allows a command
 _KINDS = {
     "templates": list,
     "max_score": int,
@@ -31,6 +33,29 @@ class Description:
     death: str
     score_command: str = ""
     """Run by save and restore when a reply does not show the score."""
+
+
+class Patterns:
+    """Matches a description's patterns. It is for a worker's main thread, since it takes a signal:
+    nothing else can stop a regular expression that backtracks."""
+
+    def __init__(self, description: Description) -> None:
+        self._description, self._field = description, ""
+        signal.signal(signal.SIGVTALRM, self._give_up)
+
+    def find(self, field: str, reply: str) -> list[str]:
+        self._field = field
+        signal.setitimer(signal.ITIMER_VIRTUAL, _MATCH_SECONDS)
+        try:
+            return re.findall(getattr(self._description, field), reply)
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+    def _give_up(self, *_: object) -> None:
+        raise UserError(
+            f"the description's {self._field} pattern takes too long to match; "
+            r"avoid a repeat within a repeat, such as (\w+ ?)+"
+        )
 
 
 def read_description(path: Path) -> Description:

@@ -10,7 +10,7 @@ import jericho
 import numpy as np
 
 from hexjax.games.commands import refusal
-from hexjax.games.description import Description
+from hexjax.games.description import Description, Patterns
 from hexjax.games.objects import ObjectTable
 from hexjax.games.records import HALTED, NO_SCORE, Ending, GameInfo, Outcome, State, Try
 from hexjax.games.story import Story
@@ -26,6 +26,7 @@ class Emulator:
         with warnings.catch_warnings(action="ignore"):
             self._env = jericho.FrotzEnv(str(story.path))
         self._story, self._description = story, description
+        self._patterns = Patterns(description) if description else None
         # Calling the library directly spares each probe the array conversions of FrotzEnv.
         self._frotz = frotz = self._env.frotz_lib
         frotz.getRngA.restype = ctypes.c_long
@@ -130,10 +131,10 @@ class Emulator:
         return reply.strip()
 
     def _ending(self, reply: str) -> Ending | None:
-        if self._description:
-            if re.search(self._description.victory, reply):
+        if self._patterns:
+            if self._patterns.find("victory", reply):
                 return "victory"
-            return "death" if re.search(self._description.death, reply) else None
+            return "death" if self._patterns.find("death", reply) else None
         if self._frotz.victory():
             return "victory"
         if self._frotz.game_over():  # deephome reports its full score this way
@@ -141,14 +142,14 @@ class Emulator:
         return None
 
     def _score(self, reply: str, may_ask: bool) -> int | None:
-        if not self._description:
+        if not (self._description and self._patterns):
             return self._frotz.get_score()
-        pattern, command = self._description.score, self._description.score_command
+        command = self._description.score_command
         # Version 3 draws its status line before the reply, and so a turn late.
-        found = re.findall(pattern, _LEADING_STATUS.sub("", reply))
+        found = self._patterns.find("score", _LEADING_STATUS.sub("", reply))
         if not found and may_ask and command:
             state = self._save()
-            found = re.findall(pattern, _LEADING_STATUS.sub("", self._step(command)))
+            found = self._patterns.find("score", _LEADING_STATUS.sub("", self._step(command)))
             self._restore(state)
         return int(found[-1]) if found and re.fullmatch(r"-?\d+", found[-1]) else None
 

@@ -51,11 +51,14 @@ class _Worker:
             self.close()
 
     def receive(self) -> Any:
-        """The next answer, or None if the worker is lost."""
+        """The next answer, or None if the worker is lost. An error that it sends is raised."""
         try:
-            return self._connection.recv() if self._connection.poll(_SILENCE_SECONDS) else None
+            answer = self._connection.recv() if self._connection.poll(_SILENCE_SECONDS) else None
         except (EOFError, OSError):
             return None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
 
 def _end(process: subprocess.Popen, connection: Connection) -> None:
@@ -152,14 +155,13 @@ class Pool:
         self._greet(self._workers[slot])
 
     def _greet(self, worker: _Worker) -> GameInfo:
-        info = worker.receive()
-        if isinstance(info, GameInfo):
-            return info
-        self.close()
-        if isinstance(info, OSError):
-            raise info
-        cause = f" ({info})" if info else "; get a sound copy of it"
-        raise UserError(f"the emulator cannot start {self._story.path}{cause}")
+        try:
+            if info := worker.receive():
+                return info
+            raise UserError(f"the emulator cannot start {self._story.path}; get a sound copy of it")
+        except (UserError, OSError):
+            self.close()
+            raise
 
 
 def _size(request: Start | Try) -> int:

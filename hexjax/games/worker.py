@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 
 from hexjax.games.emulator import Emulator
 from hexjax.games.records import HUNG, Outcome, Start, Try
+from runjax import UserError
 
 # In CPU time, so that a busy or suspended machine does not look like a hang.
 _COMMAND_SECONDS = 0.4
@@ -55,12 +56,15 @@ def serve(descriptor: int) -> None:
     except OSError as error:  # Jericho needs room for a temporary copy of its library
         return connection.send(error)
     except Exception as error:  # nobody reads this process's standard error
-        return connection.send(repr(error))
+        return connection.send(UserError(f"the emulator cannot start {story.path}: {error!r}"))
     connection.send(emulator.info())
     while True:
         watchdog.allow(None)
         requests = connection.recv()
-        connection.send([_answer(request, emulator, watchdog) for request in requests])
+        try:
+            connection.send([_answer(request, emulator, watchdog) for request in requests])
+        except UserError as error:
+            return connection.send(error)
 
 
 def _answer(request: Start | Try, emulator: Emulator, watchdog: Watchdog) -> list[Outcome]:

@@ -8,7 +8,7 @@ from hexjax.games import Action, Game, Observation
 from hexjax.knowledge.facts import Extractor
 from hexjax.knowledge.graph import KnowledgeGraph
 from hexjax.knowledge.rules import extract_by_rules
-from runjax import notebook
+from runjax import UserError, notebook
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +42,8 @@ def play(
     extractor: Extractor = extract_by_rules,
 ) -> Iterator[Turn]:
     """Yields the opening, then a turn for each command. It asks for a command only when due."""
+    if isinstance(commands, str):
+        raise UserError(f"give a list of commands, such as [{commands!r}]")
     seen = game.start(seed)
     graph = KnowledgeGraph().update(extractor([seen])[0])
     yield Turn(seen, game.valid_actions(seen), graph)

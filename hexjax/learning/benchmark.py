@@ -15,6 +15,7 @@ from runjax.devices import describe_device
 from runjax.notebook import Fields
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
+from runjax.settings import given_or
 from runjax.timing import cpu_seconds, memory_bytes
 
 
@@ -50,6 +51,7 @@ def bench(
     progress: bool = False,
 ) -> Benchmark:
     """Trains from a cold start for `config.steps`, writing nothing."""
+    config = given_or(config, TrainConfig())
     factory = require_factory(agent or agent_factory(config.agent))
     with open_game(game, config) as opened:
         extractor = extractor or named_extractor(config, opened)[0]

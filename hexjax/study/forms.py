@@ -14,6 +14,7 @@ from hexjax.study.key import FORMAT_VERSION, read_key, sides
 from runjax.errors import UserError
 from runjax.files import expanded, write_json, write_text
 from runjax.page import write_page
+from runjax.settings import given_or
 
 # With no digits or vowels, a spreadsheet cannot take a code for a number or a date.
 _CODE_LETTERS = "bcdfghjkmnpqrstv"
@@ -50,7 +51,7 @@ def export(
 
     No file is ever replaced: the same study is completed, and other contents are refused.
     """
-    config, out = config or StudyConfig(), expanded(out)
+    config, out = given_or(config, StudyConfig()), expanded(out)
     given = [runs] if isinstance(runs, str | Path) else runs
     folders = list(dict.fromkeys(expanded(run).resolve() for run in given))
     if not folders:

@@ -14,6 +14,7 @@ from hexjax.sweeping.plan import Planned, SweepConfig, differences, plan
 from hexjax.sweeping.results import Results, RunResult
 from runjax import UserError, runs
 from runjax.files import expanded
+from runjax.settings import given_or
 from runjax.sweeps import Cluster, Jobs
 
 _CURVE_POINTS = 25
@@ -32,7 +33,8 @@ def sweep(
     On Slurm it returns once the runs are submitted; call it again to collect them. A dry run says
     what would be started, and writes nothing.
     """
-    config, cluster, out = config or SweepConfig(), cluster or Cluster(), expanded(out).resolve()
+    config, cluster = given_or(config, SweepConfig()), given_or(cluster, Cluster())
+    out = expanded(out).resolve()
     if out.exists() and not (out / "jobs").is_dir() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out} holds other files; use a new or empty folder for --out")
     if config.known and expanded(config.known).resolve() == out / "results.json":

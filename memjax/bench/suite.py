@@ -22,6 +22,7 @@ from runjax.devices import describe_device
 from runjax.notebook import records_table
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
+from runjax.settings import given_or
 from runjax.timing import peak_memory_bytes
 
 _PREMISES = 4
@@ -51,7 +52,7 @@ def benchmark(
     Args:
         addressing: a rule of your own, to time beside them.
     """
-    config = config or BenchConfig()
+    config = given_or(config, BenchConfig())
     sizes = sorted(set(config.batch_sizes))
     paths: dict[str, dict[str, Any]] = {"fast": {}, "dense": {"dense": True}}
     if addressing is not None:

@@ -3,7 +3,7 @@
 import dataclasses
 
 from runjax.errors import UserError
-from runjax.settings import require_at_least
+from runjax.settings import require_at_least, require_range
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +31,8 @@ class DNCConfig:
 
     def __post_init__(self) -> None:
         require_counts(self, 1, "hidden_size", "cells", "word_size", "read_heads")
+        require_range(self, 1, 2**16, "hidden_size", "word_size", "read_heads")
+        require_range(self, 1, 2**24, "cells")
         require_at_least(self, 1, "time_scale")
         require_at_least(self, 0, "read_strength")
         require_counts(self, 0, "input_columns")

@@ -1,4 +1,6 @@
 import dataclasses
+import time
+import weakref
 from typing import Annotated, Literal
 
 import pytest
@@ -42,7 +44,8 @@ def test_flags_reach_the_function(capsys):
         ("train zork --out x --mode c", "'c'"),
         ("train zork --out x --stepz 1", "--stepz"),
         ("train zork", "--out"),
-        ("games", "games list"),
+        ("games lost", "games list"),
+        ("train zork --out x --steps 1e5", "whole number, not '1e5'"),
     ],
 )
 def test_a_mistake_is_one_line(line, cause, capsys):
@@ -55,6 +58,26 @@ def test_a_mistake_is_one_line(line, cause, capsys):
 def test_divergence_is_not_the_users_mistake(capsys):
     assert run("train nan --out x") == 1
     assert capsys.readouterr().err == "toy: the loss is nan\n"
+
+
+def test_ctrl_c_within_a_callback_is_not_lost():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    def work():
+        weakref.finalize(Config(), interrupt)
+        for _ in range(1000):
+            time.sleep(0.01)
+
+    assert run_command("toy", "", {"work": work}, ["work"]) == 130
+
+
+@pytest.mark.parametrize("line", ["games", "games --help"])
+def test_help_for_a_group(line, capsys):
+    assert run(line) == 0
+    shown = capsys.readouterr().out
+    assert "games list" in shown
+    assert "train" not in shown
 
 
 @pytest.mark.parametrize("line", ["", "--help", "train --help"])

@@ -96,6 +96,13 @@ def test_bad_descriptions(own_story, old, new, cause):
         read_description(path)
 
 
+def test_a_pattern_that_backtracks_for_ever_is_refused(own_story):
+    path = own_story.with_suffix(".toml")
+    path.write_text(path.read_text().replace(r"\*\*\* You have died", r"([\w\s]+\s?)+ died"))
+    with Game(own_story) as game, pytest.raises(UserError, match="death pattern takes too long"):
+        game.step(game.start(), "north")
+
+
 def test_any_damaged_description_is_read_or_refused(own_story):
     path, dice, refused = own_story.with_suffix(".toml"), random.Random(0), 0
     text = path.read_text()
