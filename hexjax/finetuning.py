@@ -73,7 +73,8 @@ def finetune_qa(
     given = [question for file in files for question in read_squad(file)]
     _report_left_out({question.title for question in given} & set(exclude))
     given = [question for question in given if question.title not in exclude]
-    model = pretrained.with_span_head(_load(config), config.seed)
+    base = _load(config)
+    model = pretrained.with_span_head(base, config.seed)
     make = functools.partial(make_questions, symbols=symbols, per_kind=per_kind, seed=config.seed)
     file = expanded(out) / "questions.json"
     made = read_squad(file) if stories and file.exists() else _play(stories, make, progress)
@@ -87,7 +88,7 @@ def finetune_qa(
     source = {"data": _digest(given), "games": [*stories], "per_kind": per_kind}
     source["has_symbols"] = symbols is not None
     shown = {question.title for question in given + made} & jericho_games().keys()
-    with _claim(out, "qa", config, model, source, sequences) as run:
+    with _claim(out, "qa", config, base, source, sequences) as run:
         if made and not file.exists():
             write_squad(file, made)
         return _tune(run, model, spans.span_loss, sequences, shown, config, progress)
@@ -112,14 +113,15 @@ def finetune_actions(
     config = given_or(config, ACTIONS)
     files, stories = _sources(data, games, exclude)
     given = [move for file in files for move in read_transcript(file)]
-    model = pretrained.with_calm_marks(_load(config))
+    base = _load(config)
+    model = pretrained.with_calm_marks(base)
     file = expanded(out) / "transcript.txt"
     is_made = stories and file.exists()
     made = read_transcript(file) if is_made else _play(stories, walkthrough_moves, progress)
     sequences = list(map(Prompter(model.tokenizer, config.max_length).lesson, given + made))
     source = {"data": _digest(given), "games": [*stories]}
     shown = {*stories, *(name for file in files for name in _names(file) & jericho_games().keys())}
-    with _claim(out, "actions", config, model, source, sequences) as run:
+    with _claim(out, "actions", config, base, source, sequences) as run:
         if made and not file.exists():
             write_transcript(file, made)
         return _tune(run, model, command_loss, sequences, shown, config, progress)
@@ -176,13 +178,14 @@ def _claim(
     out: str | Path,
     task: str,
     config: TuneConfig,
-    model: pretrained.Pretrained,
+    base: pretrained.Pretrained,
     source: dict[str, Any],
     sequences: list[Tokens],
 ) -> Any:
     if not sequences:
         raise UserError("there is nothing to learn from; give --data or --games not in --exclude")
-    settings = dataclasses.asdict(config) | source | {"model_checksum": model.checksum()}
+    # Of the model as given: a new head's last bits differ between processors and versions of JAX.
+    settings = dataclasses.asdict(config) | source | {"base_checksum": base.checksum()}
     return runs.writing(out, f"hexjax finetune {task}", settings, _MAY_CHANGE)
 
 

@@ -1,5 +1,6 @@
 """What earlier releases wrote still opens whole, gives the same results, and can be extended."""
 
+import dataclasses
 import json
 
 import jax
@@ -31,6 +32,17 @@ def test_the_same_command_extends_it(name, stored):
     after = (stored / "metrics.jsonl").read_text()
     assert after.startswith(before)
     assert len(after) > len(before)
+
+
+@pytest.mark.parametrize("name", ["qa"])
+def test_tuning_goes_on_with_another_random_head_but_not_other_weights(stored, capsys):
+    with jax.threefry_partitionable(False):
+        assert run(f"{TRAINING['qa'].command} 3") == 0
+    assert run(f"{TRAINING['qa'].command} 4") == 0
+    base = hexjax.language.load_pretrained("base")
+    dataclasses.replace(base, params=jax.tree.map(lambda w: 2 * w, base.params)).save("other")
+    assert run(f"{TRAINING['qa'].command} 5 --model other") == 2
+    assert "base_checksum" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["sweep"])
