@@ -71,6 +71,7 @@ READERS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Possible nested set")
 @pytest.mark.parametrize("trials", [200, pytest.param(10_000, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("name", READERS)
 def test_any_damage_is_read_or_refused(name, trials, tmp_path):

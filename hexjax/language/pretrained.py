@@ -16,6 +16,7 @@ from hexjax.language.transformer import ACTIVATIONS, GPT2, Architecture, Encoder
 from hexjax.language.weights import SPAN_HEAD, Module, read_weights, to_params, to_weights
 from runjax import UserError, hub
 from runjax.files import expanded, read_text, replacing_folder, write_json
+from runjax.settings import require_at_least
 
 MODEL_FOLDER = "model"  # within a run of `hexjax finetune`
 TUNING = "hexmem"  # our key in config.json
@@ -133,6 +134,10 @@ def _read_config(model: str) -> tuple[dict[str, Any], Family, Architecture]:
         )
     try:
         sizes = family.architecture(hub.import_transformers().AutoConfig.for_model(**config))
+        require_at_least(sizes, 1, "vocabulary", "positions", "width", "inner_width", "layers")
+        if sizes.heads < 1 or sizes.width % sizes.heads:
+            raise ValueError(f"{sizes.heads} heads cannot share a width of {sizes.width}")
+        _check_tuning(**config.get(TUNING, {}))
     except Exception as error:  # transformers checks the fields, with errors of its own
         raise UserError(f"cannot use {file}: {str(error)[:200]}") from None
     odd = [name for name, value in SUPPORTED_OPTIONS.items() if config.get(name, value) != value]
@@ -140,6 +145,12 @@ def _read_config(model: str) -> tuple[dict[str, Any], Family, Architecture]:
         option = f"{odd[0]} = {config[odd[0]]!r}" if odd else sizes.activation
         raise UserError(f"{model} uses {option}, which is not ported; give another model")
     return config, family, sizes
+
+
+def _check_tuning(games: Any = (), max_length: Any = 0, **_: Any) -> None:
+    are_names = isinstance(games, list | tuple) and all(isinstance(game, str) for game in games)
+    if not (are_names and isinstance(max_length, int)):
+        raise ValueError(f"its entry {TUNING!r} is damaged")
 
 
 def _tokenizer(model: str, module: Module) -> Any:

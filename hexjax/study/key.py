@@ -62,4 +62,6 @@ def _forms(saved: dict[str, Any]) -> dict[str, list[Row]]:
                 for showing in showings
                 for side in sides(kind, Showing(**showing))
             ]
+    if not (forms and all(forms.values())):
+        raise ValueError("a study has forms, and each has rows")
     return forms

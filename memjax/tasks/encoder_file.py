@@ -1,7 +1,6 @@
 """A run's `Encoder` as an .npz file, so that known words need no source of vectors."""
 
 import json
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -31,5 +30,5 @@ def load_encoder(path: Path, source: str, gain: float) -> Encoder:
             classes, words = texts["classes"] and tuple(texts["classes"]), tuple(texts["words"])
             arrays = {name: stored[name] for name in ("vectors", "centre", "scale")}
             return Encoder(classes, source if words else None, words, gain=gain, **arrays)
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+    except Exception:  # each way to compress, and NumPy's header, has errors of its own
         raise UserError(f"{path} is missing or damaged; train again to mend it") from None

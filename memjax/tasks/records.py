@@ -3,7 +3,6 @@
 import json
 import re
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +98,7 @@ def _read_arrays(path: Path, labelled: bool) -> list[Example]:
             arrays = dict(stored) if size <= MAX_ARRAY_BYTES else None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+    except Exception:  # each way to compress, and NumPy's header, has errors of its own
         raise UserError(f"{path} is not an .npz file of numbers and strings") from None
     if arrays is None:
         raise UserError(f"{path} holds over {MAX_ARRAY_BYTES:,} bytes; use fewer examples")
