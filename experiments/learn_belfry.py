@@ -34,8 +34,7 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         own,
         model=dataclasses.replace(own.model, **limits, max_actions=24),
         a2c=dataclasses.replace(DEMO.a2c, discount=own.a2c.discount),
-        # At a scale of 1, TDQN's softmax grows greedy before it has found the last puzzle. At 0.2
-        # it stays so flat that the agent walks into the river.
+        # The scale sets how sharp TDQN's softmax is. At 0.2 the agent walks into the river.
         q=dataclasses.replace(own.q, reward_scale=0.5) if agent == "tdqn" else own.q,
     )
     goal = 47 if agent == "tdqn" else 40  # TDQN averages 40 while it still loses most games
