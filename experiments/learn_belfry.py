@@ -37,7 +37,7 @@ def check(agent: str, out: Path, stride: int, most_steps: int) -> bool:
         # The scale sets how sharp TDQN's softmax is. At 0.2 the agent walks into the river.
         q=dataclasses.replace(own.q, reward_scale=0.5) if agent == "tdqn" else own.q,
     )
-    goal = 47 if agent == "tdqn" else 40  # TDQN averages 40 while it still loses most games
+    goal = 47 if agent == "tdqn" else 40  # TDQN can average 40 and still lose most games
     for steps in range(stride, most_steps + 1, stride):
         config = dataclasses.replace(config, steps=steps)
         summary = hexjax.train("belfry", out, config)

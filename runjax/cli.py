@@ -85,8 +85,8 @@ def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]
     if arguments == ["--version"]:
         return print(f"{program} {importlib.metadata.version('hexmem')}")
     group = {name: each for name, each in commands.items() if name.split()[:1] == arguments[:1]}
-    commands = group or commands
-    if arguments[bool(group) :] and arguments[-1] not in ("-h", "--help"):
+    commands, unknown = (group, arguments[1:]) if group else (commands, arguments)
+    if unknown and unknown[-1] not in ("-h", "--help"):
         raise UserError(f"no command {' '.join(arguments[:2])!r}; use one of {', '.join(commands)}")
     print(f"usage: {program} COMMAND [--help]\n\n{about}\n\ncommands:")
     for name, command in commands.items():
@@ -99,10 +99,10 @@ def _parse(program: str, command: Callable[..., None], flags: list[str]) -> Call
     def bind(*args: object, **kwargs: object) -> Callable[[], None]:
         return functools.partial(command, *args, **kwargs)
 
-    complaint, names = io.StringIO(), [tyro.conf.PositionalMetavarFromFieldName]
+    complaint, markers = io.StringIO(), [tyro.conf.PositionalMetavarFromFieldName]
     try:
         with contextlib.redirect_stderr(complaint):
-            return tyro.cli(bind, prog=program, args=flags, config=names)
+            return tyro.cli(bind, prog=program, args=flags, config=markers)
     except SystemExit as stop:
         if not stop.code:  # --help was printed
             return lambda: None

@@ -40,14 +40,14 @@ class Patterns:
     nothing else can stop a regular expression that backtracks."""
 
     def __init__(self, description: Description) -> None:
-        self._description, self._field = description, ""
+        self.description, self._field = description, ""
         signal.signal(signal.SIGVTALRM, self._give_up)
 
     def find(self, field: str, reply: str) -> list[str]:
         self._field = field
         signal.setitimer(signal.ITIMER_VIRTUAL, _MATCH_SECONDS)
         try:
-            return re.findall(getattr(self._description, field), reply)
+            return re.findall(getattr(self.description, field), reply)
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 

@@ -142,9 +142,9 @@ class Emulator:
         return None
 
     def _score(self, reply: str, may_ask: bool) -> int | None:
-        if not (self._description and self._patterns):
+        if not self._patterns:
             return self._frotz.get_score()
-        command = self._description.score_command
+        command = self._patterns.description.score_command
         # Version 3 draws its status line before the reply, and so a turn late.
         found = self._patterns.find("score", _LEADING_STATUS.sub("", reply))
         if not found and may_ask and command:
