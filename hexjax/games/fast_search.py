@@ -69,7 +69,7 @@ class _Context(NamedTuple):
 
 
 class FastSearch:
-    def __init__(self, info: GameInfo, thoroughness: int) -> None:
+    def __init__(self, info: GameInfo, thoroughness: int, cached_states: int) -> None:
         self._info, self._effort = info, _EFFORTS[thoroughness]
         self._templates = [templates_with(info, slots) for slots in range(3)]
         self._routine: list[Candidate] = [
@@ -82,6 +82,8 @@ class FastSearch:
         self._visits: Memo[int] = Memo(2 * _CAPACITY)
         self._successes: Memo[tuple[int, ...]] = Memo(_CAPACITY)
         """By the words that filled them, the templates that have changed the world."""
+        self._coverage: Memo[tuple[tuple[str, ...], int]] = Memo(cached_states)
+        """By the state's key: the words in sight, and how many proven commands were tried there."""
         for index, text in enumerate(info.templates):
             if _COMMON.fullmatch(text):
                 self._remember(index, (_ANY,) * text.count(SLOT))
@@ -92,17 +94,19 @@ class FastSearch:
         self.memos: dict[str, Memo[Any]] = self._specialities.memos | {
             "visits": self._visits,
             "successes": self._successes,
+            "coverage": self._coverage,
         }
 
-    def search(self, here: Situation) -> Plan[tuple[Candidate, ...]]:
+    def search(self, key: Hashable, here: Situation) -> Plan[tuple[Candidate, ...]]:
         # The score stands for progress, after which a room deserves another look.
         room = stable_hash(here.look.partition("\n")[0], self._effort.is_wary and here.score)
         things = [self._context(thing, here, room) for thing in here.things]
+        words = tuple(thing.word for thing in things)
         screenings = [entry for thing in things for entry in self._screen(thing, things)]
         tried: dict[Candidate, Outcome] = {}
         first = itertools.chain(
             self._routine,
-            self._proven(things),
+            self._proven(words),
             self._novel_singles(things, room),
             (candidate for candidate, _ in screenings),
         )
@@ -115,9 +119,27 @@ class FastSearch:
         deeds = self._learn(here, tried)
         # Searches run side by side and only the first tries a novelty, so this round also takes up
         # what the others have proved meanwhile.
-        last = itertools.chain(self._proven(things), self._wholesale(deeds, things))
+        last = itertools.chain(self._proven(words), self._wholesale(deeds, things))
         yield from probe(self._info, here, last, tried)
-        return tuple(self._learn(here, tried, idle_too=True))
+        found = tuple(self._learn(here, tried, idle_too=True))
+        self._coverage[key] = words, sum(candidate in tried for candidate in self._proven(words))
+        return found
+
+    def catch_up(
+        self, key: Hashable, here: Situation, found: tuple[Candidate, ...]
+    ) -> Plan[tuple[Candidate, ...]]:
+        """What `search` found here, with whatever has since been proven for the same words.
+
+        It proves nothing itself, so a second call changes nothing. Exact resuming relies on that.
+        """
+        words, covered = self._coverage.get(key, (tuple(thing.word for thing in here.things), -1))
+        proven = list(self._proven(words))
+        if len(proven) == covered:
+            return found
+        tried: dict[Candidate, Outcome] = {}
+        yield from probe(self._info, here, [*found, *proven], tried)
+        self._coverage[key] = words, len(proven)
+        return one_per_effect(self._info, here, tried)
 
     def _context(self, thing: Thing, here: Situation, room: int) -> _Context:
         info, memory = self._info, here.state.memory
@@ -149,8 +171,7 @@ class FastSearch:
     def _remember(self, template: int, words: tuple[str, ...]) -> None:
         self._successes[words] = tuple(dict.fromkeys((*self._worked(*words), template)))
 
-    def _proven(self, things: list[_Context]) -> Iterator[Candidate]:
-        words = [thing.word for thing in things]
+    def _proven(self, words: tuple[str, ...]) -> Iterator[Candidate]:
         fillings: Iterator[tuple[str, ...]] = itertools.chain(
             [(), (EVERYTHING,)],
             zip(words),

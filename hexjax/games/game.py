@@ -16,7 +16,7 @@ from hexjax.games.pool import Pool
 from hexjax.games.records import NO_SCORE, Ending, Outcome, Plan, Start, State, Try
 from hexjax.games.story import Story, read_story
 from hexjax.games.things import Thing, ThingFinder
-from hexjax.games.valid_actions import Action, Situation
+from hexjax.games.valid_actions import Action, Candidate, Situation
 from runjax import UserError
 
 SearchMode = Literal["fast", "exact", "off"]
@@ -80,7 +80,7 @@ class Game:
         """The `commands` played, probes included, and those lost to the `watchdog`."""
         self._mode = valid_actions
         self._finder = ThingFinder(self.info)
-        self._fast = FastSearch(self.info, thoroughness)
+        self._fast = FastSearch(self.info, thoroughness, _CACHED_STATES)
         self._things: Memo[tuple[tuple, ...]] = Memo(_CACHED_STATES // 5)
         self._actions: Memo[tuple[tuple, ...]] = Memo(_CACHED_STATES)
 
@@ -127,9 +127,10 @@ class Game:
     def valid_actions_all(self, observations: Sequence[Observation]) -> list[list[Action]]:
         keys = self._pool.run([self._cache_key(seen) for seen in observations])
         distinct = dict(zip(keys[::-1], observations[::-1], strict=True))
-        plans = [self._find_actions(key, seen) for key, seen in distinct.items()]
+        lists = self._pool.run([self._search(key, seen) for key, seen in distinct.items()])
+        plans = list(map(self._catch_up, distinct, distinct.values(), lists))
         found = dict(zip(distinct, self._pool.run(plans), strict=True))
-        return [list(found[key]) for key in keys]
+        return [[Action.of(self.info, candidate) for candidate in found[key]] for key in keys]
 
     def save_learning(self) -> dict[str, Any]:
         """As JSON, all that the searches have learnt from play. Later results depend on it."""
@@ -183,17 +184,28 @@ class Game:
         (waited,) = yield Try(seen.state, seen.score, ["wait"])
         return seen.world, waited.world, len(seen.things)
 
-    def _find_actions(self, key: tuple | None, seen: Observation) -> Plan[list[Action]]:
+    def _search(self, key: tuple | None, seen: Observation) -> Plan[tuple[Candidate, ...]]:
         found = () if key is None else self._actions.get(key)
         if found is None:
-            here = Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
-            here = yield from valid_actions.with_unmentioned(self.info, here)
+            here = yield from valid_actions.with_unmentioned(self.info, _situation(seen))
             if self._mode == "exact":
                 found = yield from valid_actions.search_exactly(self.info, here)
             else:
-                found = yield from self._fast.search(here)
+                found = yield from self._fast.search(key, here)
             self._actions[key] = found
-        return [Action.of(self.info, candidate) for candidate in found]
+        return found
+
+    def _catch_up(
+        self, key: tuple | None, seen: Observation, found: tuple[Candidate, ...]
+    ) -> Plan[tuple[Candidate, ...]]:
+        if key and self._mode == "fast":
+            found = yield from self._fast.catch_up(key, _situation(seen), found)
+            self._actions[key] = found
+        return found
+
+
+def _situation(seen: Observation) -> Situation:
+    return Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
 
 
 def _describe(story: Story) -> Description | None:

@@ -86,6 +86,38 @@ def test_searches_side_by_side_share_what_they_prove(belfry):
         assert game.valid_actions_all(states) == belfry.valid_actions_all(states)
 
 
+@pytest.mark.parametrize("has_coverage", [False, True])
+def test_a_known_world_gains_what_is_proven_later(solution, has_coverage):
+    with Game("belfry", thoroughness=0) as game:
+        *_, ready = along(game, solution[:-1])
+        *_, unready = along(game, [c for c in solution[:-1] if c != "take clapper"])
+        commands(game, unready)  # the bell is first met in vain
+        before = commands(game, ready)
+        assert "ring bell" not in before
+        *_, other = along(game, ["east", "take apple", "west", *solution[:-1]])
+        game.restore_learning(game.save_learning() | {"visits": []})  # so the bell is tried anew
+        assert "ring bell" in commands(game, other)
+        if not has_coverage:  # as in older checkpoints
+            game.restore_learning(game.save_learning() | {"coverage": []})
+        assert set(commands(game, ready)) == {*before, "ring bell"}
+        count = game.counts["commands"]
+        assert "ring bell" in commands(game, ready)
+        assert game.counts["commands"] == count + 1
+
+
+def test_a_second_look_at_the_same_states_changes_nothing(story):
+    """A resumed run looks its states up again, and must get what the unbroken one had."""
+    dice = random.Random(0)
+    with Game(story("zork1")) as game:
+        states = [game.start()] * 8
+        for _ in range(25):
+            found, count = game.valid_actions_all(states), game.counts["commands"]
+            assert game.valid_actions_all(states) == found
+            assert game.counts["commands"] <= count + len(states)
+            states = game.step_all(states, [dice.choice(some).command for some in found])
+            states = [game.start() if seen.done else seen for seen in states]
+
+
 def test_a_known_world_costs_one_probe(belfry):
     seen = belfry.start()
     first, later = commands(belfry, seen), belfry.step(seen, "xyzzy")
