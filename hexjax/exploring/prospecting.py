@@ -11,6 +11,7 @@ from hexjax.exploring.lore import Lore
 from hexjax.exploring.walking import Spot, Walker, other_dice
 from hexjax.games import Action, GameInfo, Observation
 from hexjax.games.commands import SLOT, refusal
+from hexjax.games.game import situation_of
 from hexjax.games.memo import as_tuples
 from hexjax.games.records import Outcome, Plan, Try
 from hexjax.games.things import WORD, verdict
@@ -88,8 +89,7 @@ class Prospector:
     def dig(self, spot: Spot, depth: int) -> Plan[list[str]]:
         """Tries what has not been tried at this depth with the things here and the words read."""
         info, seen = self._info, (yield from self._observe(spot))
-        here = Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
-        here = yield from with_unmentioned(info, here)
+        here = yield from with_unmentioned(info, situation_of(seen))
         words = [thing.word for thing in here.things]
         unread = self._uncovered(("read", word, depth) for word in words)
         readings = [f"{verb} {key[1]}" for key in unread for verb in ("examine", "read")]

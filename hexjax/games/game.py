@@ -187,7 +187,7 @@ class Game:
     def _search(self, key: tuple | None, seen: Observation) -> Plan[tuple[Candidate, ...]]:
         found = () if key is None else self._actions.get(key)
         if found is None:
-            here = yield from valid_actions.with_unmentioned(self.info, _situation(seen))
+            here = yield from valid_actions.with_unmentioned(self.info, situation_of(seen))
             if self._mode == "exact":
                 found = yield from valid_actions.search_exactly(self.info, here)
             else:
@@ -199,12 +199,12 @@ class Game:
         self, key: tuple | None, seen: Observation, found: tuple[Candidate, ...]
     ) -> Plan[tuple[Candidate, ...]]:
         if key and self._mode == "fast":
-            found = yield from self._fast.catch_up(key, _situation(seen), found)
+            found = yield from self._fast.catch_up(key, situation_of(seen), found)
             self._actions[key] = found
         return found
 
 
-def _situation(seen: Observation) -> Situation:
+def situation_of(seen: Observation) -> Situation:
     return Situation(seen.state, seen.score, seen.world, seen.look, seen.things)
 
 

@@ -73,7 +73,7 @@ class Replayer:
         return self._game._observe(command, outcome)
 
     def valid_actions(self, seen: Observation) -> Plan[list[Action]]:
-        """As first found in that state. `Game.valid_actions` adds what has been proven since."""
+        """The cached list as it is. Only `Game.valid_actions` adds what has been proven since."""
         key = yield from self._game._cache_key(seen)
         found = yield from self._game._search(key, seen)
         return [Action.of(self._game.info, candidate) for candidate in found]
