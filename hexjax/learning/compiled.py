@@ -91,6 +91,10 @@ class CompiledAgent:
         self.learner, losses = self.layout.to_local(results, WHOLE)
         return {name: float(value) for name, value in jax.device_get(losses).items()}
 
+    def adjust(self, **numbers: float) -> None:
+        """Changes numbers of the learning rule, which compiles nothing."""
+        self._rule = self._rule.replace(**self.layout.to_global(numbers, WHOLE))
+
     def arrays(self) -> dict[str, Any]:
         """What a checkpoint holds, for all environments. Every process must call it."""
         carry = hosts.concatenate(np.asarray(self.carry))

@@ -65,13 +65,18 @@ class A2CConfig:
     """Of the valid-object loss, which is averaged over the dictionary."""
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
+    supervised_steps: int = 100_000
+    """After so many steps, both validity weights fall with the square of the steps played."""
+    least_supervision: float = 0.02
+    """The share of those weights that stays; 1 keeps them whole."""
 
     def __post_init__(self) -> None:
         require_types(self)
         require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
-        require_range(self, 0, 1, "discount")
+        require_range(self, 0, 1, "discount", "least_supervision")
         weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
         require_at_least(self, 0, *weights)
+        require_at_least(self, 1, "supervised_steps")
 
 
 @dataclasses.dataclass(frozen=True)

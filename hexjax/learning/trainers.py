@@ -39,6 +39,13 @@ class A2CTrainer(Trainer):
         return played, outcomes
 
     def learn(self, carry: Any, played: dict[str, np.ndarray]) -> dict[str, float]:
+        a2c = self._config.a2c
+        # Supervision pulls towards all valid commands alike, and at full weight caps the score.
+        fading = (a2c.supervised_steps / max(self.env_steps, a2c.supervised_steps)) ** 2
+        share = max(fading, float(a2c.least_supervision))
+        self.agent.adjust(
+            template_weight=share * a2c.template_weight, object_weight=share * a2c.object_weight
+        )
         return self.agent.update(carry, played)
 
     def _lessons(self, after: Aftermath) -> dict[str, np.ndarray]:
