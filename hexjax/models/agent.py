@@ -12,6 +12,7 @@ from hexjax.models.base import Agent, score_features
 from hexjax.models.decoder import CommandDecoder, graph_mask, word_attention
 from hexjax.models.graph_attention import GraphEncoder, graph_of_nodes, mean_of_nodes, real_nodes
 from hexjax.models.importance import node_importance
+from hexjax.models.prefixes import on_prefix
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Split, Trace
 from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder
 
@@ -58,8 +59,8 @@ class HexAgent(Agent):
         if self.grounded:
             joint -= query  # given the text itself, the policy learns to do without the graph
             importance = node_importance(trace, inputs.subgraphs)
-            affordances = self.afford(nodes)
-            trace, on_templates = trace.replace(affordances=affordances), importance @ affordances
+            trace = trace.replace(affordances=self.afford(nodes))
+            on_templates = self._on_templates(nodes, importance, real_nodes(inputs.subgraphs))
             on_words = word_attention(
                 inputs.subgraphs.nodes.words, importance, self.decoder.num_words
             )
@@ -69,6 +70,15 @@ class HexAgent(Agent):
         # The critic explains nothing, so it may read the text, which speeds learning.
         value = self.critic(jnp.append(state, jnp.tanh(query)) if self.grounded else state)[0]
         return Belief(state, mask, value, on_words, template_attention=on_templates), trace
+
+    def _on_templates(self, nodes: Array, importance: Array, is_real: Array) -> Array:
+        """[A] the `importance` [N] of the `nodes` [N, C], shared out by their affordances."""
+        afford, variables = self.afford.unbind()
+
+        def share(_: Array, rows: tuple[Array, Array], variables: Any) -> Array:
+            return rows[1] @ afford.apply(variables, rows[0])
+
+        return on_prefix(share, is_real, (nodes, importance), variables)
 
 
 def text_encoder(spec: AgentSpec) -> nn.Module:
@@ -92,7 +102,7 @@ def hex_rl(spec: AgentSpec) -> HexAgent:
         text_encoder=text_encoder(spec),
         graph_encoder=graph_encoder(spec),
         subgraph_encoder=graph_encoder(spec),
-        text_attention=TextAttention(standardised=spec.grounded),
+        text_attention=TextAttention(standardised=spec.grounded, skips_padding=True),
         graph_attention=HierarchicalAttention(standardised=spec.grounded),
         decoder=command_decoder(spec),
         hidden_size=spec.hidden_size,

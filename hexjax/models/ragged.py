@@ -55,7 +55,7 @@ def read_lanes(
 
 
 def _read_chunk(reader: Reader, state: Array, embedded: Array, chunk: Lanes) -> tuple[Array, Array]:
-    def step(state: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+    def step(state: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, tuple]:
         projected, rows, restarts = inputs
         state = jnp.where(restarts[:, None], 0, state)
         from_token = jnp.split(projected, 3, axis=-1)
@@ -64,10 +64,12 @@ def _read_chunk(reader: Reader, state: Array, embedded: Array, chunk: Lanes) -> 
         keep = jax.nn.sigmoid(from_token[1] + from_state[1])
         candidate = jnp.tanh(from_token[2] + reset * from_state[2])
         state = jnp.where(rows[:, None] >= 0, keep * state + (1 - keep) * candidate, state)
-        return state, state
+        return state, (state, jax.lax.stop_gradient((reset, keep, candidate)))
 
     projected = embedded @ reader.input_kernel + reader.bias
-    state, states = jax.lax.scan(step, state, (projected, chunk.rows, chunk.restarts))
+    state, (states, gates) = jax.lax.scan(step, state, (projected, chunk.rows, chunk.restarts))
+    # Unless the gates are kept, XLA fuses the step into one loop that a CPU runs unvectorised.
+    state += 0 * sum(gate[-1] for gate in gates)
     return state, states @ reader.output_kernel
 
 
