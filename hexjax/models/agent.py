@@ -48,19 +48,26 @@ class HexAgent(Agent):
         graph_key, subgraph_key, mask_key = [None] * 3 if key is None else jax.random.split(key, 3)
         nodes, graph_edges = self.graph_encoder(inputs.graph, graph_key)
         is_token = jnp.arange(len(tokens)) < inputs.lengths.sum()
-        query, on_tokens = self.text_attention(mean_of_nodes(inputs.graph, nodes), tokens, is_token)
+        whole = mean_of_nodes(inputs.graph, nodes)
+        query, on_tokens = self.text_attention(whole, tokens, is_token)
+        # Training reads no trace, so the padded work that only fills one is compiled away.
+        if key is not None and type(self.text_attention) is TextAttention:
+            query = on_prefix(self.text_attention, _query, is_token, tokens, whole)
 
         nodes, edges = self.subgraph_encoder(inputs.subgraphs, subgraph_key)
+        is_node = real_nodes(inputs.subgraphs)
         joint, on_nodes, on_subgraphs = self.graph_attention(
-            query, nodes, graph_of_nodes(inputs.subgraphs), real_nodes(inputs.subgraphs)
+            query, nodes, graph_of_nodes(inputs.subgraphs), is_node
         )
         trace = Trace(on_tokens, on_nodes, on_subgraphs, edges, graph_edges)
         on_words = on_templates = None
         if self.grounded:
             joint -= query  # given the text itself, the policy learns to do without the graph
             importance = node_importance(trace, inputs.subgraphs)
-            trace = trace.replace(affordances=self.afford(nodes))
-            on_templates = self._on_templates(nodes, importance, real_nodes(inputs.subgraphs))
+            affordances = self.afford(nodes)
+            trace, on_templates = trace.replace(affordances=affordances), importance @ affordances
+            if key is not None and type(self.graph_attention) is HierarchicalAttention:
+                on_templates = on_prefix(self.afford, _afforded, is_node, (nodes, importance))
             on_words = word_attention(
                 inputs.subgraphs.nodes.words, importance, self.decoder.num_words
             )
@@ -71,14 +78,14 @@ class HexAgent(Agent):
         value = self.critic(jnp.append(state, jnp.tanh(query)) if self.grounded else state)[0]
         return Belief(state, mask, value, on_words, template_attention=on_templates), trace
 
-    def _on_templates(self, nodes: Array, importance: Array, is_real: Array) -> Array:
-        """[A] the `importance` [N] of the `nodes` [N, C], shared out by their affordances."""
-        afford, variables = self.afford.unbind()
 
-        def share(_: Array, rows: tuple[Array, Array], variables: Any) -> Array:
-            return rows[1] @ afford.apply(variables, rows[0])
+def _query(attention: TextAttention, is_token: Array, tokens: Array, whole: Array) -> Array:
+    return attention(whole, tokens, is_token)[0]
 
-        return on_prefix(share, is_real, (nodes, importance), variables)
+
+def _afforded(afford: nn.Module, is_node: Array, rows: tuple[Array, Array]) -> Array:
+    nodes, importance = rows
+    return importance @ afford(nodes)
 
 
 def text_encoder(spec: AgentSpec) -> nn.Module:
@@ -102,7 +109,7 @@ def hex_rl(spec: AgentSpec) -> HexAgent:
         text_encoder=text_encoder(spec),
         graph_encoder=graph_encoder(spec),
         subgraph_encoder=graph_encoder(spec),
-        text_attention=TextAttention(standardised=spec.grounded, skips_padding=True),
+        text_attention=TextAttention(standardised=spec.grounded),
         graph_attention=HierarchicalAttention(standardised=spec.grounded),
         decoder=command_decoder(spec),
         hidden_size=spec.hidden_size,

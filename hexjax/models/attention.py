@@ -1,7 +1,5 @@
 """HEX-RL's two attention stages (equations 1-6), for one example. Each channel attends alone."""
 
-from typing import Any
-
 import chex
 import flax.linen as nn
 import jax
@@ -10,7 +8,6 @@ import jraph
 from jax import Array
 
 from hexjax.models.graph_attention import masked_segment_softmax
-from hexjax.models.prefixes import on_prefix
 from hexjax.models.structures import NUM_SUBGRAPHS
 
 
@@ -44,24 +41,14 @@ class TextAttention(nn.Module):
     """Equations 1-3, the paper's "LSTM attention": q = g + sum_i alpha_i * o_i over tokens."""
 
     standardised: bool = False
-    skips_padding: bool = False
-    """It gives the same result sooner on a CPU, but has no forward-mode derivative."""
 
     @nn.compact
     def __call__(self, graph: Array, tokens: Array, is_real: Array) -> tuple[Array, Array]:
         """From g [C], o [K, C] and a mask [K] to q [C] and alpha [K, C]."""
-        scores = AdditiveScores(self.standardised, name="scores")
-        attention = masked_softmax(scores(graph, tokens), is_real)
-        if not self.skips_padding:
-            return graph + (attention * tokens).sum(axis=0), attention
-        unbound, variables = scores.unbind()
-
-        def read(is_real: Array, tokens: Array, graph: Array, variables: Any) -> Array:
-            logits: Any = unbound.apply(variables, graph, tokens)
-            return (masked_softmax(logits, is_real) * tokens).sum(axis=0)
-
-        # Training reads no trace, so there the padded `attention` is never computed.
-        return graph + on_prefix(read, is_real, tokens, graph, variables), attention
+        attention = masked_softmax(
+            AdditiveScores(self.standardised, name="scores")(graph, tokens), is_real
+        )
+        return graph + (attention * tokens).sum(axis=0), attention
 
 
 class HierarchicalAttention(nn.Module):

@@ -8,30 +8,39 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 from jax.custom_batching import sequential_vmap
 
 _HALVINGS = 3
-_FEWEST_ROWS = 64  # below this, compiling several widths costs more than it saves
+_LEAST_WORK = 500_000  # rows times weights; below it, compiling several widths does not pay
 
 
-def on_prefix(function: Callable[..., Array], is_real: Array, rows: Any, *others: Any) -> Array:
-    """`function(is_real, rows, *others)`, with most of the padding at the end cut off.
+def on_prefix(
+    module: nn.Module, function: Callable[..., Array], is_real: Array, rows: Any, *others: Array
+) -> Array:
+    """`function(module, is_real, rows, *others)`, with most of the padding at the end cut off.
+
+    It has no forward-mode derivative.
 
     Args:
+        module: bound, and already called once.
         function: it closes over no array, and its result depends on no row that is not real.
         is_real: [N].
         rows: floating-point arrays [N, ...].
         others: floating-point arrays, which stay whole.
     """
-    if len(is_real) < _FEWEST_ROWS or jax.default_backend() != "cpu":
-        return function(is_real, rows, *others)
-    widths = [len(is_real) >> times for times in range(_HALVINGS, -1, -1)]
+    unbound, variables = module.unbind()
+    if len(is_real) * optax.tree.size(variables) < _LEAST_WORK or jax.default_backend() != "cpu":
+        return function(module, is_real, rows, *others)
+    widths = [max(len(is_real) >> times, 1) for times in range(_HALVINGS, -1, -1)]
 
-    def forward_at(width: int, is_real: Array, rows: Any, *others: Any) -> Array:
-        return function(*jax.tree.map(lambda array: array[:width], (is_real, rows)), *others)
+    def forward_at(width: int, is_real: Array, variables: Any, rows: Any, others: tuple) -> Any:
+        cut = jax.tree.map(lambda array: array[:width], (is_real, rows))
+        return unbound.apply(variables, *cut, *others, method=function)
 
     def backward_at(width: int, is_real: Array, arguments: tuple, cotangent: Array) -> tuple:
         return jax.vjp(functools.partial(forward_at, width, is_real), *arguments)[1](cotangent)
@@ -51,4 +60,4 @@ def on_prefix(function: Callable[..., Array], is_real: Array, rows: Any, *others
         lambda *arguments: (forward(*arguments), arguments),
         lambda saved, cotangent: (None, *backward(saved[0], saved[1:], cotangent)),
     )
-    return run(is_real, rows, *others)
+    return run(is_real, variables, rows, others)

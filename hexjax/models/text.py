@@ -173,13 +173,9 @@ def read_distinct(
     offsets, lengths = rows - starts[texts], lengths.ravel()
     original = _first_equal_text(tokens, offsets, kinds)
 
-    # The originals are laid end to end, and cut into lanes of about equal length between texts.
     num_lanes = math.ceil(2 * math.sqrt(len(tokens)))
     own_lengths = jnp.where(original == jnp.arange(len(original)), lengths, 0)
-    places = jnp.cumsum(own_lengths) - own_lengths
-    lane = places // (own_lengths.sum() // num_lanes + 1)
-    places -= jax.ops.segment_min(places, lane, num_lanes)[lane]
-    depth = tokens.size // num_lanes + 1 + width
+    lane, places, depth = _deal(own_lengths, num_lanes, width)
     is_read = is_real & (own_lengths[texts] > 0)
     cells = jnp.where(is_read, places[texts] + offsets, depth), lane[texts]
     lane_rows = jnp.full((depth, num_lanes), -1).at[cells].set(rows, mode="drop")
@@ -191,6 +187,32 @@ def read_distinct(
     vectors = outputs[jnp.where(is_real, sources[texts] + offsets, 0)]
     lasts = jnp.where(lengths[:, None] > 0, outputs[sources + lengths - 1], 0)
     return vectors.reshape(*shape, -1), lasts.reshape(*shape[:-1], NUM_TEXTS, -1)
+
+
+def _deal(lengths: Array, num_lanes: int, width: int) -> tuple[Array, Array, int]:
+    """Fills lanes about evenly, by dealing the longest texts left to the shortest lanes.
+
+    Args:
+        lengths: [B * 4], of which each four sum to at most `width`.
+
+    Returns:
+        [B * 4] each text's lane, [B * 4] its place there, and a length that no lane exceeds.
+    """
+    hand = math.ceil(num_lanes / 8)  # several at once, since each round waits for the last
+    padded = jnp.pad(lengths, (0, -len(lengths) % hand))
+    rounds = jnp.argsort(-padded).reshape(-1, hand)
+
+    def deal(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        loads, lanes, places = carry
+        texts, shortest = rounds[index], jnp.argsort(loads)[:hand]
+        lanes, places = lanes.at[texts].set(shortest), places.at[texts].set(loads[shortest])
+        return loads.at[shortest].add(padded[texts]), lanes, places
+
+    blank, count = jnp.zeros(len(padded), int), (padded[rounds[:, 0]] > 0).sum()
+    _, lanes, places = jax.lax.fori_loop(0, count, deal, (blank[:num_lanes], blank, blank))
+    # A lane that gets a text is no longer than the mean of itself and those that get none.
+    depth = len(lengths) // NUM_TEXTS * width // (num_lanes - hand + 1) + width
+    return lanes[: len(lengths)], places[: len(lengths)], depth
 
 
 def _text_starts(lengths: Array, width: int) -> Array:
