@@ -60,4 +60,5 @@ def on_prefix(
         lambda *arguments: (forward(*arguments), arguments),
         lambda saved, cotangent: (None, *backward(saved[0], saved[1:], cotangent)),
     )
-    return run(is_real, variables, rows, others)
+    # It refuses a NumPy array that is being mapped over, and `asarray` would leave that as it is.
+    return run(*jax.tree.map(jnp.copy, (is_real, variables, rows, others)))

@@ -205,6 +205,19 @@ def test_the_loop_compiles_once_and_bootstraps_from_the_state_that_timed_out(bel
     assert (agent._act._cache_size(), agent._update._cache_size()) == (1, 1)
 
 
+def test_the_supervision_fades_to_its_floor_and_resumes_there(tmp_path):
+    a2c = hexjax.A2CConfig(object_weight=7, supervised_steps=32, least_supervision=0.2)
+    for steps in (64, 112):
+        config = dataclasses.replace(CONFIG, steps=steps, a2c=a2c)
+        hexjax.train("belfry", tmp_path, config, progress=False)
+    shares = []
+    for line in lines(tmp_path / "metrics.jsonl"):
+        rest = line["policy_loss"] + 0.5 * line["value_loss"] - 0.03 * line["entropy"]
+        whole = 15 * line["template_loss"] + 7 * line["object_loss"]
+        shares.append((line["loss"] - rest) / whole)
+    assert shares == pytest.approx([1, 1, 1, 4 / 9, 1 / 4, 0.2, 0.2], abs=1e-3)
+
+
 def test_bench_takes_a_variant():
     specs = []
     config = dataclasses.replace(CONFIG, steps=64)
