@@ -72,11 +72,15 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
 def _merged(
     whole: hexjax.SweepConfig, parts: list[hexjax.SweepConfig], folder: Path
 ) -> tuple[RunResult, ...]:
-    """Every cell of both tables: as it stands here, or else as recorded, or else not run."""
+    """Every cell of both tables: as it stands here, or else as recorded, or else not run.
+
+    At a budget other than the protocol's, there are only the cells that have been asked for.
+    """
+    tables = [dataclasses.replace(whole, agents=own, rewards=(kind,)) for kind, own in _ALL.items()]
     runs = [
         RunResult(planned.game, planned.config, "waiting", game_max=0)
-        for reward, agents in _ALL.items()
-        for planned in plan(dataclasses.replace(whole, agents=agents, rewards=(reward,)))
+        for wanted in (parts if whole.steps else tables)
+        for planned in plan(wanted)
     ]
     runs += hexjax.Results.read(whole.known).runs if whole.known else ()
     for part in parts:
