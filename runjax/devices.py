@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import platform
 from pathlib import Path
@@ -19,6 +20,7 @@ def prepare_process() -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexmem" / "jax"
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
+    gc.set_threshold(50_000)  # or walking the searches' caches takes a tenth of a long run
     if platform.libc_ver()[0] == "glibc":
         # XLA frees its scratch memory after each call. Keeping it spares the page faults.
         trim_threshold, mmap_max, arena_max = -1, -4, -8
