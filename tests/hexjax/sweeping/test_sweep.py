@@ -113,9 +113,12 @@ def test_results_are_read_back_or_refused(tmp_path):
             Results.read(path)
 
 
-def test_the_docs_table_is_that_of_the_result_file():
-    results = Results.read(ROOT / "experiments/results/text_games_small.json")
-    assert tables.markdown(results) in (ROOT / "docs/results.md").read_text()
+def test_the_docs_tables_are_those_of_the_result_files():
+    page = (ROOT / "docs/results.md").read_text()
+    files = sorted((ROOT / "experiments/results").glob("text_games_*.json"))
+    assert len(files) == page.count("<!-- text_games_") > 0
+    for file in files:
+        assert f"<!-- {file.stem} -->\n\n{tables.markdown(Results.read(file))}\n" in page
 
 
 def test_a_sweep_with_a_failure_goes_on_and_is_not_repeated(tmp_path, capsys):
