@@ -87,6 +87,7 @@ class A2C(Algorithm):
     entropy_weight: float = A2CConfig.entropy_weight
     supervised_steps: float = A2CConfig.supervised_steps
     least_supervision: float = A2CConfig.least_supervision
+    fade_power: float = A2CConfig.fade_power
 
     def update(
         self, learner: LearnerState, batch: Batch, axis_name: str | None = None
@@ -97,7 +98,7 @@ class A2C(Algorithm):
         """A copy whose coverage, template and object weights have decayed with the steps played."""
         devices = jax.lax.axis_size(axis_name) if axis_name else 1
         steps = learner.updates * float(batch.rewards.size * devices)
-        share = (self.supervised_steps / jnp.maximum(steps, self.supervised_steps)) ** 2
-        share = jnp.maximum(share, self.least_supervision)
+        ratio = self.supervised_steps / jnp.maximum(steps, self.supervised_steps)
+        share = jnp.maximum(ratio**self.fade_power, self.least_supervision)
         names = "coverage_weight", "template_weight", "object_weight"
         return self.replace(**{name: share * getattr(self, name) for name in names})

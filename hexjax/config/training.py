@@ -80,8 +80,7 @@ class A2CConfig(Settings):
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
     supervised_steps: int = 100_000
-    """After so many steps, the template, object and coverage weights fall with the square of the
-    steps played."""
+    """After so many steps, the template, object and coverage weights begin to fade."""
     least_supervision: float = 0.02
     """The share of those weights that stays; 1 keeps them whole."""
     validity_weight: float = 0.5
@@ -89,13 +88,15 @@ class A2CConfig(Settings):
     coverage_weight: float = 0.5
     """Of the loss that keeps every valid command likely enough to be tried. At each step it is
     divided by 1 plus the points that the critic expects."""
+    fade_power: float = 6.0
+    """The fading weights are multiplied by (`supervised_steps` / steps played) to this power."""
 
     def __post_init__(self) -> None:
         require_types(self)
         require_positive(self, "learning_rate", "max_gradient_norm", "reward_scale")
         require_range(self, 0, 1, "discount", "least_supervision")
         weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
-        require_at_least(self, 0, *weights, "validity_weight", "coverage_weight")
+        require_at_least(self, 0, *weights, "validity_weight", "coverage_weight", "fade_power")
         require_at_least(self, 1, "supervised_steps")
 
 

@@ -15,7 +15,7 @@ from runjax import UserError
 from runjax.settings import flattened, from_json, require_at_least, require_types
 
 SEEDS = {"paper": 5, "small": 3}
-_SMALL_STEPS = 100_000
+_SMALL_STEPS = 200_000
 _OWN_AXES = ("agent", "reward", "seed", "steps")
 _IMMATERIAL = ("workers", "checkpoint_seconds")
 # Steps per CPU-second on zork1 under the small protocol, and how much each setting slows that.
@@ -33,6 +33,7 @@ _PAPER: dict[str, Any] = {
     "a2c.object_weight": 15.0,
     "a2c.validity_weight": 0.0,
     "a2c.coverage_weight": 0.0,
+    "a2c.fade_power": 2.0,
 }
 _OF_PROTOCOL: dict[str, tuple[str, ...]] = {"small": ("graph", "valid_actions", "emulator_seed")}
 _OF_PROTOCOL["paper"] = (*_OF_PROTOCOL["small"], "model.text_encoder", *_PAPER)
@@ -49,7 +50,7 @@ class SweepConfig:
     """game, game+im or MODULE:FUNCTION. By default, each agent's own."""
     protocol: Literal["small", "paper"] = "small"
     """paper: each agent's own extractor, network and budget, exact valid actions, five seeds.
-    small: rules, the default text encoder, fast valid actions, 100,000 steps, three seeds."""
+    small: rules, the default text encoder, fast valid actions, 200,000 steps, three seeds."""
     seeds: int | None = None
     """How many, in place of the protocol's."""
     steps: int | None = None

@@ -16,7 +16,7 @@ from runjax.files import expanded
 # How a run was trained if it does not record a setting.
 _UNRECORDED = TrainConfig(
     model=ModelConfig(grounded=False, distant_facts=False, roles=0),
-    a2c=A2CConfig(least_supervision=1, validity_weight=0, coverage_weight=0),
+    a2c=A2CConfig(least_supervision=1, validity_weight=0, coverage_weight=0, fade_power=2),
     explorer=ExplorerConfig(instructions_per_step=10**12),
 )
 KIND = runs.Kind("hexjax train", dataclasses.asdict(_UNRECORDED))
@@ -28,6 +28,7 @@ _NEW_DEFAULTS = {
         "validity_weight",
         "coverage_weight",
         "least_supervision",
+        "fade_power",
     ),
     "explorer": ("instructions_per_step",),
 }

@@ -141,7 +141,7 @@ def test_figures_by_hand():
     assert "| library | 2 of 3 | 6.0 [-32.1, 44.1] | 13.8 |" in table
     assert "| ztuu | 0 of 1 | not run | 5.1 |" in table
     assert "% completion, 2 of 3 games" in table
-    assert "1. 100,000 steps, not 1,600,000" in table
+    assert "1. 200,000 steps, not 1,600,000" in table
     assert "fewer seeds than five" in table
 
 

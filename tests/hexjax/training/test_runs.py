@@ -347,7 +347,11 @@ def test_the_loop_compiles_once_and_bootstraps_from_the_state_that_was_cut(belfr
 
 def test_the_supervision_fades_to_its_floor_and_resumes_there(tmp_path):
     a2c = hexjax.A2CConfig(
-        template_weight=15, object_weight=7, supervised_steps=32, least_supervision=0.2
+        template_weight=15,
+        object_weight=7,
+        supervised_steps=32,
+        least_supervision=0.1,
+        fade_power=3,
     )
     for steps in (64, 112):
         config = dataclasses.replace(CONFIG, steps=steps, a2c=a2c)
@@ -359,7 +363,7 @@ def test_the_supervision_fades_to_its_floor_and_resumes_there(tmp_path):
         whole = 15 * line["template_loss"] + 7 * line["object_loss"]
         whole += a2c.coverage_weight * line["coverage_loss"]
         shares.append((line["loss"] - rest) / whole)
-    assert shares == pytest.approx([1, 1, 1, 4 / 9, 1 / 4, 0.2, 0.2], abs=1e-3)
+    assert shares == pytest.approx([1, 1, 1, 8 / 27, 1 / 8, 0.1, 0.1], abs=1e-3)
 
 
 def test_bench_takes_a_variant():
