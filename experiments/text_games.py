@@ -49,7 +49,7 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
         agents: tuple[str, ...] = PAPER_AGENTS,
         rewards: tuple[Literal["game", "game+im"], ...] = ("game+im", "game"),
         seeds: int | None = None,
-        first_seed: int = 0,
+        first_seed: int = 1,  # the defaults were chosen on seed 0
         steps: int | None = None,
         out: Path = Path("runs"),
         dry_run: bool = False,
