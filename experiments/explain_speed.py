@@ -1,6 +1,6 @@
 """How long `hexjax explain` takes, from a cold start, as the number of episodes grows.
 
-python experiments/explain_speed.py runs/text_games_small/zork1_hex-rl_game+im_0
+python experiments/explain_speed.py runs/text_games_small/zork1_hex-rl_game+im_1
 """
 
 from pathlib import Path

@@ -36,8 +36,8 @@ def table(results: hexjax.Results) -> str:
     rows = [[game, *(cell(results.scores(game, c)[0]) for c in columns)] for game in results.games]
     completions = list(map(results.completion, columns))
     for at, title in enumerate(("% completion", "The same, by the best episode")):
-        whole = (cell(each[at]) if games == len(PAPER_GAMES) else "" for each, games in completions)
-        rows.append([title, *whole])
+        whole = [cell(each[at]) if games == len(PAPER_GAMES) else "" for each, games in completions]
+        rows += [[title, *whole]] if any(whole) else []
     seeds = (max(len(results.finished(game, c)) for game in results.games) for c in columns)
     return markdown_table(["Game", *map(", ".join, columns)], [*rows, ["Seeds", *map(str, seeds)]])
 

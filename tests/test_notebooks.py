@@ -39,7 +39,7 @@ def test_text_stays_text():
 
 
 def test_a_sweeps_results_as_a_frame():
-    path = ROOT / "experiments/results/text_games_0.1.0.json"
+    path = ROOT / "experiments/results/text_games_small.json"
     results, saved = hexjax.Results.read(path), json.loads(path.read_text())["runs"]
     frame = pd.DataFrame(results.records())
     assert frame.mean_score.sum() == pytest.approx(sum(run["mean_score"] or 0 for run in saved))
