@@ -34,7 +34,7 @@ def table(figures: dict[str, dict[str, dict]]) -> str:
 
 def main(
     games: tuple[str, ...] = ("zork1", "library", "detective"),
-    steps: int = 30_000,
+    steps: int = 20_000,
     seed: int = 1,
     out: Path = Path("runs/paper_parts"),
 ) -> None:
