@@ -156,8 +156,7 @@ class _Job:
             raise UserError("data, games and exclude must be lists")
         self._out, self._kind = out, tuning_kind(task)
         self.config = runs.resumed(config, out, self._kind)
-        is_resumed = (expanded(out) / "config.json").is_file()
-        self.saved = saved = runs.reading(out, self._kind).config if is_resumed else {}
+        self.saved = saved = run.config if (run := runs.existing(out, self._kind)) else {}
         self._exclude = sorted(saved.get("exclude", PAPER_GAMES) if exclude is None else exclude)
         self._left_out: set[str] = set()
         self._data = [expanded(path).resolve() for path in data or saved.get("data_paths", ())]

@@ -9,7 +9,6 @@ from memjax.dnc.config import DNCConfig
 from memjax.rl.config import TMazeConfig
 from memjax.supervised.config import BABI, FitConfig
 from runjax import runs
-from runjax.files import expanded
 from runjax.runs import Kind
 from runjax.settings import inherited
 
@@ -31,9 +30,9 @@ def resumed(config: Any, out: str | Path, kind: Kind) -> Any:
     A preset or `dataclasses.replace` gives every field, and so today's defaults where version 1
     had others. A run of that version keeps its own.
     """
-    if not (expanded(out) / "config.json").is_file():
+    if not (run := runs.existing(out, kind)):
         return config
-    saved = runs.reading(out, kind).settings(type(config))
+    saved = run.settings(type(config))
     config = inherited(config, saved)
     if saved.dnc.restart_reads:
         return config

@@ -142,11 +142,15 @@ def reading(path: str | Path, kind: Kind | str) -> Run:
     return Run(path, config)
 
 
+def existing(path: str | Path, kind: Kind | str) -> Run | None:
+    """As `reading`, but None if no run has begun at `path`."""
+    return reading(path, kind) if (expanded(path) / "config.json").is_file() else None
+
+
 def resumed(config: Config, path: str | Path, kind: Kind | str) -> Config:
     """`config`, with the settings that the user did not give taken from any run at `path`."""
-    if not (expanded(path) / "config.json").is_file():
-        return config
-    return inherited(config, reading(path, kind).settings(type(config)))
+    run = existing(path, kind)
+    return inherited(config, run.settings(type(config))) if run else config
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ from hexjax.envs.environments import Episode
 from hexjax.games import Game
 from hexjax.games.commands import refusal
 from runjax import checkpoints, runs
-from runjax.files import expanded
 
 # How a run was trained if it does not record a setting.
 _UNRECORDED = TrainConfig(
@@ -41,7 +40,7 @@ def tuning_kind(task: str) -> runs.Kind:
 
 def belfry_demo(out: str | Path) -> tuple[str, TrainConfig, int] | None:
     """The game, settings and goal in points of a folder that the demo of version 1 began."""
-    run = runs.reading(out, KIND) if (expanded(out) / "config.json").exists() else None
+    run = runs.existing(out, KIND)
     is_belfry = run and Path(str(run.config.get("game"))).stem == "belfry"
     return ("belfry", run.settings(TrainConfig), 47) if run and is_belfry else None
 

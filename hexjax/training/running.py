@@ -88,7 +88,7 @@ def new_trainer(
 def run_training(
     name: str | Path, out: str | Path, config: TrainConfig, parts: Parts, shown: bool
 ) -> Summary:
-    recorded = runs.reading(out, KIND).config if (expanded(out) / "config.json").is_file() else {}
+    recorded = earlier.config if (earlier := runs.existing(out, KIND)) else {}
     if recorded.get(WEIGHTS_ONLY):
         raise UserError(f"{out} holds exported weights, which cannot be trained on; use their run")
     given: dict[str, Any] = {"extractor": parts.extractor, "algorithm_variant": parts.algorithm}
