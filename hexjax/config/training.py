@@ -35,7 +35,8 @@ class ModelConfig(Settings):
     graph_dropout: float | None = None
     """By default the paper's 0.2, but none with `distant_facts`, where one fact may decide."""
     mask_dropout: float = 0.1
-    """The share of the dictionary that is added at random to the graph mask in training."""
+    """The share of the dictionary that is added at random to the graph mask in training.
+    Evaluation averages over those masks."""
     max_tokens: int = 384
     """For a step's four texts together. The longest lose their beginnings."""
     max_triples: int = 128

@@ -84,10 +84,10 @@ def explain_instead(
         if _is_same(game, encoder, seen, probe.command, instead):
             said_as = played
         chances = [_probability(probe, text) if text else None for text in (played, said_as)]
-        verdict = _verdict(played, said_as, *chances)
+        verdict = _verdict(probe, played, said_as, *chances)
         triples: list[dict[str, Any]] = []
         words: list[dict[str, Any]] = []
-        if played and said_as and all(chances) and verdict != "played":
+        if played and said_as and all(chances) and verdict in ("outranked", "not drawn"):
             triples, words = _shifts(probe, encoder, played, said_as, source.config.top_k)
         outcomes = game.step_all([seen, seen], [probe.command, instead])
         playing = EvaluateConfig(max_commands=HORIZON, seed=source.config.seed)
@@ -168,7 +168,7 @@ def _said_as(game: Game, encoder: Encoder, probe: Probe, command: str) -> str | 
     """The first wording that the mask lets through, or else the first."""
     first = None
     for wording in _wordings(game, encoder, probe.episode.observation, command):
-        if _probability(probe, wording):
+        if not probe.is_masked(wording):
             return wording
         first = first or wording
     return first
@@ -197,15 +197,15 @@ def _probability(probe: Probe, command: str) -> float:
 
 
 def _verdict(
-    played: str | None, said_as: str | None, chance: float | None, other: float | None
+    probe: Probe, played: str | None, said_as: str | None, chance: float | None, other: float | None
 ) -> Verdict:
     if said_as is None:
         return "inexpressible"
-    if not other:  # a word outside the mask has a logit of -1e9
-        return "masked"
-    if said_as == played:
+    if other and said_as == played:
         return "played"
-    return "outranked" if other < (chance or 0) else "not drawn"
+    if other and other >= (chance or 0):
+        return "not drawn"
+    return "masked" if probe.is_masked(said_as) else "outranked"
 
 
 def _shifts(
@@ -250,6 +250,8 @@ def _tell(contrast: Contrast, is_among_valid: bool) -> str:
     odds = (
         f"{contrast.instead_probability:.2g} against {contrast.probability or 0:.2g} for {played}"
     )
+    if contrast.instead_probability:
+        mask += f", and such a word is seldom let in. Its probability was {odds}"
     lines = [
         {
             "played": f"{other} is what I played.",

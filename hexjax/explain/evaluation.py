@@ -108,7 +108,7 @@ class _Outputs(NamedTuple):
 def evaluate(
     run: str | Path | TrainedAgent, config: EvaluateConfig | None = None, *, progress: bool = False
 ) -> Evaluation:
-    """Plays episodes with dropout off, and writes the run's `trajectories.jsonl` and report.
+    """Plays episodes with no dropout drawn, and writes the run's `trajectories.jsonl` and report.
 
     The files of the evaluation before it move to a numbered folder in `evaluations`.
     """

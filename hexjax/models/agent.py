@@ -14,7 +14,7 @@ from hexjax.models.attention import (
     side_by_side,
 )
 from hexjax.models.base import Agent, score_features
-from hexjax.models.decoder import CommandDecoder, graph_mask, word_attention
+from hexjax.models.decoder import CommandDecoder, graph_mask, undrawn_dropout, word_attention
 from hexjax.models.graph_attention import GraphEncoder, graph_of_nodes, mean_of_nodes, real_nodes
 from hexjax.models.importance import node_importance
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Split, Trace
@@ -85,7 +85,8 @@ class HexAgent(Agent):
         mask = graph_mask(whole.nodes.words, self.decoder.num_words, self.mask_dropout, mask_key)
         # The critic explains nothing, so it may read the text, which speeds learning.
         value = self.critic(jnp.append(state, jnp.tanh(query)) if self.grounded else state)[0]
-        return Belief(state, mask, value, on_words, template_attention=on_templates), trace
+        belief = Belief(state, mask, value, on_words, template_attention=on_templates)
+        return belief.replace(mask_dropout=undrawn_dropout(self.mask_dropout, key)), trace
 
     def _templates(self, afforded: Array) -> Array:
         """[..., A] from distributions over the roles, if there are any."""

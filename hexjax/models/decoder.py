@@ -6,6 +6,7 @@ A slot that the template lacks holds word 0 and has no effect on any probability
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
@@ -13,6 +14,8 @@ from hexjax.models.structures import Belief
 
 MASKED = -1e9  # finite, so that 0 * log 0 is 0
 _BEGINNINGS = 128
+_MASKS = 100
+_MOST_LOG_ODDS = 30.0  # so that the gradient of their inverse fits a float32
 UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
 UNAFFORDED = 1e-6  # the same for a template, so that an empty graph favours none
 
@@ -45,6 +48,24 @@ def graph_mask(words: Array, num_words: int, dropout: float, key: Array | None) 
     mask = jnp.zeros(num_words, bool).at[words].set(True, mode="drop", wrap_negative_indices=False)
     mask |= ~mask.any()
     return mask if key is None else mask | jax.random.bernoulli(key, dropout, mask.shape)
+
+
+def undrawn_dropout(dropout: float, key: Array | None) -> Array | None:
+    """[] for `Belief.mask_dropout`: the `dropout` that `graph_mask` left out for want of a key."""
+    return jnp.float32(dropout) if dropout and key is None else None
+
+
+def averaged_over_masks(logits: Array, mask: Array, dropout: Array) -> Array:
+    """Log-probabilities [..., V], if each word outside `mask` [V] is let in with chance `dropout`.
+
+    It is the mean over fixed masks, which let each word in equally often. Merely scaling those
+    words' odds by `dropout` would have a favourite among them said at every step.
+    """
+    turns = np.random.default_rng(0).permuted(np.indices((_MASKS, len(mask)))[0], axis=0)
+    masks = (mask | (turns < jnp.maximum(jnp.round(dropout * _MASKS), 1))).astype(logits.dtype)
+    inside = jax.nn.logsumexp(jnp.where(mask, logits, MASKED), axis=-1, keepdims=True)
+    log_odds = jnp.minimum(logits - inside, _MOST_LOG_ODDS)
+    return log_odds + jnp.log(1 / (jnp.exp(log_odds) @ masks.T) @ masks / _MASKS)
 
 
 def word_attention(words: Array, importance: Array, num_words: int) -> Array:
@@ -131,4 +152,6 @@ class CommandDecoder(nn.Module):
         logits = self.word_head(hidden)
         if belief.word_attention is not None:  # it points: twice the attention, twice the odds
             logits += jnp.log(belief.word_attention + UNATTENDED)
+        if belief.mask_dropout is not None:
+            return hidden, averaged_over_masks(logits, belief.word_mask, belief.mask_dropout)
         return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, MASKED))

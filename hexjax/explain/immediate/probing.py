@@ -19,6 +19,7 @@ from hexjax.games import Game
 from hexjax.knowledge import Triple
 from hexjax.knowledge.graph import titled
 from hexjax.models import Agent, Belief, Inputs, Trace
+from hexjax.models.decoder import MASKED
 from hexjax.models.importance import edge_weights, filled_slots
 from hexjax.training.loading import TrainedAgent
 from runjax import UserError
@@ -38,6 +39,7 @@ class Prober:
         )
         self.gradient = jax.jit(at_precision(functools.partial(_gradient, agent)))
         self.likeliest = jax.jit(at_precision(functools.partial(_likeliest, agent)))
+        self.is_masked = jax.jit(at_precision(functools.partial(_is_masked, agent)))
         self._packer = packer = Packer(trained.encoder.blank())
         self._next_carry = jax.jit(
             at_precision(
@@ -121,6 +123,10 @@ class Probe:
             chances.append(self._prober.without(*self._arguments(), masks, readings))
         return np.exp(np.concatenate(chances)[: len(kept)].astype(float))
 
+    def is_masked(self, command: str) -> bool:
+        """Whether it needs a word outside the graph mask, or is not among the actions offered."""
+        return bool(self._prober.is_masked(*self._arguments(), self._readings(command)))
+
     def attention(self, params: Any = None) -> np.ndarray:
         """[F] each triple's share of the attention, or zeros, under other `params` if given."""
         weights = self._prober.attention(*self._arguments(params), self._readings(self.command)[0])
@@ -165,7 +171,15 @@ def _forward(agent: Agent, params: Any, carry: Any, inputs: Inputs) -> tuple[Bel
 def _log_probability(
     agent: Agent, params: Any, carry: Any, inputs: Inputs, readings: Array
 ) -> Array:
-    belief, _ = _forward(agent, params, carry, inputs)
+    return _score(agent, params, _forward(agent, params, carry, inputs)[0], readings)
+
+
+def _is_masked(agent: Agent, params: Any, carry: Any, inputs: Inputs, readings: Array) -> Array:
+    belief = _forward(agent, params, carry, inputs)[0].replace(mask_dropout=None)
+    return _score(agent, params, belief, readings) < MASKED / 10
+
+
+def _score(agent: Agent, params: Any, belief: Belief, readings: Array) -> Array:
     beliefs = jax.tree.map(lambda array: array[None], belief)
     scores: Any = agent.apply(params, beliefs, readings[None], method="score")
     return jax.nn.logsumexp(scores)

@@ -15,7 +15,7 @@ from hexjax.envs.packing import Packer
 from hexjax.explain import attended_substrings, node_importance, reasons, triple_weights
 from hexjax.knowledge import KnowledgeGraph
 from hexjax.language import Subwords
-from hexjax.models import hex_rl
+from hexjax.models import hex_rl, qbert
 from hexjax.models.importance import filled_slots
 
 from .by_hand import random_params
@@ -121,6 +121,27 @@ def test_the_mask_has_every_word_of_every_node(turns, inputs, run):
     words = {turns[0].info.dictionary[i] for i in np.flatnonzero(run(inputs)[0].word_mask)}
     assert {"storm", "lamp", "oak", "door", "notice"} <= words
     assert not {"apple", "bell"} & words
+
+
+@pytest.mark.parametrize("factory", [hex_rl, qbert])
+def test_a_word_outside_the_graph_is_said_as_often_as_in_training(turns, inputs, factory):
+    spec, bell = turns[0].spec, turns[0].info.dictionary.index("bell")
+    agent = factory(dataclasses.replace(spec, graph_dropout=0.0))
+    batch = agent.initial_carry(1), jax.tree.map(lambda array: array[None, None], inputs)
+    params = random_params(agent, *batch)
+    head = params["params"]["decoder"]["word_head"]
+    head["kernel"][:], head["bias"][:], head["bias"][bell] = 0, -20, 50
+    head["bias"][turns[0].info.dictionary.index("lamp")] = 0
+
+    @jax.jit
+    def chance(keys):
+        beliefs = jax.tree.map(lambda array: array[0], agent.apply(params, *batch, keys)[1])
+        along = agent.apply(params, beliefs, np.zeros((1, 3), int), method="distributions")
+        return jax.numpy.exp(along.words[0, 0, bell])
+
+    in_training = jax.vmap(chance)(jax.random.split(jax.random.key(0), (1000, 1, 1))).mean()
+    assert chance(None) == pytest.approx(in_training.item(), abs=0.025)
+    assert chance(None) == pytest.approx(spec.mask_dropout, rel=1e-4)
 
 
 def test_graphs_are_padded_as_jraph_pads(inputs, turn):

@@ -20,7 +20,7 @@ from hexjax.models import (
     TextAttention,
 )
 from hexjax.models.base import score_features
-from hexjax.models.decoder import graph_mask
+from hexjax.models.decoder import averaged_over_masks, graph_mask
 
 from .by_hand import dense, flax_gru, random_params, softmax
 
@@ -266,6 +266,22 @@ def test_the_graph_mask():
     widened = graph_mask(words, 1000, 0.1, jax.random.key(0))
     assert widened[jnp.array([0, 3, 7])].all()
     assert 70 < widened.sum() < 140
+
+
+@pytest.mark.parametrize(
+    ("outside", "error"),
+    [([200], 1e-6), ([0.5], 1e-6), ([30, 9, -2], 0.02), ([-2] * 8, 0.002), (range(5, 15), 0.1)],
+)
+def test_the_average_over_masks_is_near_the_sum_over_every_mask(outside, error):
+    """With many favourites the error is that of 100 draws, whose deviation is up to 0.05."""
+    logits, exact = np.array([1.0, 0.0, *outside]), 0
+    for let_in in itertools.product([0, 1], repeat=len(outside)):
+        odds = np.exp(logits) * [1, 1, *let_in]
+        exact += np.where(let_in, 0.1, 0.9).prod() * odds / odds.sum()
+    mask = np.arange(len(logits)) < 2
+    got = np.exp(averaged_over_masks(jnp.array(logits), mask, jnp.float32(0.1)))
+    assert_allclose(got, exact, atol=error)
+    assert got.sum() == pytest.approx(1)
 
 
 def test_scores_of_any_size():
