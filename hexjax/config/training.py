@@ -224,6 +224,8 @@ class EvaluateConfig:
     """The most reasons that a command is given."""
     explainer: Literal["because", "attention"] = "because"
     """The facts that pass a test against the rival commands, or the paper's untested attention."""
+    mask_dropout: bool = True
+    """Words outside the graph are let in as often as in training. Without this, never."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -31,7 +31,7 @@ from hexjax.games import Game
 from hexjax.games.game import MAX_SEED
 from hexjax.games.records import Plan
 from hexjax.models.importance import edge_weights, filled_slots
-from hexjax.training.loading import TrainedAgent, load
+from hexjax.training.loading import TrainedAgent, load, without_mask_dropout
 from hexjax.training.running import open_game
 from runjax import UserError
 from runjax.figures import BLUE, Figure
@@ -263,6 +263,8 @@ def play_episodes(
     game: Game, trained: TrainedAgent, config: EvaluateConfig
 ) -> Iterator[dict[str, Any]]:
     """The lines of `trajectories.jsonl`."""
+    trained = trained if config.mask_dropout else without_mask_dropout(trained)
+    policy = {"trained_steps": trained.env_steps, "mask_dropout": config.mask_dropout}
     player, carry = Player(game, trained, config), trained.agent.initial_carry(BATCH_SIZE)
     seeds, needs, finder = _emulator_seeds(trained, config), trained.encoder.needs, None
     if config.explainer == "because" and (needs.graph or needs.subgraphs):
@@ -273,8 +275,7 @@ def play_episodes(
         for seed, start, end, steps in zip(
             batch, starts, *player.play(starts, carry, first, finder), strict=True
         ):
-            opening = start.observation.text
-            yield episode_record(seed, end, opening, steps, trained_steps=trained.env_steps)
+            yield episode_record(seed, end, start.observation.text, steps, **policy)
 
 
 def _substitutes(game: Game, trained: TrainedAgent, player: Player) -> dict[str, list[str]]:

@@ -71,6 +71,13 @@ class TrainedAgent:
         return notebook.table([self.config.agent, self.path.name], list(summary.items()))
 
 
+def without_mask_dropout(trained: TrainedAgent) -> TrainedAgent:
+    """The same agent, which says no word that is outside its graph."""
+    if not getattr(trained.agent, "mask_dropout", 0):
+        return trained
+    return dataclasses.replace(trained, agent=trained.agent.clone(mask_dropout=0.0))
+
+
 def curve_titles(lines: list[dict[str, Any]]) -> dict[str, str]:
     """By name, the metrics that show how a run went."""
     if lines and "search_score" in lines[0]:

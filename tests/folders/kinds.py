@@ -45,7 +45,9 @@ def run(command):
 
 
 def _play():
-    config = hexjax.EvaluateConfig(1, "training", max_commands=4, explainer="attention")
+    config = hexjax.EvaluateConfig(
+        1, "training", max_commands=4, explainer="attention", mask_dropout=False
+    )
     (episode,) = hexjax.evaluate("run", config).trajectories()
     return [
         [step["command"], step["value"], *(reason["weight"] for reason in step["explanation"])]

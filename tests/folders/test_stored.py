@@ -71,7 +71,13 @@ def test_a_run_of_the_papers_network_keeps_it(stored):
     assert run("hexjax explain . --faithfulness-steps=0") == 0
     assert steps[0]["command"] in (folder / "report.html").read_text()
 
-    config = hexjax.EvaluateConfig(1, "training", max_commands=4, explainer="attention")
+    likeliest = next(each for each in steps[0]["alternatives"] if " " in each["command"])
+    contrast = hexjax.explain.explain_instead(folder, 0, 0, likeliest["command"])
+    assert contrast.instead_probability == pytest.approx(likeliest["probability"], rel=1e-3)
+
+    config = hexjax.EvaluateConfig(
+        1, "training", max_commands=4, explainer="attention", mask_dropout=False
+    )
     (episode,) = hexjax.evaluate(folder, config).trajectories()
     for then, now in zip(steps, episode["steps"], strict=True):
         assert_close(*([s["command"], s["value"], s["explanation"]] for s in (now, then)))

@@ -25,7 +25,7 @@ from hexjax.games.replayer import Replayer
 from hexjax.games.transcripts import CommandFile, Transcript
 from hexjax.knowledge import Extractor, extract_by_rules, play
 from hexjax.language.actions import ActionModel
-from hexjax.training.loading import TrainedAgent, load
+from hexjax.training.loading import TrainedAgent, load, without_mask_dropout
 from hexjax.training.running import open_game
 from runjax import UserError
 from runjax.devices import usable_cpus
@@ -136,8 +136,10 @@ def opened(
             _ = source.calm  # a wrong path should not cost the wait
             wanted = EvaluateConfig(episodes=config.episodes or _ROLLOUTS, seed=config.seed)
             evaluate(trained, wanted, progress=progress)
-        if not next(source.records(), None):
+        if not (first := next(source.records(), None)):
             raise UserError(f"{TRAJECTORIES} holds no episode; run `hexjax evaluate` again")
+        if trained and not source.played and not first.get("mask_dropout"):
+            source.trained = without_mask_dropout(trained)  # the policy that played them
         yield source
 
 

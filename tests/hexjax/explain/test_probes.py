@@ -256,6 +256,18 @@ def test_verdicts(why_not, instead, verdict, said_as):
     assert (contrast.verdict, contrast.said_as) == (verdict, said_as)
 
 
+@pytest.mark.parametrize("mask_dropout", [True, False])
+def test_the_policy_that_played_is_the_one_explained(copied, monkeypatch, mask_dropout):
+    monkeypatch.setattr("hexjax.explain.contrast.HORIZON", 1)
+    config = hexjax.EvaluateConfig(
+        1, max_commands=1, explainer="attention", mask_dropout=mask_dropout
+    )
+    hexjax.evaluate(copied, config)
+    contrast = explain_instead(copied, 0, 0, "ring bell")
+    assert (contrast.instead_probability > 0) == mask_dropout
+    assert ("seldom let in" in contrast.text) == mask_dropout
+
+
 def test_what_would_have_happened(why_not):
     contrast = why_not(1, "west", ["west", "east"])
     assert (contrast.ending, contrast.instead_mean_score) == ("death", 0)
