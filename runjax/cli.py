@@ -49,7 +49,8 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
         log.handlers, log.propagate = [_ToStandardError()], False
         log.setLevel(logging.INFO)
     # Orbax raises a failed save, but also prints a traceback for each write that it abandons.
-    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    for library in ("absl", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
     sys.unraisablehook = _report_unraisable
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")

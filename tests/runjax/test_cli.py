@@ -1,4 +1,7 @@
+import asyncio
+import contextlib
 import dataclasses
+import errno
 import time
 import weakref
 from typing import Annotated, Literal
@@ -84,3 +87,14 @@ def test_help_for_a_group(line, capsys):
 def test_help(line, capsys):
     assert run(line) == 0
     assert "Train something." in capsys.readouterr().out
+
+
+def test_a_write_that_was_abandoned_adds_nothing_to_the_message(capsys, caplog):
+    def save() -> None:
+        with contextlib.closing(asyncio.new_event_loop()) as loop:
+            loop.create_future().set_exception(ValueError("nobody awaits this write"))
+        raise OSError(errno.ENOSPC, "No space left")
+
+    assert run_command("toy", "A toy.", {"save": save}, ["save"]) == 2
+    assert "make room" in capsys.readouterr().err
+    assert not caplog.records
