@@ -13,6 +13,7 @@ from jax import Array
 from hexjax.models.structures import Belief
 
 MASKED = -1e9  # finite, so that 0 * log 0 is 0
+IMPOSSIBLE = MASKED / 10  # a log-probability below this is a masked command's, or padding's
 _BEGINNINGS = 128
 _MASKS = 100
 _MOST_LOG_ODDS = 30.0  # so that the gradient of their inverse fits a float32

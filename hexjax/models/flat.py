@@ -53,11 +53,11 @@ class FlatAgent(Agent):
             mask = graph_mask(inputs.graph.nodes.words, len(mask), self.mask_dropout, mask_key)
             dropout = undrawn_dropout(self.mask_dropout, key)
         state = self.join(jnp.concatenate(parts))
-        belief = Belief(state, mask, jnp.zeros(()), valid_actions=inputs.valid_actions)
+        belief = Belief(
+            state, mask, jnp.zeros(()), valid_actions=inputs.valid_actions, mask_dropout=dropout
+        )
         if isinstance(self.decoder, ValueDecoder):
             value = self.decoder(belief, jnp.zeros(3, int)).best[0]
         else:
             value = self.critic(state)[0]
-        return belief.replace(value=value, mask_dropout=dropout), Trace(
-            graph_edge_attention=on_edges
-        )
+        return belief.replace(value=value), Trace(graph_edge_attention=on_edges)

@@ -19,7 +19,7 @@ from hexjax.games import Game
 from hexjax.knowledge import Triple
 from hexjax.knowledge.graph import titled
 from hexjax.models import Agent, Belief, Inputs, Trace
-from hexjax.models.decoder import MASKED
+from hexjax.models.decoder import IMPOSSIBLE
 from hexjax.models.importance import edge_weights, filled_slots
 from hexjax.training.loading import TrainedAgent
 from runjax import UserError
@@ -176,7 +176,7 @@ def _log_probability(
 
 def _is_masked(agent: Agent, params: Any, carry: Any, inputs: Inputs, readings: Array) -> Array:
     belief = _forward(agent, params, carry, inputs)[0].replace(mask_dropout=None)
-    return _score(agent, params, belief, readings) < MASKED / 10
+    return _score(agent, params, belief, readings) < IMPOSSIBLE
 
 
 def _score(agent: Agent, params: Any, belief: Belief, readings: Array) -> Array:

@@ -11,8 +11,7 @@ from hexjax.explain.immediate.facts import things_in
 from hexjax.games import Thing
 from hexjax.games.commands import refusal
 from hexjax.games.records import Outcome, Plan, Try
-
-_LEAST = -1e8  # a log-probability below this is a masked command, or padding
+from hexjax.models.decoder import IMPOSSIBLE
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +55,8 @@ def find_rivals(
         next((other for other in options[c] if outcomes[other] == outcomes[c]), c) for c in commands
     ]
     rows = list(map(tuple, ids.tolist()))
-    counts = (log_probabilities > _LEAST) & [rows.index(row) == at for at, row in enumerate(rows)]
+    is_first = [rows.index(row) == at for at, row in enumerate(rows)]
+    counts = (log_probabilities > IMPOSSIBLE) & is_first
     is_same = np.array([_are_alike(outcomes[c], outcomes[commands[0]]) for c in commands])
     named = options[commands[0]].get(wordings[0], ())
     return Choice(
