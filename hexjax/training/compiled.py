@@ -4,9 +4,11 @@ Acting needs only a process's own devices; an update averages the gradients of a
 """
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 from jax.sharding import PartitionSpec
 
@@ -37,14 +39,19 @@ class Compiled:
         updating = split_over(_update, mesh=layout.everywhere, in_specs=specs, out_specs=WHOLE)
         self._update = jax.jit(updating, donate_argnums=1)
 
-    def update(self, learner: LearnerState, batch: Batch) -> tuple[LearnerState, dict[str, float]]:
-        spread = self._layout.to_global
-        steps = spread(batch.replace(carry=None), _BY_STEP)
-        results = self._update(
-            self._algorithm, spread(learner, WHOLE), spread(batch.carry, SPLIT), steps
-        )
-        learner, metrics = self._layout.to_local(results, WHOLE)
-        return learner, {name: float(value) for name, value in jax.device_get(metrics).items()}
+    def update(
+        self, learner: LearnerState, batches: Iterable[Batch]
+    ) -> tuple[LearnerState, dict[str, float]]:
+        """Learns from each batch in turn, and waits only for the metrics' means."""
+        spread, metrics = self._layout.to_global, []
+        learner = spread(learner, WHOLE)
+        for batch in batches:
+            carry, steps = spread(batch.carry, SPLIT), spread(batch.replace(carry=None), _BY_STEP)
+            learner, more = self._update(self._algorithm, learner, carry, steps)
+            metrics.append(more)
+        learner, metrics = self._layout.to_local((learner, metrics), WHOLE)
+        means = {name: np.mean([float(each[name]) for each in metrics]) for name in metrics[0]}
+        return learner, {name: float(mean) for name, mean in means.items()}
 
 
 def _act(

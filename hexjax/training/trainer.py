@@ -206,7 +206,7 @@ class Trainer:
             self._timesteps[at] = self._encode([Transition(opening)])[0]
 
     def _learn(self, batch: Batch) -> dict[str, float]:
-        config, q, batches, losses = self._config, self._config.q, iter([batch]), []
+        config, q, batches = self._config, self._config.q, iter([batch])
         if replay := self._replay:
             replay.add(batch)
             each = -(-q.batch_size // config.environments)
@@ -215,10 +215,8 @@ class Trainer:
                 replay.draw(each, q.rewarded_share, config.seed, self.updates, n)
                 for n in range(count)
             )
-        for drawn in batches:
-            self.learner, metrics = self.compiled.update(self.learner, drawn)
-            losses.append(metrics)
-        return {name: float(np.mean([loss[name] for loss in losses])) for name in losses[0]}
+        self.learner, losses = self.compiled.update(self.learner, batches)
+        return losses
 
 
 def _as_rows(data: tuple[bytes, ...]) -> np.ndarray:
