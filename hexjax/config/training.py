@@ -22,8 +22,9 @@ _EXPLORER = ExplorerConfig()
 class ModelConfig(Settings):
     """Sizes of the network and of its inputs."""
 
-    text_encoder: Literal["distinct", "carried"] | None = None
+    text_encoder: Literal["distinct", "carried", "bags"] | None = None
     """The paper's GRUs are "carried"; "distinct" reads each distinct text of a batch once.
+    "bags" has no GRU and ignores the order of pieces, in DRRN's commands too.
     By default a grounded HEX-RL has no GRU, and other networks have "distinct"."""
     max_pieces: int = 8000
     """The most sub-word pieces in the vocabulary."""

@@ -15,6 +15,7 @@ from hexjax.models.flat import FlatAgent
 from hexjax.models.graph_attention import GraphAttention, GraphEncoder
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Nodes, Trace
 from hexjax.models.text import (
+    BagTextEncoder,
     CarriedTextEncoder,
     DistinctTextEncoder,
     EmbeddingTextEncoder,
@@ -26,6 +27,7 @@ __all__ = [
     "ActionValues",
     "Agent",
     "AgentSpec",
+    "BagTextEncoder",
     "Belief",
     "CarriedTextEncoder",
     "CommandDecoder",

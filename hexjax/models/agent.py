@@ -18,7 +18,12 @@ from hexjax.models.decoder import CommandDecoder, graph_mask, undrawn_dropout, w
 from hexjax.models.graph_attention import GraphEncoder, graph_of_nodes, mean_of_nodes, real_nodes
 from hexjax.models.importance import node_importance
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Split, Trace
-from hexjax.models.text import CarriedTextEncoder, DistinctTextEncoder, EmbeddingTextEncoder
+from hexjax.models.text import (
+    BagTextEncoder,
+    CarriedTextEncoder,
+    DistinctTextEncoder,
+    EmbeddingTextEncoder,
+)
 
 
 class HexAgent(Agent):
@@ -94,7 +99,9 @@ class HexAgent(Agent):
 
 
 def text_encoder(spec: AgentSpec) -> nn.Module:
-    """The GRU that the run's settings name, in their sizes."""
+    """The encoder that the run's settings name, in their sizes."""
+    if spec.text_encoder == "bags":
+        return BagTextEncoder(spec.num_pieces, spec.graph_size)
     kind = CarriedTextEncoder if spec.text_encoder == "carried" else DistinctTextEncoder
     return kind(spec.num_pieces, spec.embedding_size, spec.hidden_size, spec.graph_size)
 
@@ -111,14 +118,14 @@ def command_decoder(spec: AgentSpec) -> CommandDecoder:
 def hex_rl(spec: AgentSpec) -> HexAgent:
     """HEX-RL, grounded or as in the paper. A variant is `hex_rl(spec).clone(...)`."""
     # A grounded policy uses the text only to steer its attention, which needs no GRU.
-    has_gru = spec.text_encoder or not spec.grounded
+    has_context = spec.text_encoder or not spec.grounded
     by_place = spec.grounded and spec.distant_facts
     embeddings = EmbeddingTextEncoder(spec.num_pieces, spec.graph_size)
     return HexAgent(
-        text_encoder=text_encoder(spec) if has_gru else embeddings,
+        text_encoder=text_encoder(spec) if has_context else embeddings,
         graph_encoder=graph_encoder(spec),
         subgraph_encoder=None,
-        text_attention=TextAttention(spec.grounded) if has_gru else DotProductAttention(),
+        text_attention=TextAttention(spec.grounded) if has_context else DotProductAttention(),
         graph_attention=HierarchicalAttention(spec.grounded, 5.0 if by_place else 1.0),
         decoder=command_decoder(spec),
         hidden_size=spec.hidden_size,

@@ -37,7 +37,8 @@ def sha_kg(spec: AgentSpec) -> HexAgent:
 
 def drrn(spec: AgentSpec) -> FlatAgent:
     """DRRN (He et al., 2016): a Q-value for each valid action."""
-    return _q_agent(spec, ActionValues(spec.slots, spec.num_words, spec.hidden_size))
+    recurrent = spec.text_encoder != "bags"
+    return _q_agent(spec, ActionValues(spec.slots, spec.num_words, spec.hidden_size, recurrent))
 
 
 def tdqn(spec: AgentSpec) -> FlatAgent:
@@ -47,4 +48,5 @@ def tdqn(spec: AgentSpec) -> FlatAgent:
 
 def _q_agent(spec: AgentSpec, decoder: ValueDecoder) -> FlatAgent:
     sizes = spec.num_pieces, spec.embedding_size, spec.hidden_size, spec.graph_size
-    return FlatAgent(ForgetfulTextEncoder(*sizes), decoder, hidden_size=spec.hidden_size)
+    texts = text_encoder(spec) if spec.text_encoder == "bags" else ForgetfulTextEncoder(*sizes)
+    return FlatAgent(texts, decoder, hidden_size=spec.hidden_size)

@@ -169,6 +169,16 @@ class TextBags(nn.Module):
         return sums * jax.lax.rsqrt(1.0 + lengths)[..., None]
 
 
+class BagTextEncoder(TextBags):
+    """No GRU and no memory: every token has the vector of its whole text's bag of pieces."""
+
+    def __call__(  # type: ignore[override]
+        self, carry: Array, tokens: Array, lengths: Array, is_first: Array
+    ) -> tuple[Array, Array]:
+        bags, kinds = super().__call__(tokens, lengths), _text_of_tokens(lengths, tokens.shape[-1])
+        return carry, jnp.take_along_axis(bags, kinds[..., None], axis=-2, mode="clip")
+
+
 def reset_where(is_first: Array, carry: Array) -> Array:
     """Zeroes the rows of `carry` [B, ...] whose episode begins, by `is_first` [B]."""
     return jnp.where(jnp.expand_dims(is_first, range(1, carry.ndim)), 0, carry)

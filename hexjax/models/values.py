@@ -61,6 +61,8 @@ class ActionValues(ValueDecoder):
     slots: tuple[int, ...]
     num_words: int
     hidden_size: int = 128
+    recurrent: bool = True
+    """Without the GRU, a command is the bag of its template and words."""
 
     def setup(self) -> None:
         size, wide = self.hidden_size, nn.initializers.normal(1.0)
@@ -79,7 +81,8 @@ class ActionValues(ValueDecoder):
         read = jnp.tanh(self.template_embedding(commands[:, 0]))
         slots = jnp.array(self.slots)[commands[:, :1]]
         for slot in range(2):
-            further, _ = self.cell(read, self.word_embedding(commands[:, 1 + slot]))
+            word = self.word_embedding(commands[:, 1 + slot])
+            further = self.cell(read, word)[0] if self.recurrent else read + word
             read = jnp.where(slot < slots, further, read)
         return self.head(nn.relu(self.of_state(belief.state) + self.of_command(read)))[:, 0]
 

@@ -50,7 +50,8 @@ class SweepConfig:
     """game, game+im or MODULE:FUNCTION. By default, each agent's own."""
     protocol: Literal["small", "paper"] = "small"
     """paper: each agent's own extractor, network and budget, exact valid actions, five seeds.
-    small: rules, the default text encoder, fast valid actions, 200,000 steps, three seeds."""
+    small: rules, the default text encoder, fast valid actions, 200,000 steps, three seeds.
+    Under it DRRN and TDQN read texts as bags."""
     seeds: int | None = None
     """How many, in place of the protocol's."""
     steps: int | None = None
@@ -126,12 +127,14 @@ def plan(config: SweepConfig) -> list[Planned]:
 
 def under_protocol(agent: str, protocol: str) -> TrainConfig:
     config = preset(agent, emulator_seed=1)  # the papers play one game over and over
+    replays = agent in ("drrn", "tdqn")
     if protocol == "small":
-        return dataclasses.replace(config, graph="rules", steps=_SMALL_STEPS)
-    has_memory = agent not in ("drrn", "tdqn")
+        # Replay reads each step many times, and with a GRU that is most of a table's time.
+        texts = {"model.text_encoder": "bags", "model.graph_size": 32} if replays else {}
+        return _changed(config, {"graph": "rules", "steps": _SMALL_STEPS} | texts)
     # The user's own agent is compared with HEX-RL, and so has the same settings.
     graph = "qa" if agent == "hex-rl" or agent not in PRESETS else config.graph
-    encoder = "carried" if has_memory else "distinct"
+    encoder = "distinct" if replays else "carried"
     return _changed(config, _PAPER | {"graph": graph, "model.text_encoder": encoder})
 
 
