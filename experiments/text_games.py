@@ -107,8 +107,8 @@ def _merged(
         for wanted in (parts if whole.steps else tables)
         for planned in plan(wanted)
     ]
-    runs += hexjax.Results.read(whole.known).runs if whole.known else ()
+    found = [*hexjax.Results.read(whole.known).runs] if whole.known else []
     for part in parts:
-        here = hexjax.sweep(folder, part, hexjax.Cluster("none"), dry_run=True).runs
-        runs += [run for run in here if run.state != "waiting"]
+        found += hexjax.sweep(folder, part, hexjax.Cluster("none"), dry_run=True).runs
+    runs += [run for run in found if run.state != "waiting"]
     return tuple({(run.game, run.column, run.config.seed): run for run in runs}.values())

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from hexjax import play
 from hexjax.models import (
     ActionValues,
+    BagTextEncoder,
     Belief,
     GraphEncoder,
     Nodes,
@@ -87,14 +88,25 @@ def check_policy(decoder, params, expected):
     assert_allclose((drawn[:, None] == VALID[:4]).all(axis=-1).mean(axis=0), expected, atol=0.012)
 
 
-def test_drrn_draws_from_a_softmax_of_its_values():
-    decoder = ActionValues((0, 1, 2), 4, 3)
+def test_each_token_has_its_texts_bag():
+    encoder, tokens, lengths = BagTextEncoder(9, 3), [4, 2, 4, 7, 1, 8, 5], [3, 0, 1, 2]
+    given = np.zeros((1, 0)), np.array([[tokens]]), np.array([[lengths]]), np.ones((1, 1), bool)
+    params = random_params(encoder, *given)
+    table = params["params"]["embedding"]
+    bags = (2 * table[4] + table[2]) / 2, table[7] / 2**0.5, (table[1] + table[8]) / 3**0.5
+    vectors = jax.jit(encoder.apply)(params, *given)[1]
+    assert_allclose(vectors[0, 0, :6], np.repeat(bags, [3, 1, 2], axis=0), **CLOSE)
+
+
+@pytest.mark.parametrize("recurrent", [True, False])
+def test_drrn_draws_from_a_softmax_of_its_values(recurrent):
+    decoder = ActionValues((0, 1, 2), 4, 3, recurrent)
     params = random_params(decoder, BELIEF, VALID[0])
     weights, values = params["params"], []
     for template, *words in VALID[:4]:
         read = np.tanh(weights["template_embedding"]["embedding"][template])
-        for word in words[:template]:
-            read = flax_gru(weights["cell"], read, weights["word_embedding"]["embedding"][word])
+        for word in weights["word_embedding"]["embedding"][words[:template]]:
+            read = flax_gru(weights["cell"], read, word) if recurrent else read + word
         hidden = dense(weights["of_state"], BELIEF.state) + dense(weights["of_command"], read)
         values.append(dense(weights["head"], np.maximum(hidden, 0))[0])
     got = jax.jit(decoder.apply)(params, BELIEF, VALID[2])

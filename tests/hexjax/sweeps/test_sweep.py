@@ -95,6 +95,17 @@ def test_settings_become_departures():
     assert departures(planned.config) == ["a2c.discount is 0.5, not 0.9"]
 
 
+@pytest.mark.parametrize("agent", ["drrn", "tdqn"])
+def test_bags_are_a_departure_that_settings_undo(agent):
+    def told(*settings):
+        (planned,) = plan(SweepConfig(("a",), (agent,), seeds=1, settings=settings))
+        return "; ".join(departures(planned.config))
+
+    assert "model.text_encoder is bags" in told()
+    undone = told("model.text-encoder=distinct", "model.graph-size=50")
+    assert "text_encoder" not in undone and "graph_size" not in undone
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

@@ -8,6 +8,7 @@ import pytest
 
 from hexjax import UserError, check_agent
 from hexjax.models import (
+    BagTextEncoder,
     CommandDecoder,
     FlatAgent,
     HierarchicalAttention,
@@ -26,6 +27,17 @@ from hexjax.training.parts import AGENTS
 @pytest.mark.slow
 def test_our_agents_keep_it(name):
     assert check_agent(AGENTS[name]) is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["drrn", "hex-rl"])
+def test_they_keep_it_with_bags(name):
+    def with_bags(spec):
+        agent = AGENTS[name](dataclasses.replace(spec, text_encoder="bags"))
+        assert isinstance(agent.text_encoder, BagTextEncoder)
+        return agent
+
+    assert check_agent(with_bags) is None
 
 
 class Counter(nn.Module):
