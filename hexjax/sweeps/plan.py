@@ -19,9 +19,11 @@ _SMALL_STEPS = 200_000
 _OWN_AXES = ("agent", "reward", "seed", "steps")
 _IMMATERIAL = ("workers", "checkpoint_seconds")
 # Steps per CPU-second on zork1 under the small protocol, and how much each setting slows that.
-_RATES = {"lstm-a2c": 250, "kg-a2c": 220, "qbert": 180, "sha-kg": 130, "drrn": 40, "tdqn": 30}
+_RATES = {"lstm-a2c": 250, "kg-a2c": 220, "qbert": 180, "sha-kg": 130, "drrn": 280, "tdqn": 190}
 _RATES["explorer"] = 600
 _USUAL_RATE = 350
+_REPLAYING = ("drrn", "tdqn")
+_SLOWING_OF_REPLAY_BY_GRUS = 6
 _LONGEST_NAME = 60
 _PAPER: dict[str, Any] = {
     "valid_actions": "exact",
@@ -97,6 +99,8 @@ class Planned(NamedTuple):
         seconds = max(self.config.steps - done, 0) / _RATES.get(self.config.agent, _USUAL_RATE)
         for (name, value), factor in _SLOWING.items():
             seconds *= factor if settings[name] == value else 1
+        if self.config.agent in _REPLAYING and self.config.model.text_encoder != "bags":
+            seconds *= _SLOWING_OF_REPLAY_BY_GRUS
         return seconds
 
 
@@ -127,7 +131,7 @@ def plan(config: SweepConfig) -> list[Planned]:
 
 def under_protocol(agent: str, protocol: str) -> TrainConfig:
     config = preset(agent, emulator_seed=1)  # the papers play one game over and over
-    replays = agent in ("drrn", "tdqn")
+    replays = agent in _REPLAYING
     if protocol == "small":
         # Replay reads each step many times, and with a GRU that is most of a table's time.
         texts = {"model.text_encoder": "bags", "model.graph_size": 32} if replays else {}
