@@ -164,19 +164,42 @@ class TextBags(nn.Module):
     def __call__(self, tokens: Array, lengths: Array) -> Array:
         """From tokens [..., K] and lengths [..., 4] to [..., 4, size]."""
         table = self.param("embedding", _embedding_init, (self.num_pieces, self.size))
-        kinds = jax.nn.one_hot(_text_of_tokens(lengths, tokens.shape[-1]), NUM_TEXTS)
-        sums = jnp.einsum("...kt,...kd->...td", kinds, jnp.asarray(table)[tokens])
-        return sums * jax.lax.rsqrt(1.0 + lengths)[..., None]
+        return pool_texts(table, tokens, lengths)
 
 
-class BagTextEncoder(TextBags):
+class BagTextEncoder(nn.Module):
     """No GRU and no memory: every token has the vector of its whole text's bag of pieces."""
 
-    def __call__(  # type: ignore[override]
+    num_pieces: int
+    size: int
+
+    @nn.nowrap
+    def initial_carry(self, batch_size: int) -> Array:
+        return jnp.zeros((batch_size, 0))
+
+    @nn.compact
+    def __call__(
         self, carry: Array, tokens: Array, lengths: Array, is_first: Array
     ) -> tuple[Array, Array]:
-        bags, kinds = super().__call__(tokens, lengths), _text_of_tokens(lengths, tokens.shape[-1])
+        table = self.param("embedding", _embedding_init, (self.num_pieces, self.size))
+        bags, kinds = pool_texts(table, tokens, lengths), _text_of_tokens(lengths, tokens.shape[-1])
         return carry, jnp.take_along_axis(bags, kinds[..., None], axis=-2, mode="clip")
+
+
+def pool_texts(table: Array, tokens: Array, lengths: Array) -> Array:
+    """The sum of each text's embeddings, divided by the root of one more than its length.
+
+    Args:
+        table: [P, D] a vector for each piece.
+        tokens: [..., K] four texts end to end.
+        lengths: [..., 4].
+
+    Returns:
+        [..., 4, D].
+    """
+    kinds = jax.nn.one_hot(_text_of_tokens(lengths, tokens.shape[-1]), NUM_TEXTS)
+    sums = jnp.einsum("...kt,...kd->...td", kinds, jnp.asarray(table)[tokens])
+    return sums * jax.lax.rsqrt(1.0 + lengths)[..., None]
 
 
 def reset_where(is_first: Array, carry: Array) -> Array:
