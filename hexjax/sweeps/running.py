@@ -105,13 +105,16 @@ def _require_readers(configs: list[TrainConfig]) -> None:
 def _announce(
     wanted: list[tuple[Planned, RunResult]], total: int, cluster: Cluster, is_listed: bool
 ) -> None:
+    if not wanted:
+        _log.info("0 of %s runs are to go", total)
+        return
     hours = [run.cpu_seconds(now.env_steps) / 3600 for run, now in wanted]
     for (run, now), own in zip(wanted, hours, strict=True) if is_listed else ():
         _log.info(
             "%s: %s, %s steps, about %.1f h", run.name, now.state, f"{run.config.steps:,}", own
         )
     slots = cluster.slots if cluster.launcher == "local" else cluster.parallel or len(hours)
-    waiting = max([sum(hours) / max(slots, 1), *hours])
+    waiting = max([sum(hours) / slots, *hours])
     _log.info(
         "%s of %s runs are to go: very roughly %.1f CPU-hours, or %.1f hours with %s at once",
         *(len(wanted), total, sum(hours), waiting, slots),
