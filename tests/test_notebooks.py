@@ -43,5 +43,6 @@ def test_a_sweeps_results_as_a_frame():
     results, saved = hexjax.Results.read(path), json.loads(path.read_text())["runs"]
     frame = pd.DataFrame(results.records())
     assert frame.mean_score.sum() == pytest.approx(sum(run["mean_score"] or 0 for run in saved))
-    assert "not run" in results._repr_html_()
+    only_seed = frame.query("agent == 'drrn' and game == 'zork1'").mean_score.dropna().iloc[0]
+    assert f">{only_seed:.1f}" in results._repr_html_()
     assert len(results.plot().axes) == 9
