@@ -31,7 +31,7 @@ def results(out, algorithm):
     return metrics, saved["params"], optax.tree.get(saved["optimiser"], "mu")
 
 
-def assert_agree(found, expected):
+def assert_agree(found, expected, least_moved):
     def close(got, wanted):
         np.testing.assert_allclose(got, wanted, atol=1e-5, rtol=1e-5)
 
@@ -39,12 +39,14 @@ def assert_agree(found, expected):
     jax.tree.map(close, (found[0], found[2]), (metrics, gradients))
     # Adam divides a gradient by its own size, so one that is zero but for rounding moves anywhere.
     is_moved = abs(ravel_pytree(gradients)[0]) > 1e-5
-    assert is_moved.sum() > 500
+    assert is_moved.sum() > least_moved
     close(ravel_pytree(found[1])[0][is_moved], ravel_pytree(params)[0][is_moved])
 
 
-@pytest.mark.parametrize(("algorithm", "flags"), [(A2C, FLAGS), (QLearning, FLAGS + REPLAY)])
-def test_two_processes_then_four_devices(on_hosts, tmp_path, algorithm, flags):
+@pytest.mark.parametrize(
+    ("algorithm", "flags", "least_moved"), [(A2C, FLAGS, 1000), (QLearning, FLAGS + REPLAY, 500)]
+)
+def test_two_processes_then_four_devices(on_hosts, tmp_path, algorithm, flags, least_moved):
     def train(out, steps, **job):
         on_hosts("hexjax", "train", "belfry", f"--out={out}", f"--steps={steps}", *flags, **job)
 
@@ -53,4 +55,4 @@ def test_two_processes_then_four_devices(on_hosts, tmp_path, algorithm, flags):
     train(spread, 16, hosts=2, devices=2)
     assert json.loads((spread / "summary.json").read_text())["env_steps"] == 16
     train(spread, 24, hosts=1, devices=4)
-    assert_agree(results(spread, algorithm), results(alone, algorithm))
+    assert_agree(results(spread, algorithm), results(alone, algorithm), least_moved)
