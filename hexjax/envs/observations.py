@@ -55,7 +55,7 @@ class Encoder:
             slots=tuple(template.count(SLOT) for template in info.templates),
             num_words=len(info.dictionary),
             num_pieces=len(subwords),
-            num_relations=len(RELATIONS) + 1,
+            num_relations=len(RELATIONS),
             text_encoder=config.text_encoder,
             embedding_size=config.embedding_size,
             hidden_size=config.hidden_size,

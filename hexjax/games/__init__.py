@@ -2,7 +2,8 @@
 
 from hexjax.games.catalogue import Listing, fetch_game, find_game, list_games
 from hexjax.games.game import Game, Observation
-from hexjax.games.records import GameInfo
+from hexjax.games.playable import Playable
+from hexjax.games.records import GameInfo, Outcome
 from hexjax.games.things import Thing
 from hexjax.games.transcripts import Transcript, read_transcripts, write_transcripts
 from hexjax.games.valid_actions import Action
@@ -13,6 +14,8 @@ __all__ = [
     "GameInfo",
     "Listing",
     "Observation",
+    "Outcome",
+    "Playable",
     "Thing",
     "Transcript",
     "fetch_game",

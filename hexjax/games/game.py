@@ -48,6 +48,16 @@ class Observation:
     are then as they were last seen."""
     idle_world: int = dataclasses.field(default=0, repr=False)
     """What `world` becomes if the turn is let pass."""
+    triples: tuple[tuple[str, str, str], ...] | None = dataclasses.field(default=None, repr=False)
+    """All the facts seen so far, from a game that keeps them itself. They need no extractor."""
+
+    repeated: int = dataclasses.field(default=0, repr=False)
+    """How much of the `score` the game has paid a second time for the same deed."""
+
+    @property
+    def points(self) -> int:
+        """The score with each deed counted once. Rewards and results are in these."""
+        return self.score - self.repeated
 
     @property
     def done(self) -> bool:
@@ -83,6 +93,8 @@ class Game:
             raise UserError(f"workers must be at least 1, got {workers}")
         self.story = read_story(find_game(game))
         self.name, path = self.story.path.stem, self.story.path.with_suffix(".toml")
+        self.idle = "look" if self.story.is_by_infocom else "wait"
+        """Passes one turn. Infocom's `wait` takes three, and in some other games `look` is free."""
         self.description = read_description(path) if path.exists() else None
         """What the file beside the story says, if there is one."""
         given = self.description or Description()
@@ -136,6 +148,19 @@ class Game:
     ) -> list[Observation]:
         pairs = zip(observations, commands, strict=True)
         return self.run([self._step(before, command) for before, command in pairs])
+
+    def try_all(
+        self,
+        origins: Sequence[Outcome | Observation],
+        commands: Sequence[str],
+        luck: Sequence[Outcome | Observation] | None = None,
+    ) -> list[Outcome]:
+        """As `step_all`, with no `look` or `inventory`, under the random numbers of `luck`."""
+        trials = zip(origins, commands, luck or origins, strict=True)
+        return self.run([self._try(*trial) for trial in trials])
+
+    def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
+        return self.run([self._observe(None, outcome) for outcome in outcomes])
 
     def valid_actions(self, observation: Observation) -> list[Action]:
         """One command for each way in which the world can be changed now."""
@@ -211,6 +236,19 @@ class Game:
                 before, command=command, text=outcome.text, error=outcome.error
             )
         return (yield from self._observe(command, outcome, before))
+
+    def _try(
+        self, origin: Outcome | Observation, command: str, luck: Outcome | Observation
+    ) -> Plan[Outcome]:
+        assert origin.state is not None and luck.state is not None
+        outcome = Outcome("", error="the game is over")
+        if not origin.ending:
+            state = origin.state.with_rng(luck.state.rng)
+            outcome = yield from self._play(state, origin.score, tidy(command))
+        if outcome.error:
+            kept = origin.score, origin.ending, origin.world, origin.state
+            return Outcome(outcome.text, *kept, outcome.error)
+        return outcome
 
     def _play(
         self, state: State, score: int, command: str, views: Sequence[str] = ()

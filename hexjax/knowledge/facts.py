@@ -8,7 +8,7 @@ from hexjax.games import Observation
 from hexjax.games.commands import DIRECTIONS
 
 PLAYER = "you"
-RELATIONS = ("in", "have", "is", *DIRECTIONS.values())
+RELATIONS = ("in", "have", "is", *DIRECTIONS.values(), "needs")
 
 
 class Triple(NamedTuple):
