@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple, TypeVar
 from hexjax.games.commands import MAX_COMMAND_LENGTH
 from hexjax.games.objects import ObjectTable
 
-Ending = Literal["victory", "death"]
+Ending = Literal["victory", "death", "defeat", "ended"]
+"""A defeat is a loss that is no death. "ended" is all that is said where we do not know."""
+LOSSES: tuple[Ending, ...] = ("death", "defeat")
 
 HALTED = "the emulator halted on an error in the game"
 HUNG = "the game hung, and the watchdog stopped it"
