@@ -5,7 +5,7 @@ from hexjax.knowledge.checking import GameCheck, check_game
 from hexjax.knowledge.facts import Extractor, Facts, Triple
 from hexjax.knowledge.graph import SUBGRAPHS, KnowledgeGraph
 from hexjax.knowledge.labelling import make_questions
-from hexjax.knowledge.playing import Turn, play
+from hexjax.knowledge.playing import Turn, first_turns, next_turns, play, with_valid_actions
 from hexjax.knowledge.questions import QAExtractor
 from hexjax.knowledge.rules import extract_by_rules
 
@@ -20,7 +20,10 @@ __all__ = [
     "Turn",
     "check_game",
     "extract_by_rules",
+    "first_turns",
     "make_questions",
+    "next_turns",
     "play",
     "score_extractor",
+    "with_valid_actions",
 ]

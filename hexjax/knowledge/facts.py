@@ -32,6 +32,8 @@ class Facts:
     """(thing, attribute) pairs. Where two conflict, the later one wins."""
     holders: tuple[tuple[str, str, str], ...] = ()
     """(thing, "in" or "on", other thing), for those here."""
+    triples: tuple[tuple[str, str, str], ...] | None = None
+    """The whole graph, from a game that keeps its own. The other fields are then not read."""
 
 
 Extractor = Callable[[Sequence[Observation]], list[Facts]]

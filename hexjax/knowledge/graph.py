@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable
 from typing import Any, Self
 
-from hexjax.games.commands import direction_of
+from hexjax.games.commands import DIRECTIONS, direction_of
 from hexjax.knowledge.facts import PLAYER, Facts, Triple
 from hexjax.knowledge.rules import DARKNESS
 
@@ -21,7 +21,7 @@ _CONTRADICTS = {
     "off": ("on",),
 }
 _CANCELS = _CONTRADICTS | {"providing light": ("off",)}
-_NOT_DIRECTIONS = frozenset(("in", "on", "have", "is"))
+_DIRECTIONS = frozenset(DIRECTIONS.values())
 _NO_FACTS = Facts()
 _triple = functools.lru_cache(2**14)(Triple)  # quicker than making it again
 
@@ -47,6 +47,14 @@ class KnowledgeGraph:
     rooms: tuple[tuple[str, str], ...] = ()
     """Each (node, description) that has been seen."""
 
+    @classmethod
+    def of(cls, triples: Iterable[tuple[str, str, str]]) -> Self:
+        """The graph with exactly these edges, in this order."""
+        edges = tuple(_triple(*triple) for triple in triples)
+        room = next((edge.object for edge in edges if edge[:2] == (PLAYER, "in")), None)
+        rooms = [*(edge.object for edge in edges if edge.relation in _DIRECTIONS), room]
+        return cls(edges, room, tuple((name, "") for name in dict.fromkeys(rooms) if name))
+
     def triples(self) -> list[Triple]:
         """The whole graph, with rooms going by their titles."""
         return _readable(self.edges)
@@ -59,6 +67,9 @@ class KnowledgeGraph:
         """The graph after `command` led to an observation with these facts."""
         if facts == _NO_FACTS:
             return self
+        if facts.triples is not None:
+            given = KnowledgeGraph.of(facts.triples)
+            return dataclasses.replace(given, rooms=tuple(dict.fromkeys(self.rooms + given.rooms)))
         direction = direction_of(command or "")
         room = self._locate(facts, direction)
         known, inventory, objects, _ = self.subgraph_edges(room)
@@ -88,7 +99,9 @@ class KnowledgeGraph:
         kept = []
         for edge in self.edges:
             subject, relation, object_ = edge
-            if relation in _NOT_DIRECTIONS:
+            if relation == "needs":
+                kept.append(edge)
+            elif relation not in _DIRECTIONS:
                 is_transient = relation == "is" and object_ not in _CONTRADICTS
                 if subject not in rewritten and not is_transient:
                     kept.append(edge)
@@ -121,7 +134,7 @@ class KnowledgeGraph:
         attributes, inventory, objects, location, within = [], [], [], [], []
         for edge in self.edges:
             subject, relation, object_ = edge
-            if relation == "is":
+            if relation in ("is", "needs"):
                 attributes.append(edge)
             elif relation == "have":
                 inventory.append(edge)
@@ -133,8 +146,10 @@ class KnowledgeGraph:
             elif room in (subject, object_):
                 location.append(edge)
         present = {edge.object for edge in inventory} | {edge.subject for edge in objects}
+        doors = {edge.subject for edge in location} - {node for node, _ in self.rooms}
+        near = present | doors
         return (
-            [edge for edge in attributes if edge.subject in present],
+            [edge for edge in attributes if edge.subject in near or edge.relation == "needs"],
             inventory,
             [edge for edge in within if edge.subject in present] + objects,
             location,
@@ -154,7 +169,7 @@ class KnowledgeGraph:
 
     def history_edges(self) -> tuple[list[Triple], ...]:
         """SHA-KG's sub-graphs: room links, this room, the inventory, and all but the player."""
-        links = [edge for edge in self.edges if edge.relation not in _NOT_DIRECTIONS]
+        links = [edge for edge in self.edges if edge.relation in _DIRECTIONS]
         here = [edge for edge in self.edges if edge[1:] == ("in", self.room)]
         inventory = [edge for edge in self.edges if edge.relation == "have"]
         return links, here, inventory, [edge for edge in self.edges if edge.subject != PLAYER]

@@ -1,11 +1,14 @@
-"""Playing given commands, with the valid actions and the graph after each."""
+"""Playing commands in any game, with the graph after each."""
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, cast
 
-from hexjax.games import Action, Game, Observation
+from hexjax.games import Action, Observation
+from hexjax.games.playable import Playable
+from hexjax.games.records import Ending, State
 from hexjax.knowledge.facts import Extractor
 from hexjax.knowledge.graph import KnowledgeGraph
 from hexjax.knowledge.rules import extract_by_rules
@@ -18,9 +21,32 @@ _PRESS_ENTER = re.compile(
 
 @dataclasses.dataclass(frozen=True)
 class Turn:
+    """What the player sees after a command, may do next, and knows by now."""
+
     observation: Observation
     valid_actions: list[Action]
     graph: KnowledgeGraph
+
+    @classmethod
+    def of(
+        cls,
+        triples: Iterable[tuple[str, str, str]],
+        text: str = "",
+        *,
+        look: str = "",
+        inventory: str = "",
+        command: str | None = None,
+        score: int = 0,
+        ending: Ending | None = None,
+        valid_actions: Iterable[Action] = (),
+        state: object = None,
+    ) -> Self:
+        """The turn of a game that keeps its own facts. `state` is whatever it plays on from."""
+        graph = KnowledgeGraph.of(triples)
+        world = zlib.crc32(repr((sorted(graph.edges), score, ending)).encode())
+        shown = command, text, look, inventory, (), score, ending, world
+        seen = Observation(*shown, cast(State, state), triples=graph.edges)
+        return cls(seen, list(valid_actions), graph)
 
     def to_json(self) -> dict[str, Any]:
         """The line that `hexjax play --json` prints."""
@@ -41,8 +67,44 @@ class Turn:
         return notebook.table(["Turn", ""], list(record.items()))
 
 
+def first_turns(
+    openings: Sequence[Observation], extractor: Extractor = extract_by_rules
+) -> list[Turn]:
+    """The turns that episodes begin with, as yet without valid actions."""
+    return _read([KnowledgeGraph()] * len(openings), openings, extractor)
+
+
+def next_turns(
+    game: Playable,
+    turns: Sequence[Turn],
+    commands: Sequence[str],
+    extractor: Extractor = extract_by_rules,
+) -> list[Turn]:
+    """Plays a command after each turn, and updates its graph. It finds no valid actions."""
+    observations = game.step_all([turn.observation for turn in turns], commands)
+    return _read([turn.graph for turn in turns], observations, extractor)
+
+
+def with_valid_actions(game: Playable, turns: Sequence[Turn]) -> list[Turn]:
+    """A step of its own, since in a story it costs far more than the command."""
+    found = game.valid_actions_all([turn.observation for turn in turns])
+    return [
+        Turn(turn.observation, actions, turn.graph)
+        for turn, actions in zip(turns, found, strict=True)
+    ]
+
+
+def _read(
+    graphs: Sequence[KnowledgeGraph], observations: Sequence[Observation], extractor: Extractor
+) -> list[Turn]:
+    return [
+        Turn(seen, [], graph if seen.error else graph.update(facts, seen.command))
+        for graph, seen, facts in zip(graphs, observations, extractor(observations), strict=True)
+    ]
+
+
 def play(
-    game: Game,
+    game: Playable,
     commands: Iterable[str],
     *,
     seed: int | None = None,
@@ -56,16 +118,12 @@ def play(
     """
     if isinstance(commands, str):
         raise UserError(f"give a list of commands, such as [{commands!r}]")
-    seen = game.start(seed)
-    graph = KnowledgeGraph().update(extractor([seen])[0])
-    yield Turn(seen, game.valid_actions(seen), graph)
+    turns = first_turns([game.start(seed)], extractor)
+    yield from with_valid_actions(game, turns)
     for command in commands:
-        if skip_blanks and not command.strip() and not _waits_for_enter(seen):
-            continue
-        seen = game.step(seen, command)
-        if not seen.error:
-            graph = graph.update(extractor([seen])[0], seen.command)
-        yield Turn(seen, game.valid_actions(seen), graph)
+        if command.strip() or not skip_blanks or _waits_for_enter(turns[0].observation):
+            turns = next_turns(game, turns, [command], extractor)
+            yield from with_valid_actions(game, turns)
 
 
 def _waits_for_enter(seen: Observation) -> bool:

@@ -37,6 +37,8 @@ def extract_by_rules(observations: Sequence[Observation]) -> list[Facts]:
     """The `Extractor` that reads `look`, `inventory`, the reply and what can be examined."""
     return [
         _extract(seen.look, seen.inventory, seen.text, seen.command or "", seen.things)
+        if seen.triples is None
+        else Facts(triples=seen.triples)
         for seen in observations
     ]
 

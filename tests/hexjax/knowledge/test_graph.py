@@ -8,7 +8,15 @@ import pytest
 from hexjax.games import Game, Observation, Thing
 from hexjax.games.things import inventory_lines
 from hexjax.games.walkthroughs import play_walkthrough
-from hexjax.knowledge import Facts, KnowledgeGraph, extract_by_rules, play
+from hexjax.knowledge import (
+    Facts,
+    KnowledgeGraph,
+    Turn,
+    extract_by_rules,
+    first_turns,
+    next_turns,
+    play,
+)
 
 
 def graph_after(game, commands):
@@ -202,3 +210,38 @@ def test_the_graph_does_not_depend_on_earlier_play_and_has_what_is_carried(story
     carried = {triple.object for graph in graphs for triple in graph.subgraphs()["inventory"]}
     assert "torch" in carried
     assert "light" not in carried
+
+
+KITCHEN = [
+    ("leek", "needs", "diced"),
+    ("meal", "needs", "leek"),
+    ("you", "in", "kitchen"),
+    ("screen door", "east", "kitchen"),
+    ("screen door", "is", "closed"),
+    ("kitchen", "north", "hall"),
+    ("chest", "in", "hall"),
+    ("chest", "is", "open"),
+]
+
+
+def test_a_game_that_keeps_its_own_facts_gets_exactly_those():
+    given = Turn.of(KITCHEN, "You arrive.", look="Attic\nIt is dusty.")
+    (turn,) = first_turns([given.observation])
+    assert turn == given
+    assert list(turn.graph.edges) == KITCHEN
+    assert (turn.graph.room, {*dict(turn.graph.rooms)}) == ("kitchen", {"kitchen", "hall"})
+
+
+def test_needs_last_and_are_no_directions():
+    graph = KnowledgeGraph.of(KITCHEN)
+    assert graph.subgraphs()["attributes"] == [*KITCHEN[:2], ("screen door", "is", "closed")]
+    assert graph.subgraphs()["location"] == [KITCHEN[2], KITCHEN[3], KITCHEN[5]]
+    later = graph.update(Facts("hall", "", ("leek",), ()), "s").update(Facts("hall", "", (), ()))
+    assert set(KITCHEN[:2]) <= set(later.edges)
+
+
+def test_turns_in_a_batch_are_those_played_alone(belfry):
+    commands = ["east", "north", "save"]
+    turns = next_turns(belfry, first_turns([belfry.start()] * 3), commands)
+    assert [turn.graph.room for turn in turns] == ["cottage", "churchyard", "village green"]
+    assert [turn.graph for turn in turns] == [graph_after(belfry, [each]) for each in commands]
