@@ -1,12 +1,40 @@
-"""The inputs of a step as one row of integers."""
+"""Between lists of pytrees on the host, and batches on the device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
 from hexjax.models import Inputs
+
+Tree = Any
+"""A pytree of arrays."""
+_BATCH_SIZES = 1, 16, 256
+
+
+def by_rows(function: Callable[..., Tree]) -> Callable[..., list[Tree]]:
+    """`map(function, ...)` over lists of any length, compiled for a few sizes of batch."""
+    compiled = jax.jit(jax.vmap(function))
+
+    def mapped(*columns: Sequence[Tree]) -> list[Tree]:
+        rows, results = list(zip(*columns, strict=True)), []
+        for start in range(0, len(rows), _BATCH_SIZES[-1]):
+            some = rows[start : start + _BATCH_SIZES[-1]]
+            size = next(size for size in _BATCH_SIZES if size >= len(some))
+            batch = jax.tree.map(_stack, *some, *some[:1] * (size - len(some)))
+            leaves, structure = jax.tree.flatten(jax.device_get(compiled(*batch)))
+            results += [structure.unflatten(leaf[at] for leaf in leaves) for at in range(len(some))]
+        return results
+
+    return mapped
+
+
+def _stack(*leaves: Tree) -> Tree:
+    """NumPy is far quicker at it, but cannot hold random keys."""
+    is_key = jax.dtypes.issubdtype(leaves[0].dtype, jax.dtypes.prng_key)
+    return jax.numpy.stack(leaves) if is_key else np.array(leaves)
 
 
 class Packer:

@@ -1,0 +1,95 @@
+"""Any `Env` as a game of texts, to play by hand, replay and explain."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from hexjax.envs.env import Env
+from hexjax.envs.packing import Tree, by_rows
+from hexjax.games import Action, Observation, Outcome
+from hexjax.games.game import MAX_SEED
+from hexjax.knowledge import Turn
+from runjax import UserError
+
+
+class Position(NamedTuple):
+    """What an `EnvGame` keeps in an observation's `state`."""
+
+    arrays: Tree
+    turn: Turn
+
+
+class EnvGame:
+    """The `Playable` of an `Env`. Seed `s` opens the episode of `jax.random.key(s)`."""
+
+    idle = "wait"
+
+    def __init__(self, env: Env) -> None:
+        self.env, self.name = env, name_of(env)
+        self._reset = by_rows(lambda seed: env.reset(jax.random.key(seed))[0])
+        self._step = by_rows(lambda state, action: env.step(state, action)[0])
+
+    def start(self, seed: int | None = None) -> Observation:
+        if not 0 <= (seed := seed or 0) <= MAX_SEED:
+            raise UserError(f"the seed must be between 0 and {MAX_SEED}, got {seed}")
+        (state,) = self._reset([np.int32(seed)])
+        return self.observe_all([self._outcome(state)])[0]
+
+    def step_all(
+        self, observations: Sequence[Observation], commands: Sequence[str]
+    ) -> list[Observation]:
+        reached = self.observe_all(self.try_all(observations, commands))
+        pairs = zip(reached, commands, strict=True)
+        return [dataclasses.replace(seen, command=command) for seen, command in pairs]
+
+    def try_all(
+        self,
+        origins: Sequence[Outcome | Observation],
+        commands: Sequence[str],
+        luck: Sequence[Outcome | Observation] | None = None,
+    ) -> list[Outcome]:
+        """An `Env` keeps its random numbers in its state, so `luck` changes nothing."""
+        outcomes, states, actions = {}, {}, []
+        for at, (origin, command) in enumerate(zip(origins, commands, strict=True)):
+            try:
+                if origin.ending:
+                    raise UserError("the game is over")
+                actions.append(self.env.encode(command))
+                states[at] = origin.state.arrays
+            except UserError as error:
+                kept = origin.score, origin.ending, origin.world, origin.state
+                outcomes[at] = Outcome("", *kept, error=str(error))
+        reached = self._step(list(states.values()), actions)
+        outcomes |= dict(zip(states, map(self._outcome, reached), strict=True))
+        return [outcomes[at] for at in range(len(origins))]
+
+    def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
+        return [
+            dataclasses.replace(
+                outcome.state.turn.observation,
+                command=None,
+                text=outcome.text,
+                state=outcome.state,
+                error=outcome.error,
+                triples=tuple(outcome.state.turn.graph.triples()),
+            )
+            for outcome in outcomes
+        ]
+
+    def valid_actions_all(self, observations: Sequence[Observation]) -> list[list[Action]]:
+        return [list(seen.state.turn.valid_actions) for seen in observations]
+
+    def close(self) -> None:
+        """The `Env` stays open: it is its maker's."""
+
+    def _outcome(self, state: Tree) -> Outcome:
+        turn = self.env.turn(state)
+        seen = turn.observation
+        return Outcome(seen.text, seen.score, seen.ending, seen.world, Position(state, turn))
+
+
+def name_of(env: Env) -> str:
+    return getattr(env, "name", type(env).__name__)
