@@ -13,7 +13,6 @@ from hexjax.explain.explaining import explain_run
 from hexjax.explain.report.page import write_report
 from hexjax.knowledge import Extractor
 from hexjax.training.loading import load
-from hexjax.training.migrations import belfry_demo
 from hexjax.training.parts import AgentFactory, Parts
 from hexjax.training.running import Summary, run_training
 from runjax import hosts
@@ -64,7 +63,7 @@ def demo(
     Args:
         steps: of training. By default, as many as it takes to win, within a limit.
     """
-    game, settings, goal = belfry_demo(out) or ("courier", DEMO, _DEMO_GOAL)
+    game, settings, goal = "courier", DEMO, _DEMO_GOAL
     budgets = [round(extension * settings.steps) for extension in _DEMO_EXTENSIONS]
     for budget in budgets if steps is None else [steps]:
         config = dataclasses.replace(settings, seed=seed, steps=budget)

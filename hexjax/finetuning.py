@@ -16,20 +16,18 @@ from hexjax.games.catalogue import PAPER_GAMES, find_games, jericho_games, known
 from hexjax.games.story import read_story
 from hexjax.knowledge.labelling import make_questions
 from hexjax.language import pretrained, spans
-from hexjax.language.config import ACTIONS, QA, TuneConfig
+from hexjax.language.config import ACTIONS, QA, TuneConfig, tuning_kind
 from hexjax.language.exclusion import is_excluded, names_in
 from hexjax.language.padding import Tokens
 from hexjax.language.prompts import Prompter, command_loss
 from hexjax.language.squad import read_squad, write_squad
 from hexjax.language.transcripts import read_transcript, walkthrough_moves, write_transcript
 from hexjax.language.tuning import Batches, tune
-from hexjax.training.migrations import tuning_kind
 from runjax import UserError, runs
 from runjax.devices import describe_device
 from runjax.files import discard, expanded
 from runjax.notebook import Fields
 from runjax.progress import progress_bar
-from runjax.settings import as_typed, given_or
 
 Example = TypeVar("Example")
 Paths = Sequence[str | Path]
@@ -74,7 +72,7 @@ def finetune_qa(
         per_kind: the most of each of the four questions from one game; 100 by default.
         exclude: names of games, files or SQuAD titles to leave out; by default, the paper's nine.
     """
-    job = _Job(out, "qa", given_or(config, QA), data, games, exclude)
+    job = _Job(out, "qa", config, data, games, exclude)
     config, given = job.config, []
     for file in (file for file in job.files if not job.leaves_out(file.name, ())):
         for title, group in itertools.groupby(read_squad(file), lambda question: question.title):
@@ -121,7 +119,7 @@ def finetune_actions(
         games: Jericho's games, or folders of them, whose walkthroughs become `transcript.txt`.
         exclude: names of games or files to leave out; by default, the paper's nine games.
     """
-    job = _Job(out, "actions", given_or(config, as_typed(ACTIONS, ())), data, games, exclude)
+    job = _Job(out, "actions", config, data, games, exclude)
     config, given, shown = job.config, [], set(job.stories)
     for file in (file for file in job.files if not job.leaves_out(file.name, ())):
         moves = read_transcript(file)
@@ -147,7 +145,7 @@ class _Job:
         self,
         out: str | Path,
         task: str,
-        config: TuneConfig,
+        config: TuneConfig | None,
         data: Paths,
         games: Paths,
         exclude: Collection[str] | None,
@@ -155,7 +153,7 @@ class _Job:
         if any(isinstance(names, str | Path) for names in (data, games, exclude)):
             raise UserError("data, games and exclude must be lists")
         self._out, self._kind = out, tuning_kind(task)
-        self.config = runs.resumed(config, out, self._kind)
+        self.config = runs.settings_for(out, self._kind, config, QA if task == "qa" else ACTIONS)
         self.saved = saved = run.config if (run := runs.existing(out, self._kind)) else {}
         self._exclude = sorted(saved.get("exclude", PAPER_GAMES) if exclude is None else exclude)
         self._left_out: set[str] = set()

@@ -21,7 +21,6 @@ from runjax import hosts, runs, statistics
 from runjax.devices import describe_device
 from runjax.errors import UserError
 from runjax.names import name_of
-from runjax.settings import given_or
 
 _KIND = "memjax.train_agent"
 
@@ -43,7 +42,7 @@ def train_agent(
         network: a Linen module of your own, as `DRQN` takes. The run records its name.
         addressing: a rule of your own for the model "dnc". The run records its name.
     """
-    config = runs.resumed(given_or(config, AgentConfig()), out, _KIND)
+    config = runs.settings_for(out, _KIND, config, AgentConfig())
     rule = rule_of(config.model, addressing)
     learners = _learners(env, config, rule, network)
     settings = dataclasses.asdict(config) | {

@@ -18,7 +18,7 @@ from memjax.data.sequences import Sequences
 from memjax.data.sources import Format, Source, as_examples, fingerprint, unseen
 from memjax.data.vectors import RANDOM
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
-from memjax.migrations import FIT, resumed
+from memjax.migrations import FIT
 from memjax.report.classifier import write_report
 from memjax.supervised.classifier import Classifier, warn_if_overfilled
 from memjax.supervised.config import FitConfig
@@ -34,7 +34,6 @@ from runjax.devices import describe_device
 from runjax.errors import UserError, reading_damage
 from runjax.files import expanded
 from runjax.progress import progress_bar
-from runjax.settings import given_or
 
 _ENCODER = "encoder.npz"
 # A path may move, since checksums guard its contents.
@@ -63,7 +62,7 @@ def fit(
         file_format: of a file whose suffix does not tell.
         addressing: a rule of your own for the model "dnc". The run records its name.
     """
-    config = resumed(given_or(config, FitConfig()), out, FIT)
+    config = runs.settings_for(out, FIT, config, FitConfig())
     rule = rule_of(config.model, addressing)
     read = functools.partial(
         as_examples, file_format=file_format, labelled=True, abbreviations=config.abbreviations

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from memjax.dnc.addressing import Addressing
-from memjax.migrations import TMAZE, resumed
+from memjax.migrations import TMAZE
 from memjax.report.tmaze import draw_curves, write_report
 from memjax.rl.config import TMazeConfig
 from memjax.rl.drqn import DRQN, Rollout
@@ -21,7 +21,6 @@ from runjax import hosts, runs
 from runjax.devices import describe_device
 from runjax.figures import Figure
 from runjax.notebook import records_table
-from runjax.settings import given_or
 
 
 class MazeSummary(dict[str, Any]):
@@ -55,7 +54,7 @@ def train_tmaze(
         addressing: a rule of your own for the model "dnc". The run records its name.
         progress: show progress on standard error.
     """
-    config = resumed(given_or(config, TMazeConfig()), out, TMAZE)
+    config = runs.settings_for(out, TMAZE, config, TMazeConfig())
     rule = rule_of(config.model, addressing)
     learners = maze_learners(config, rule)
     settings = dataclasses.asdict(config) | {"addressing": rule and rule.name}

@@ -1,8 +1,9 @@
 """What hexjax and memjax share: run folders, checkpoints, the command shell and the page shell.
 
-Only the exceptions are public; the modules serve the two packages.
+Only the names below are public; the modules serve the two packages.
 """
 
 from runjax.errors import DivergedError, UserError
+from runjax.names import Named
 
-__all__ = ["DivergedError", "UserError"]
+__all__ = ["DivergedError", "Named", "UserError"]

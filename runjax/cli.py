@@ -4,7 +4,9 @@ import _thread
 import contextlib
 import functools
 import importlib.metadata
+import inspect
 import io
+import itertools
 import logging
 import os
 import re
@@ -17,16 +19,39 @@ import tyro
 
 from runjax.errors import DivergedError, UserError
 from runjax.files import NO_ROOM
-from runjax.settings import as_typed
+from runjax.runs import Kind, settings_for
 from runjax.terminal import printable
 
 Commands = Mapping[str, Callable[..., None]]
+Command = TypeVar("Command", bound=Callable[..., None])
 Config = TypeVar("Config")
 Flags = Annotated[Config, tyro.conf.arg(name="")]
 """Each field of a config is a flag, and those of a nested one are such as --model.heads."""
 FlatFlags = Annotated[Config, tyro.conf.arg(name=""), tyro.conf.OmitArgPrefixes]
 """The nested fields go by their own names too."""
 Switch = tyro.conf.FlagCreatePairsOff[bool]
+
+
+def with_defaults(choose: Callable[[Mapping[str, str]], object]) -> Callable[[Command], Command]:
+    """Has a command's `config` start from `choose(typed)`, such as a preset or a run's settings.
+
+    `typed` maps each word to the one after it, so "--out" to the folder and "" to the first word.
+    """
+
+    def decorate(command: Command) -> Command:
+        command.choose_defaults = choose  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def resuming(kind: Kind, preset: object) -> Callable[[Command], Command]:
+    """A flag that is not typed is as in the run at --out, or else as in `preset`."""
+    return with_defaults(lambda typed: recorded(typed, kind, preset))
+
+
+def recorded(typed: Mapping[str, str], kind: Kind, preset: Config) -> Config:
+    return settings_for(typed["--out"], kind, None, preset) if "--out" in typed else preset
 
 
 class _ToStandardError(logging.Handler):
@@ -97,13 +122,21 @@ def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]
 
 
 def _parse(program: str, command: Callable[..., None], flags: list[str]) -> Callable[[], None]:
-    named = (flag[2:].partition("=")[0] for flag in flags if flag.startswith("--"))
-    typed = {re.sub(r"\bno_", "", name.replace("-", "_")) for name in named}
-
     @functools.wraps(command)
     def bind(*args: object, **kwargs: object) -> Callable[[], None]:
-        kwargs = {name: as_typed(value, typed) for name, value in kwargs.items()}
-        return functools.partial(command, *(as_typed(value, typed) for value in args), **kwargs)
+        return functools.partial(command, *args, **kwargs)
+
+    if choose := getattr(command, "choose_defaults", None):
+        words = [part for flag in flags for part in flag.split("=", 1)]
+        default, signature = (
+            choose(dict(itertools.pairwise(["", *words]))),
+            inspect.signature(command),
+        )
+        parameters = [
+            each.replace(default=default) if name == "config" else each
+            for name, each in signature.parameters.items()
+        ]
+        bind.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
 
     complaint, markers = io.StringIO(), [tyro.conf.PositionalMetavarFromFieldName]
     try:

@@ -1,111 +1,79 @@
-"""The name under which a run records a function or an optimiser that it was given."""
+"""The name under which a run records a part that it was given: a function, an optimiser, a game."""
 
-import contextlib
 import dataclasses
 import functools
-import inspect
-import re
-import types
-import zlib
-from collections.abc import Iterable, Mapping
-from pathlib import PurePath
-from typing import Any
+import sys
+from typing import Any, Generic, TypeVar
 
-import numpy as np
+from runjax.errors import UserError
 
-_MAX_ARGUMENTS = 300  # characters; the rest becomes a checksum
+Part = TypeVar("Part")
+UNNAMED = "unnamed:"
+"""Begins the name of a part that cannot be told from others of its kind, such as a closure."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Named(Generic[Part]):
+    """A part under a name of your choice. Give it another name whenever you change it."""
+
+    name: str
+    part: Part
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name):
+            raise UserError(f"give a name and then the part, not {self.name!r:.80}")
+
+
+def unwrapped(part: Named[Part] | Part) -> Part:
+    return part.part if isinstance(part, Named) else part
 
 
 def name_of(part: object) -> str:
-    """Such as "mymodule:my_agent(width=64)". It is the same in every process.
+    """Such as "mymodule:my_agent", or "mymodule:my_agent(width=64)" for a partial.
 
-    The brackets hold what tells two parts of one name apart: a partial's arguments, a dataclass's
-    fields, the values that a closure holds (an optimiser's rate), and a lambda's checksum.
+    Only an importable name and plain arguments say what a part is. Any other is `UNNAMED`.
     """
-    name, bracket, arguments = _describe(part, ()).partition("(")
-    if len(arguments) > _MAX_ARGUMENTS:
-        arguments = f"{arguments[:_MAX_ARGUMENTS]}... {_checksum(arguments.encode())})"
-    return name + bracket + arguments
+    if isinstance(part, Named):
+        return f"named:{part.name}"
+    kind = part if hasattr(part, "__qualname__") else type(part)
+    return _spelled(part) or f"{UNNAMED}{kind.__qualname__}"
 
 
-def _describe(value: Any, within: tuple[int, ...]) -> str:
-    """`within` are the ids of what holds the value, since a closure may hold itself."""
+def is_unnamed(name: object) -> bool:
+    return isinstance(name, str) and name.startswith(UNNAMED)
 
-    def inner(held: Any) -> str:
-        return "..." if id(held) in within else _describe(held, (*within, id(value)))
 
-    def call(name: str, arguments: Iterable[tuple[Any, Any]]) -> str:
-        listed = ", ".join(f"{key}={inner(held)}" for key, held in arguments)
-        return f"{name}({listed})" if listed else name
-
-    if value is None or isinstance(value, int | float | str | bytes):
-        return repr(value)
-    if isinstance(value, functools.partial):
-        given = [*enumerate(value.args), *value.keywords.items()]
-        return call(inner(value.func), ((key, _plain(held)) for key, held in given))
-    if isinstance(value, tuple) and hasattr(value, "update"):  # an optax optimiser
-        return re.sub(r"optax[\w.]*:(\w+)\.<locals>\.\w+", r"\1", inner(value.update))
-    if isinstance(value, tuple | list):
-        return f"[{', '.join(map(inner, value))}]"
-    if isinstance(value, set | frozenset):
-        return f"{{{', '.join(sorted(map(inner, value)))}}}"
-    if isinstance(value, Mapping):
-        return call("dict", ((inner(key), held) for key, held in value.items()))
-    named = value if hasattr(value, "__qualname__") else type(value)
-    name = f"{named.__module__}:{named.__qualname__}"
-    if isinstance(value, types.FunctionType):
-        return call(name, _captured(value))
-    if isinstance(value, types.MethodType):
-        return call(name, [("self", value.__self__)])
-    if named is not value and dataclasses.is_dataclass(value):
-        fields = (field.name for field in dataclasses.fields(value) if field.repr)
-        return call(
-            name, _without_mutable((field, getattr(value, field, None)) for field in fields)
+def require_named(what: str, name: object, reuse: str) -> None:
+    """Refuses to `reuse` earlier work for a part that may not be the one that did it."""
+    if is_unnamed(name):
+        raise UserError(
+            f"the {what} has no importable name, so it cannot be told from another; to {reuse}, "
+            f'give it as Named("a name", your_{what.replace(" ", "_")})'
         )
-    if named is not value and hasattr(value, "__array__"):
-        return f"array({_checksum(np.asarray(value).tobytes())})"
-    return name
 
 
-def _plain(argument: Any) -> Any:
-    """A file as its name, since folders move, and a plain object as its numbers and texts."""
-    if isinstance(argument, PurePath):
-        return argument.name
-    fields = {} if callable(argument) else getattr(argument, "__dict__", {})
-    plain = {name: held for name, held in fields.items() if isinstance(held, int | float | str)}
-    return plain if plain and not dataclasses.is_dataclass(argument) else argument
+def _spelled(value: Any) -> str | None:
+    """The expression that makes `value`, if there is one."""
+    if value is None or isinstance(value, int | float | str):
+        return repr(value)
+    if isinstance(value, tuple | list) and not hasattr(value, "_fields"):
+        items = list(map(_spelled, value))
+        return None if None in items else f"[{', '.join(map(str, items))}]"
+    if isinstance(value, functools.partial):
+        return _call(value.func, {**dict(enumerate(value.args)), **value.keywords})
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = (field.name for field in dataclasses.fields(value) if field.init)
+        return _call(type(value), {name: getattr(value, name) for name in fields})
+    module, path = getattr(value, "__module__", ""), getattr(value, "__qualname__", "")
+    found = sys.modules.get(module)
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return f"{module}:{path}" if found is value else None
 
 
-def _captured(function: types.FunctionType) -> list[tuple[str, Any]]:
-    """What a function that was made while the program ran holds."""
-    code, captured = function.__code__, []
-    if "<" not in function.__qualname__:
-        return []
-    if function.__name__ == "<lambda>":
-        captured.append(("code", _code_checksum(code)))
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # a variable that has no value yet
-            captured.append((name, cell.cell_contents))
-    defaults = zip(
-        code.co_varnames[: code.co_argcount][::-1],
-        (function.__defaults__ or ())[::-1],
-        strict=False,
-    )
-    captured += (function.__kwdefaults__ or {}).items()
-    return _without_mutable(
-        [*captured, *((name, held) for name, held in defaults if held is not None)]
-    )
-
-
-def _code_checksum(code: types.CodeType) -> str:
-    constants = [_code_checksum(each) if inspect.iscode(each) else each for each in code.co_consts]
-    return _checksum(code.co_code + f"{code.co_names}{_describe(constants, ())}".encode())
-
-
-def _without_mutable(values: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    """Without lists, sets and dictionaries, which a part may fill as it runs."""
-    return [(name, held) for name, held in values if not isinstance(held, list | set | dict)]
-
-
-def _checksum(data: bytes) -> str:
-    return f"{zlib.crc32(data):08x}"
+def _call(function: Any, arguments: dict[Any, Any]) -> str | None:
+    name, values = _spelled(function), {key: _spelled(each) for key, each in arguments.items()}
+    if name is None or None in values.values():
+        return None
+    listed = ", ".join(f"{key}={value}" for key, value in values.items())
+    return f"{name}({listed})" if listed else name

@@ -5,6 +5,7 @@ import dataclasses
 import importlib.metadata
 import json
 import logging
+import re
 import shutil
 import subprocess
 from collections.abc import Collection, Iterator, Mapping
@@ -16,10 +17,20 @@ import filelock
 from runjax import hosts
 from runjax.errors import UserError, reading_damage
 from runjax.files import expanded, read_text, require_empty, sync, write_json
-from runjax.settings import Config, filled_in, flattened, from_json, inherited
+from runjax.names import UNNAMED, is_unnamed, require_named
+from runjax.settings import Config, filled_in, flattened, from_json, given_or
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LIBRARIES = ("hexmem", "jax", "flax", "optax", "orbax-checkpoint", "numpy", "jericho")
+_PARTS = [
+    "agent",
+    "extractor",
+    "algorithm_variant",
+    "optimiser",
+    "reward",
+    "environment",
+    "network",
+]
 _LOCK = ".lock"
 _MAX_BYTES = 2**24
 _log = logging.getLogger(__name__)
@@ -130,6 +141,7 @@ def reading(path: str | Path, kind: Kind | str) -> Run:
     text = read_text(file, "run configuration", _MAX_BYTES)
     try:
         config = filled_in(json.loads(text), json.loads(json.dumps(kind.implied)))
+        config = _without_guessed_names(config)
         is_newer, made_by = config["format_version"] > FORMAT_VERSION, config["kind"]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f"{file} is damaged or not a run's; use another folder") from None
@@ -142,15 +154,25 @@ def reading(path: str | Path, kind: Kind | str) -> Run:
     return Run(path, config)
 
 
+def _without_guessed_names(config: dict[str, Any]) -> dict[str, Any]:
+    """Before version 3, a part with no importable name was named from what it seemed to hold."""
+    if config["format_version"] >= 3:
+        return config
+    guessed = (key for key in _PARTS if re.search(r"[(<]", str(config.get(key))))
+    return config | {key: UNNAMED + config[key] for key in guessed}
+
+
 def existing(path: str | Path, kind: Kind | str) -> Run | None:
     """As `reading`, but None if no run has begun at `path`."""
     return reading(path, kind) if (expanded(path) / "config.json").is_file() else None
 
 
-def resumed(config: Config, path: str | Path, kind: Kind | str) -> Config:
-    """`config`, with the settings that the user did not give taken from any run at `path`."""
-    run = existing(path, kind)
-    return inherited(config, run.settings(type(config))) if run else config
+def settings_for(
+    path: str | Path, kind: Kind | str, given: Config | None, default: Config
+) -> Config:
+    """The settings `given`, as they are; if none are, those of any run at `path`."""
+    run = existing(path, kind) if given is None else None
+    return run.settings(type(default)) if run else given_or(given, default)
 
 
 @contextlib.contextmanager
@@ -215,15 +237,18 @@ def _refuse_other_contents(
         require_empty(path)
         return
     saved, wanted = flattened(reading(path, kind).config), flattened(config)
+    for name in wanted.keys() - may_change if any(path.glob("checkpoints/[0-9]*")) else ():
+        require_named(name.removesuffix("_variant"), wanted[name], f"resume {path}")
     changes = [
         f"{name} is {saved.get(name)!r} there, not {value!r}"
         for name, value in wanted.items()
         if saved.get(name) != value
         and name not in may_change
+        and not (value and is_unnamed(saved.get(name)))  # its user now says what it was
         and not name.startswith(("versions.", "format_version"))
     ]
     if changes:
         raise UserError(
             f"{path} holds a run with other settings ({'; '.join(changes)}); "
-            "leave those out, or use another --out"
+            "give the run's own, or use another --out"
         )

@@ -1,57 +1,16 @@
-"""Configuration dataclasses: checks on their fields, JSON, and which fields the user gave."""
+"""Configuration dataclasses: checks on their fields, and JSON."""
 
 import dataclasses
 import math
 import numbers
 import typing
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, Literal, Self, TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, TypeVar
 
 from runjax.errors import UserError
 
 Config = TypeVar("Config")
 _NUMBERS: dict[Any, Any] = {int: numbers.Integral, float: numbers.Real}
-
-
-class Settings:
-    """A dataclass that knows which fields it was given. A resumed run supplies the others."""
-
-    __slots__ = ("_given",)  # so that `vars` has the fields alone
-    _given: frozenset[str]
-
-    def __new__(cls, *values: Any, **named: Any) -> Self:
-        settings = super().__new__(cls)
-        names = [field.name for field in dataclasses.fields(typing.cast(Any, cls))]
-        object.__setattr__(settings, "_given", frozenset([*names[: len(values)], *named]))
-        return settings
-
-    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        for name, value in (state[0] | state[1]).items():
-            object.__setattr__(self, name, value)
-
-
-def inherited(config: Config, saved: Config) -> Config:
-    """`config`, with the values of `saved` for the fields that were not given, or are None."""
-    if not isinstance(config, Settings):
-        return saved if config is None else config
-    given = {name: inherited(getattr(config, name), getattr(saved, name)) for name in config._given}
-    return dataclasses.replace(typing.cast(Any, saved), **given)
-
-
-def as_typed(config: Config, flags: Collection[str], prefix: str = "") -> Config:
-    """A copy of `config` in which only the fields that `flags` name, dotted or bare, are given."""
-    if not isinstance(config, Settings):
-        return config
-    names = [field.name for field in dataclasses.fields(typing.cast(Any, config))]
-    values = {name: as_typed(getattr(config, name), flags, f"{prefix}{name}.") for name in names}
-    given = [
-        name
-        for name, value in values.items()
-        if isinstance(value, Settings) or name in flags or prefix + name in flags
-    ]
-    copy = type(config)(**values)
-    object.__setattr__(copy, "_given", frozenset(given))
-    return copy
 
 
 def require_range(config: object, low: float, high: float, *fields: str) -> None:

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import hexjax
-from hexjax.language.config import ACTIONS, TuneConfig
-from runjax.cli import Flags, Switch
+from hexjax.language.config import ACTIONS, TuneConfig, tuning_kind
+from runjax.cli import Flags, Switch, resuming
 from runjax.devices import prepare_process
 
 
 def qa_command(preset: TuneConfig, summary: str) -> Callable[..., None]:
     """The command, with a preset as the default of its flags."""
 
+    @resuming(tuning_kind("qa"), preset)
     def qa(
         out: Path,
         data: tuple[Path, ...] = (),
@@ -46,6 +47,7 @@ def qa_command(preset: TuneConfig, summary: str) -> Callable[..., None]:
     return qa
 
 
+@resuming(tuning_kind("actions"), ACTIONS)
 def actions(
     out: Path,
     data: tuple[Path, ...] = (),

@@ -3,7 +3,6 @@
 import dataclasses
 
 from runjax.settings import (
-    Settings,
     require_at_least,
     require_positive,
     require_range,
@@ -12,7 +11,7 @@ from runjax.settings import (
 
 
 @dataclasses.dataclass(frozen=True)
-class ExplorerConfig(Settings):
+class ExplorerConfig:
     """Of `--agent explorer`. One set serves all games."""
 
     turns: int = 30

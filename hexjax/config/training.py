@@ -8,7 +8,6 @@ from hexjax.games.game import MAX_SEED
 from hexjax.language.config import DEFAULT_READER
 from runjax import UserError
 from runjax.settings import (
-    Settings,
     require_at_least,
     require_positive,
     require_range,
@@ -19,7 +18,7 @@ _EXPLORER = ExplorerConfig()
 
 
 @dataclasses.dataclass(frozen=True)
-class ModelConfig(Settings):
+class ModelConfig:
     """Sizes of the network and of its inputs."""
 
     text_encoder: Literal["distinct", "carried", "bags"] | None = None
@@ -66,7 +65,7 @@ class ModelConfig(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class A2CConfig(Settings):
+class A2CConfig:
     """The loss and the optimiser. docs/agents.md sets these beside the released code's."""
 
     learning_rate: float = 0.003
@@ -103,7 +102,7 @@ class A2CConfig(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class PPOConfig(Settings):
+class PPOConfig:
     """What `--algorithm ppo` adds to the settings of `A2CConfig`."""
 
     epochs: int = 3
@@ -120,7 +119,7 @@ class PPOConfig(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class QConfig(Settings):
+class QConfig:
     """Q-learning, for DRRN and TDQN. The defaults are DRRN's."""
 
     learning_rate: float = 1e-4
@@ -150,7 +149,7 @@ class QConfig(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainConfig(Settings):
+class TrainConfig:
     agent: str = "hex-rl"
     """hex-rl, lstm-a2c, kg-a2c, qbert, sha-kg, drrn, tdqn, explorer, or your own MODULE:FACTORY.
     As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""

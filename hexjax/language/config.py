@@ -3,8 +3,8 @@
 import dataclasses
 
 from hexjax.games.game import MAX_SEED
+from runjax.runs import Kind
 from runjax.settings import (
-    Settings,
     require_at_least,
     require_positive,
     require_range,
@@ -15,7 +15,7 @@ DEFAULT_READER = "deepset/tinyroberta-squad2"
 
 
 @dataclasses.dataclass(frozen=True)
-class TuneConfig(Settings):
+class TuneConfig:
     """The defaults tune ALBERT for questions on a laptop."""
 
     model: str = "albert/albert-base-v2"
@@ -65,3 +65,8 @@ ACTIONS = TuneConfig(
     decay_steps=120,
     max_length=128,
 )
+
+
+def tuning_kind(task: str) -> Kind:
+    """Format version 1 gave a model no segment ids."""
+    return Kind(f"hexjax finetune {task}", {"segments": False})

@@ -1,7 +1,6 @@
 """What the folders of earlier releases mean. No other code knows of them."""
 
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 from hexjax.algorithms import Algorithm
@@ -19,45 +18,6 @@ _UNRECORDED = TrainConfig(
     explorer=ExplorerConfig(instructions_per_step=10**12),
 )
 KIND = runs.Kind("hexjax train", dataclasses.asdict(_UNRECORDED))
-_NEW_DEFAULTS = {
-    "model": ("distant_facts", "roles"),
-    "a2c": (
-        "template_weight",
-        "object_weight",
-        "validity_weight",
-        "coverage_weight",
-        "least_supervision",
-        "fade_power",
-    ),
-    "explorer": ("instructions_per_step",),
-}
-
-
-def tuning_kind(task: str) -> runs.Kind:
-    """Version 1 gave a model no segment ids."""
-    return runs.Kind(f"hexjax finetune {task}", {"segments": False})
-
-
-def belfry_demo(out: str | Path) -> tuple[str, TrainConfig, int] | None:
-    """The game, settings and goal in points of a folder that the demo of version 1 began."""
-    run = runs.existing(out, KIND)
-    is_belfry = run and Path(str(run.config.get("game"))).stem == "belfry"
-    return ("belfry", run.settings(TrainConfig), 47) if run and is_belfry else None
-
-
-def resumed(asked: TrainConfig, out: str | Path) -> TrainConfig:
-    """As `runs.resumed`, also for a group of settings that `dataclasses.replace` has made.
-
-    That gives every field, and so today's defaults where an earlier release had others.
-    """
-    config, recorded = runs.resumed(asked, out, KIND), runs.resumed(TrainConfig(), out, KIND)
-    for name, fields in _NEW_DEFAULTS.items():
-        group, theirs = getattr(config, name), getattr(recorded, name)
-        if len(getattr(asked, name)._given) == len(dataclasses.fields(group)):
-            unchanged = (key for key in fields if getattr(group, key) == getattr(type(group), key))
-            group = dataclasses.replace(group, **{key: getattr(theirs, key) for key in unchanged})
-            config = dataclasses.replace(config, **{name: group})
-    return config
 
 
 def restated(recorded: dict[str, Any], settings: dict[str, Any]) -> list[str]:

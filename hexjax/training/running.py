@@ -19,7 +19,7 @@ from hexjax.games import Game
 from hexjax.knowledge import Extractor
 from hexjax.language import Subwords
 from hexjax.training.loading import SUBWORDS, WEIGHTS_ONLY, game_checksum, read_subwords
-from hexjax.training.migrations import KIND, add_expectations, add_valid_actions, restated, resumed
+from hexjax.training.migrations import KIND, add_expectations, add_valid_actions, restated
 from hexjax.training.parts import Parts, algorithm_for, assemble, named_extractor, resolved
 from hexjax.training.trainer import Trainer
 from runjax import DivergedError, UserError, checkpoints, hosts, runs
@@ -95,7 +95,7 @@ def run_training(
     for key, part in given.items():
         if recorded.get(key) and not part:
             raise UserError(f"{out} was trained with {recorded[key]}; give it again")
-    config, parts = resolved(resumed(config, out), parts, config)
+    config, parts = resolved(config, parts, config)
     if config.algorithm == "imitation" and hosts.place()[1] > 1:
         raise UserError("the explorer runs in one process; leave out --hosts")
     with open_game(name, config) as game:

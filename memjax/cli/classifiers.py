@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 import memjax
+from memjax.migrations import FIT
 from memjax.supervised.config import BABI, CLOZE, FitConfig
-from runjax.cli import FlatFlags, Switch
+from runjax.cli import FlatFlags, Switch, resuming
 from runjax.devices import prepare_process
 from runjax.errors import UserError
 from runjax.files import expanded
@@ -18,6 +19,7 @@ from runjax.hosts import join
 def _training_command(
     name: str, file_format: Any, defaults: FitConfig, about: str
 ) -> Callable[..., None]:
+    @resuming(FIT, defaults)
     def command(
         train: Path,
         test: Path,

@@ -4,12 +4,14 @@ from json import dumps
 from pathlib import Path
 
 import memjax
+from memjax.migrations import TMAZE
 from memjax.rl.config import TMazeConfig
-from runjax.cli import FlatFlags, Switch
+from runjax.cli import FlatFlags, Switch, resuming
 from runjax.devices import prepare_process
 from runjax.hosts import join
 
 
+@resuming(TMAZE, TMazeConfig())
 def tmaze(
     out: Path, config: FlatFlags[TMazeConfig], hosts: str | None = None, json: Switch = False
 ) -> None:

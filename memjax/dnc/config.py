@@ -4,11 +4,11 @@ import dataclasses
 from typing import Literal
 
 from runjax.errors import UserError
-from runjax.settings import Settings, require_at_least, require_range, require_types
+from runjax.settings import require_at_least, require_range, require_types
 
 
 @dataclasses.dataclass(frozen=True)
-class DNCConfig(Settings):
+class DNCConfig:
     """Sizes and wiring of a DNC."""
 
     hidden_size: int = 128

@@ -5,7 +5,6 @@ from typing import Literal
 
 from memjax.dnc.config import DNCConfig
 from runjax.settings import (
-    Settings,
     require_at_least,
     require_positive,
     require_range,
@@ -14,7 +13,7 @@ from runjax.settings import (
 
 
 @dataclasses.dataclass(frozen=True)
-class DRQNConfig(Settings):
+class DRQNConfig:
     """Settings of deep recurrent Q-learning. Schedules count episodes, and ignore the budget."""
 
     learning_rate: float = 1e-3
@@ -74,7 +73,7 @@ _MAZE_DRQN = DRQNConfig(
 
 
 @dataclasses.dataclass(frozen=True)
-class TMazeConfig(Settings):
+class TMazeConfig:
     """Settings of a T-maze run. `dnc` and `drqn` have defaults of their own here."""
 
     seeds: int = 1
@@ -112,7 +111,7 @@ _AGENT_DRQN = DRQNConfig(learning_rate=2e-3, action_repeat=0.0, epsilon=0.1, dec
 
 
 @dataclasses.dataclass(frozen=True)
-class AgentConfig(Settings):
+class AgentConfig:
     """Settings of a run in your own environment. `dnc` and `drqn` have defaults of their own."""
 
     seeds: int = 1

@@ -5,7 +5,6 @@ from typing import Literal
 
 from memjax.dnc.config import DNCConfig
 from runjax.settings import (
-    Settings,
     require_at_least,
     require_positive,
     require_range,
@@ -25,7 +24,7 @@ _READER_DNC = DNCConfig(
 
 
 @dataclasses.dataclass(frozen=True)
-class FitConfig(Settings):
+class FitConfig:
     """Settings of supervised training. `CLOZE` and `BABI` hold those of the two benchmarks."""
 
     seeds: int = 1
