@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import importlib.metadata
 import os
 import platform
 import sys
@@ -29,7 +30,17 @@ def prepare_process() -> None:
         if jax:
             jax.config.update("jax_compilation_cache_dir", str(cache))
             jax.config.update("jax_compilation_cache_max_size", int(size))
+    _hide_false_errors()
     keep_memory()
+
+
+def _hide_false_errors() -> None:
+    """These releases log two at each cache hit (jax issue 38445). Failures still raise."""
+    is_default = os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1"  # which importing JAX sets
+    if is_default and importlib.metadata.version("jaxlib") in ("0.10.0", "0.10.1"):
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+        if utils := sys.modules.get("jaxlib.utils"):
+            utils.absl_set_min_log_level(3)
 
 
 def keep_memory() -> None:

@@ -1,127 +1,101 @@
-"""CSV and TSV files, in the forms that people and spreadsheets save them."""
+"""A table in a terminal, a notebook, Markdown, LaTeX or CSV. Whatever its cells hold stays text."""
 
 import csv
+import dataclasses
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from runjax.errors import UserError
+from runjax import notebook
+from runjax.spreadsheets import parse_table, possible_headers  # noqa: F401
+from runjax.terminal import printable, say
 
-_DELIMITERS = ",\t;|"
-_MOST_TITLE_LINES = 50
-_LONGEST_HEADER = 10_000  # characters
-_ESCAPED = re.compile(r'(?:^|\t)"(?:[^"\t]*"")+[^"\t]*"(?:\t|$)')
+_UNLIMITED = 10_000  # columns
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\~{}", "^": r"\^{}", "<": "$<$", ">": "$>$", "|": "$|$"}
 
 
-class Table(NamedTuple):
-    header_line: int
-    header: list[str]
-    rows: Iterator[tuple[int, list[str]]]
-    """Each row's first line, from 1, and cells; without blank rows and repeated headers."""
+@dataclasses.dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    """None is shown as a dash, and a float with three decimals."""
+    title: str = ""
+    notes: Sequence[str] = ()
+    labels: int = 1
+    """This many columns are set to the left, and the rest to the right."""
+
+    def print(self) -> None:
+        """Cells are folded to fit a terminal, and never cut. In a file, a row is one line."""
+        import rich.box  # here, so that --help is quick
+        import rich.console
+        import rich.table
+
+        header, *rows = self._cells(str)
+        table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for at, name in enumerate(header):
+            table.add_column(name, justify="left" if at < self.labels else "right", overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        console = rich.console.Console(markup=False, highlight=False, emoji=False)
+        if not console.is_terminal:
+            console.width = _UNLIMITED
+        if self.title:
+            say(self.title, "bold")
+        console.print(table)
+        for note in self.notes:
+            say(note, "dim")
+
+    def markdown(self) -> str:
+        def escaped(text: str) -> str:
+            return re.sub(r"([\\|<>*`&]|\](?=\())", r"\\\1", text)
+
+        header, *rows = self._cells(escaped)
+        return "\n".join([markdown_table(header, rows), *self._captions(escaped)]).rstrip() + "\n"
+
+    def latex(self) -> str:
+        """It needs the packages booktabs and longtable."""
+
+        def escaped(text: str) -> str:
+            return re.sub(r"[\\~^<>|&%$#_{}]", lambda m: _LATEX.get(m[0], rf"\{m[0]}"), text)
+
+        top, *body = ("{}" + " & ".join(row) + r" \\" for row in self._cells(escaped))
+        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
+        lines = [rf"\begin{{longtable}}{{{columns}}}", r"\toprule", top, r"\midrule", r"\endhead"]
+        lines += [*body, r"\bottomrule", r"\end{longtable}"]
+        return "\n".join(lines + [rf"\par {each}" for each in self._captions(escaped)]) + "\n"
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._cells(str)
+        return notebook.table(header, rows, self.title) + "".join(map(notebook.text, self.notes))
+
+    def _cells(self, escaped: Callable[[str], str]) -> list[list[str]]:
+        return [[escaped(_line(cell)) for cell in row] for row in (self.header, *self.rows)]
+
+    def _captions(self, escaped: Callable[[str], str]) -> list[str]:
+        return [escaped(_line(each)) for each in (self.title, *self.notes) if each]
 
 
-def as_text(cell: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would take it for a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _line(cell: object) -> str:
+    text = "-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
+    return printable(" ".join(text.split()))
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Of cells that are Markdown already."""
     lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
     lines.insert(1, "|---" * len(header) + "|")
     return "\n".join(lines) + "\n"
 
 
-def possible_headers(text: str) -> list[list[str]]:
-    """The cells of each line that could be the header, as their lower-case letters and digits."""
-    lines = text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
-    rows = (re.split(f"[{_DELIMITERS}]", line[:_LONGEST_HEADER]) for line in lines)
-    return [list(map(_letters_and_digits, cells)) for cells in rows]
+def to_csv(records: Sequence[Mapping[str, object]]) -> str:
+    stream, names = io.StringIO(), dict.fromkeys(name for record in records for name in record)
+    writer = csv.DictWriter(stream, names, lineterminator="\n")
+    writer.writeheader()
+    for record in records:
+        writer.writerow({k: as_text(v) if isinstance(v, str) else v for k, v in record.items()})
+    return stream.getvalue()
 
 
-def _letters_and_digits(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell).lower()
-
-
-def parse_table(
-    path: Path,
-    text: str,
-    needed: Sequence[str],
-    spellings: Mapping[str, str],
-    holds_row: Callable[[str, str], bool],
-) -> Table:
-    """Finds the header and the delimiter of `text`, which was read from `path`.
-
-    Args:
-        needed: the columns that the header must have.
-        spellings: the names of known columns, by their lower-case letters and digits.
-        holds_row: given a cell of several lines and the delimiter, whether a stray quote has
-            made it swallow the next row.
-    """
-
-    def column(cell: str) -> str:
-        return spellings.get(_letters_and_digits(cell), cell.strip())
-
-    lines = text.split("\n")
-    at, delimiter, header = _find_header(path, lines, needed, column)
-    for name in spellings.values():
-        if header.count(name) > 1:
-            raise UserError(f"{path}, line {at + 1}: two columns are {name}; remove one")
-    rows = (
-        (line, cells)
-        for line, cells in _rows(path, lines, at + 1, delimiter, holds_row)
-        if any(cell.strip() for cell in cells) and list(map(column, cells)) != header
-    )
-    return Table(at + 1, header, rows)
-
-
-def _find_header(
-    path: Path, lines: list[str], needed: Sequence[str], column: Callable[[str], str]
-) -> tuple[int, str, list[str]]:
-    """The header's line from 0, the delimiter, and the names of the columns."""
-    guesses = (
-        (at, delimiter, [column(cell) for cell in line[:_LONGEST_HEADER].split(delimiter)])
-        for at, line in enumerate(lines[:_MOST_TITLE_LINES])
-        for delimiter in _DELIMITERS
-    )
-    at, delimiter, header = max(guesses, key=lambda guess: len(set(guess[2]) & set(needed)))
-    if missing := [name for name in needed if name not in header]:
-        raise UserError(f"{path}, line {at + 1}: the header lacks {', '.join(missing)}")
-    header = list(map(column, next(csv.reader([lines[at]], delimiter=delimiter))))
-    if not set(needed) <= set(header):
-        raise UserError(f"{path}, line {at + 1}: columns share one pair of quotes; save it as CSV")
-    return at, delimiter, header
-
-
-def _rows(
-    path: Path, lines: list[str], start: int, delimiter: str, holds_row: Callable[[str, str], bool]
-) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row, with the number of its first line."""
-    body = lines[start:]
-    # Tab-separated files are often written with no quoting, though a sentence begins with a quote.
-    is_bare = delimiter == "\t" and not all(map(_is_quoted_well, body))
-    if is_bare and (quoted := [at for at, text in enumerate(body) if _ESCAPED.search(text)]):
-        line = start + 1 + quoted[0]
-        raise UserError(f"{path}, line {line}: quotes are doubled here but bare on other lines")
-    reader = csv.reader(
-        io.StringIO("\n".join(body)),
-        delimiter=delimiter,
-        quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = start + 1
-    try:
-        for cells in reader:
-            if any("\n" in cell and holds_row(cell, delimiter) for cell in cells):
-                raise csv.Error("a cell swallows the next row")
-            yield line, cells
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(f"{path}, line {line}: the quotes do not pair up ({error})") from None
-
-
-def _is_quoted_well(line: str) -> bool:
-    """False if a tab-separated cell goes on after the quote that closes it."""
-    return not re.search(r'(?:^|\t)"(?:[^"\t]|"")*+"[^\t]', line)
+def as_text(cell: str) -> str:
+    """Printable, and with an apostrophe in front if a spreadsheet would take it for a formula."""
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)

@@ -73,3 +73,15 @@ def test_the_draft_of_a_killed_process_is_deleted_and_no_other(tmp_path):
         write_text(tmp_path / "quick", "")
     assert not dead.exists()
     assert {file.name for file in tmp_path.iterdir()} == {"slow", "quick", ".notes.tmp"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["pass", "import jax"])
+def test_a_load_from_the_cache_is_silent(first, tmp_path):
+    program = f"{first}; import runjax.devices as d; d.prepare_process(); import jax\n"
+    program += "for _ in range(2): jax.jit(lambda x: x * 2 + 1)(1.0); jax.clear_caches()"
+    plain = {k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "TF_CPP"))}
+    plain |= {"XDG_CACHE_HOME": str(tmp_path), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    ended = subprocess.run([sys.executable, "-c", program], env=plain, capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert any(tmp_path.glob("hexmem/jax/jit_*"))
