@@ -25,7 +25,8 @@ class Position(NamedTuple):
 class EnvGame:
     """The `Playable` of an `Env`. Seed `s` opens the episode of `jax.random.key(s)`."""
 
-    idle = "wait"
+    idle, default_seed = "wait", 0
+    templates: Sequence[str] = ()  # its valid actions miss nothing
 
     def __init__(self, env: Env) -> None:
         self.env, self.name = env, name_of(env)
@@ -36,7 +37,7 @@ class EnvGame:
         if not 0 <= (seed := seed or 0) <= MAX_SEED:
             raise UserError(f"the seed must be between 0 and {MAX_SEED}, got {seed}")
         (state,) = self._reset([np.int32(seed)])
-        return self.observe_all([self._outcome(state)])[0]
+        return self.turn(state).observation
 
     def step_all(
         self, observations: Sequence[Observation], commands: Sequence[str]
@@ -68,22 +69,23 @@ class EnvGame:
 
     def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
         return [
-            dataclasses.replace(
-                outcome.state.turn.observation,
-                command=None,
-                text=outcome.text,
-                state=outcome.state,
-                error=outcome.error,
-                triples=tuple(outcome.state.turn.graph.triples()),
-            )
+            dataclasses.replace(_seen(outcome.state), text=outcome.text, error=outcome.error)
             for outcome in outcomes
         ]
 
     def valid_actions_all(self, observations: Sequence[Observation]) -> list[list[Action]]:
         return [list(seen.state.turn.valid_actions) for seen in observations]
 
+    def walkthrough(self) -> list[str]:
+        return []
+
     def close(self) -> None:
         """The `Env` stays open: it is its maker's."""
+
+    def turn(self, state: Tree) -> Turn:
+        """As `Env.turn`, with an observation that this game can play on from."""
+        turn = self.env.turn(state)
+        return Turn(_seen(Position(state, turn)), turn.valid_actions, turn.graph)
 
     def _outcome(self, state: Tree) -> Outcome:
         turn = self.env.turn(state)
@@ -93,3 +95,8 @@ class EnvGame:
 
 def name_of(env: Env) -> str:
     return getattr(env, "name", type(env).__name__)
+
+
+def _seen(position: Position) -> Observation:
+    triples = tuple(position.turn.graph.triples())
+    return dataclasses.replace(position.turn.observation, state=position, triples=triples)

@@ -1,5 +1,6 @@
 """Between lists of pytrees on the host, and batches on the device."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,20 +12,24 @@ from hexjax.models import Inputs
 
 Tree = Any
 """A pytree of arrays."""
-_BATCH_SIZES = 1, 16, 256
 
 
-def by_rows(function: Callable[..., Tree]) -> Callable[..., list[Tree]]:
-    """`map(function, ...)` over lists of any length, compiled for a few sizes of batch."""
-    compiled = jax.jit(jax.vmap(function))
+def by_rows(
+    function: Callable[..., Tree], sizes: Sequence[int] = (1, 16, 256)
+) -> Callable[..., list[Tree]]:
+    """`map(function, ...)` over lists of any length, compiled for a few `sizes` of batch.
 
-    def mapped(*columns: Sequence[Tree]) -> list[Tree]:
+    Keyword arguments are the same for every row.
+    """
+    compiled = jax.jit(lambda *row, **same: jax.vmap(functools.partial(function, **same))(*row))
+
+    def mapped(*columns: Sequence[Tree], **same: Tree) -> list[Tree]:
         rows, results = list(zip(*columns, strict=True)), []
-        for start in range(0, len(rows), _BATCH_SIZES[-1]):
-            some = rows[start : start + _BATCH_SIZES[-1]]
-            size = next(size for size in _BATCH_SIZES if size >= len(some))
+        for start in range(0, len(rows), sizes[-1]):
+            some = rows[start : start + sizes[-1]]
+            size = next(size for size in sizes if size >= len(some))
             batch = jax.tree.map(_stack, *some, *some[:1] * (size - len(some)))
-            leaves, structure = jax.tree.flatten(jax.device_get(compiled(*batch)))
+            leaves, structure = jax.tree.flatten(jax.device_get(compiled(*batch, **same)))
             results += [structure.unflatten(leaf[at] for leaf in leaves) for at in range(len(some))]
         return results
 
