@@ -7,7 +7,8 @@ from typing import NamedTuple
 from hexjax.games import Observation
 from hexjax.games.commands import DIRECTIONS
 
-PLAYER = "you"
+PLAYER, DARKNESS, EXIT = "you", "darkness", "exit"
+CUT, COOKED = ("sliced", "diced", "chopped"), ("raw", "fried", "roasted", "grilled", "burned")
 RELATIONS = ("in", "have", "is", *DIRECTIONS.values(), "needs")
 
 
@@ -32,6 +33,12 @@ class Facts:
     """(thing, attribute) pairs. Where two conflict, the later one wins."""
     holders: tuple[tuple[str, str, str], ...] = ()
     """(thing, "in" or "on", other thing), for those here."""
+    exits: tuple[tuple[str, str], ...] | None = None
+    """Each (direction, door or ""), from a game that lists them and whose ways lead both ways."""
+    needs: tuple[tuple[str, str], ...] = ()
+    """What a recipe asks for, such as ("meal", "leek") and ("leek", "diced")."""
+    gone: tuple[str, ...] = ()
+    """What is no longer carried, where `carried` is None."""
     triples: tuple[tuple[str, str, str], ...] | None = None
     """The whole graph, from a game that keeps its own. The other fields are then not read."""
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from hexjax.games.commands import DIRECTIONS, direction_of
-from hexjax.knowledge.facts import PLAYER, Facts, Triple
-from hexjax.knowledge.rules import DARKNESS
+from hexjax.knowledge.facts import COOKED, CUT, DARKNESS, EXIT, PLAYER, Facts, Triple
 
 SUBGRAPHS = ("attributes", "inventory", "objects", "location")
 _NAMESAKE = "\t"  # the second room called "hallway" is the node "hallway\t2"
@@ -19,9 +18,12 @@ _CONTRADICTS = {
     "unlocked": ("locked",),
     "on": ("off",),
     "off": ("on",),
+    **dict.fromkeys(CUT, CUT),
+    **dict.fromkeys(COOKED, COOKED),
 }
 _CANCELS = _CONTRADICTS | {"providing light": ("off",)}
 _DIRECTIONS = frozenset(DIRECTIONS.values())
+_OPPOSITE = {"north": "south", "south": "north", "east": "west", "west": "east"}
 _NO_FACTS = Facts()
 _triple = functools.lru_cache(2**14)(Triple)  # quicker than making it again
 
@@ -72,46 +74,70 @@ class KnowledgeGraph:
             return dataclasses.replace(given, rooms=tuple(dict.fromkeys(self.rooms + given.rooms)))
         direction = direction_of(command or "")
         room = self._locate(facts, direction)
-        known, inventory, objects, _ = self.subgraph_edges(room)
-        held = [edge.object for edge in inventory]
-        lying = [edge.subject for edge in objects if edge.object == room]
-        carried = held if facts.carried is None else facts.carried
-        seen = lying if facts.here is None else facts.here
-        here = [name for name in seen if room and name not in (*carried, title_of(room), PLAYER)]
-        present = {*here, *carried}
-
-        new = [edge for edge in _attributes(known, facts) if edge.subject in present]
-        new += [_triple(PLAYER, "have", name) for name in carried]
-        way = None
-        if room:
-            new += [_triple(*fact) for fact in facts.holders if present.issuperset(fact[::2])]
-            new += [_triple(name, "in", room) for name in (*here, PLAYER)]
-            # A wall leads nowhere, and the dark is no place to measure from.
-            if direction and self.room and self.room not in (room, DARKNESS):
-                way = (direction, self.room)
-                new.append(Triple(room, *way))
-
-        # A thing is in one place, so what is known of those in sight, or gone, is written afresh.
-        rewritten = {*present, *held, *lying, PLAYER}
-        # All dark places look alike, so a way to one says nothing about the next.
-        is_new_dark = room == DARKNESS and (direction or self.room != DARKNESS)
-
-        kept = []
-        for edge in self.edges:
-            subject, relation, object_ = edge
-            if relation == "needs":
-                kept.append(edge)
-            elif relation not in _DIRECTIONS:
-                is_transient = relation == "is" and object_ not in _CONTRADICTS
-                if subject not in rewritten and not is_transient:
-                    kept.append(edge)
-            elif (relation, object_) != way and not (is_new_dark and subject == DARKNESS):
-                kept.append(edge)
-        edges = dict.fromkeys(kept + new)
+        edges = self._with_ways(self._with_things(facts, room), facts, room, direction)
         rooms = self.rooms
         if room and facts.room and (room, facts.description) not in rooms:
             rooms = (*rooms, (room, facts.description))
-        return KnowledgeGraph(tuple(edges), room, rooms)
+        return KnowledgeGraph(tuple(dict.fromkeys(edges)), room, rooms)
+
+    def _with_things(self, facts: Facts, room: str | None) -> list[Triple]:
+        """The edges, with what is known of the things in `room` and carried written afresh."""
+        known, inventory, objects, _ = self.subgraph_edges(room)
+        held = [edge.object for edge in inventory]
+        lying = [edge.subject for edge in objects if edge.object == room]
+        holders = [edge for edge in objects if edge.object != room]
+        seen = lying
+        if facts.here is not None:  # what is shut away is still there
+            holders = [edge for edge in holders if (edge.object, "closed") in facts.attributes]
+            seen = [*facts.here, *(edge.subject for edge in holders)]
+        carried = held if facts.carried is None else facts.carried
+        carried = [name for name in carried if name not in facts.gone]
+        here = [name for name in seen if room and name not in (*carried, title_of(room), PLAYER)]
+        present = {*here, *carried, *(door for _, door in facts.exits or ())}
+
+        new = [edge for edge in known if edge.relation == "needs"]
+        new += [_triple(name, "needs", need) for name, need in facts.needs]
+        new += [edge for edge in _attributes(known, facts) if edge.subject in present]
+        new += [_triple(PLAYER, "have", name) for name in carried]
+        if room:
+            new += [
+                _triple(thing, relation, holder)
+                for thing, relation, holder in (*holders, *facts.holders)
+                if thing in here and holder in present
+            ]
+            new += [_triple(name, "in", room) for name in (*here, PLAYER)]
+
+        rewritten = {*present, *held, *lying, PLAYER}  # a thing is in one place
+        return [
+            edge
+            for edge in self.edges
+            if edge.relation in _DIRECTIONS
+            or (edge.subject not in rewritten and _holds_out_of_sight(edge))
+        ] + new
+
+    def _with_ways(
+        self, edges: list[Triple], facts: Facts, room: str | None, direction: str | None
+    ) -> list[Triple]:
+        """`edges`, with the way just walked, and the doors and untried exits of `room`."""
+        # All dark places look alike, so a way to one says nothing about the next.
+        if room == DARKNESS and (direction or self.room != DARKNESS):
+            edges = [e for e in edges if e.subject != DARKNESS or e.relation not in _DIRECTIONS]
+        if not room or (room == self.room and not facts.exits):
+            return edges
+        exits, places = facts.exits or (), {EXIT, room, *dict(self.rooms)}
+        doors = [Triple(door, side, room) for side, door in exits if door]
+        for door, side, _ in doors:  # as after "enter the door"
+            if (door, _OPPOSITE.get(side), self.room) in edges:
+                direction = direction or _OPPOSITE[side]
+        # A wall leads nowhere, and the dark is no place to measure from.
+        if direction and self.room and self.room not in (room, DARKNESS):
+            walked = {(direction, self.room): room}
+            if facts.exits is not None and direction in _OPPOSITE:
+                walked[_OPPOSITE[direction], room] = self.room
+            edges = [edge for edge in edges if edge[1:] not in walked or edge.subject not in places]
+            edges += [Triple(end, *way) for way, end in walked.items()]
+        tried = {edge.relation for edge in edges if edge.object == room and edge.subject in places}
+        return edges + doors + [Triple(EXIT, side, room) for side, _ in exits if side not in tried]
 
     def _locate(self, facts: Facts, direction: str | None) -> str | None:
         """The node of the room that the player is now in."""
@@ -183,8 +209,12 @@ class KnowledgeGraph:
         return cls(tuple(map(Triple._make, edges)), room, tuple(map(tuple, rooms)))
 
 
+def _holds_out_of_sight(edge: Triple) -> bool:
+    return edge.object in _CONTRADICTS if edge.relation == "is" else edge.relation != "needs"
+
+
 def _attributes(known: list[Triple], facts: Facts) -> list[Triple]:
-    lasting = [(edge.subject, edge.object) for edge in known if edge.object in _CONTRADICTS]
+    lasting = [edge[::2] for edge in known if edge.relation == "is" and edge.object in _CONTRADICTS]
     attributes: dict[tuple[str, str], None] = {}
     for name, value in (*lasting, *facts.attributes):
         for opposite in _CANCELS.get(value, ()):

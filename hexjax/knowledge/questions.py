@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hexjax.games import Observation
-from hexjax.knowledge.facts import PLAYER, Facts
-from hexjax.knowledge.rules import DARKNESS, is_dark
+from hexjax.knowledge.facts import DARKNESS, PLAYER, Facts
+from hexjax.knowledge.rules import is_dark
 
 WHERE, HERE, CARRYING = "Where am I?", "What is here?", "What am I carrying?"
 ATTRIBUTES = (

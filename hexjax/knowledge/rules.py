@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from hexjax.games import Observation, Thing
 from hexjax.games.things import inventory_lines
-from hexjax.knowledge.facts import Facts
+from hexjax.knowledge.facts import DARKNESS, Facts
+from hexjax.knowledge.textworld import is_textworld, read_textworld
 
-DARKNESS = "darkness"
 _MAX_TITLE_LENGTH = 60
 _DARK = re.compile(r"\bit(?:'s| is) (?:now )?pitch[ -](?:black|dark)|too dark to see", re.I)
 _POSTURE = re.compile(r" \((?:\w+ing )?(?:in|on|as) .*$|, (?:in|on) (?:the|a|an|your) .*$")
@@ -28,19 +28,20 @@ _WHEREABOUTS = re.compile(
     r"you are (?:standing )?(?:(?:in|inside|on|at) (?:an? |the )?|(?=outside ))"
     rf"(.{{1,{_MAX_TITLE_LENGTH}}}?)(?:[.,:;]| - | (?:which|that|where|with|whose) |$)"
 )
-_TEXTWORLD_TITLE = "-= "
-_HOLDING = re.compile(r"(?P<on>\bon )(?:the |(?P<it>it\b))|\bcontains\b")
 _ATTRIBUTES = {"shut": "closed", "close": "closed", "lock": "locked", "unlock": "unlocked"}
 
 
 def extract_by_rules(observations: Sequence[Observation]) -> list[Facts]:
     """The `Extractor` that reads `look`, `inventory`, the reply and what can be examined."""
-    return [
-        _extract(seen.look, seen.inventory, seen.text, seen.command or "", seen.things)
-        if seen.triples is None
-        else Facts(triples=seen.triples)
-        for seen in observations
-    ]
+    return list(map(_read, observations))
+
+
+def _read(seen: Observation) -> Facts:
+    if seen.triples is not None:
+        return Facts(triples=seen.triples)
+    if is_textworld(seen):
+        return read_textworld(seen.look, seen.inventory, seen.text)
+    return _extract(seen.look, seen.inventory, seen.text, seen.command or "", seen.things)
 
 
 @functools.lru_cache(4096)
@@ -54,27 +55,7 @@ def _extract(
         *_described(look, things),
         *((thing.name, "interactable") for thing in things),
     )
-    holders = _holders(look, things) if look.startswith(_TEXTWORLD_TITLE) else ()
-    carried = _carried(inventory, things)
-    return Facts(room, description, here if room else None, carried, attributes, holders)
-
-
-@functools.lru_cache(4096)
-def _holders(look: str, things: tuple[Thing, ...]) -> tuple[tuple[str, str, str], ...]:
-    """What TextWorld's sentences say is in or on something."""
-    names = sorted((thing.name for thing in things if not thing.is_carried), key=len, reverse=True)
-    pattern = re.compile(rf"\b(?:{'|'.join(map(re.escape, names))})\b")
-    found, last = [], None
-    for sentence in re.split(r"[.!?]\s", look.lower().partition("\n")[2]) if names else ():
-        named = pattern.findall(sentence)
-        if holding := _HOLDING.search(sentence):
-            relation = "on" if holding["on"] else "in"
-            start = holding.end() if holding["on"] else 0
-            holder = last if holding["it"] else next(iter(pattern.findall(sentence, start)), None)
-            found += [(name, relation, holder) for name in named if holder and name != holder]
-        elif named:
-            last = named[-1]
-    return tuple(found)
+    return Facts(room, description, here if room else None, _carried(inventory, things), attributes)
 
 
 def is_dark(line: str) -> bool:
