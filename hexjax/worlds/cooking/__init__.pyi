@@ -1,0 +1,12 @@
+from .env import Cooking as Cooking
+from .generator import LEVELS as LEVELS
+from .generator import Settings as Settings
+from .generator import draw_game as draw_game
+from .rules import Game as Game
+from .rules import Recipe as Recipe
+from .rules import State as State
+from .sizes import Sizes as Sizes
+from .tables import CATALOGUE as CATALOGUE
+from .tables import Cut as Cut
+from .tables import Heat as Heat
+from .tw_make import read_game as read_game

@@ -1,0 +1,230 @@
+"""The cooking game as an `Env`."""
+
+import dataclasses
+import functools
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from hexjax.envs.env import Env, Timestep
+from hexjax.envs.graphs import graph_of
+from hexjax.envs.vocabulary import Vocabulary
+from hexjax.games import Action, Thing
+from hexjax.games.commands import fill
+from hexjax.knowledge import Turn
+from hexjax.models import Inputs
+from hexjax.worlds import sight
+from hexjax.worlds.arrays import ABSENT, at, squeeze, unpack
+from hexjax.worlds.cooking import observation, rules
+from hexjax.worlds.cooking.generator import LEVELS, Settings, draw_game
+from hexjax.worlds.cooking.observation import BOOK
+from hexjax.worlds.cooking.rules import TEMPLATES, Game, Result, State
+from hexjax.worlds.cooking.sizes import Sizes, sizes_for
+from hexjax.worlds.cooking.tables import CATALOGUE, MAX_INGREDIENTS, MEAL, NOWHERE, SPLITS
+from hexjax.worlds.cooking.tw_make import read_game
+from hexjax.worlds.house import EXAMINE, INVENTORY, YOU
+from runjax import UserError
+
+VOCABULARY = Vocabulary(TEMPLATES, CATALOGUE.words, BOOK.tokeniser)
+_NAMES = [name.lower() for name in CATALOGUE.names]
+_NODES = VOCABULARY.nodes(["", *_NAMES])  # a row for `ABSENT` first
+_RELATIONS = np.array([0, *(VOCABULARY.relations[name] for name in sight.RELATIONS)], np.int32)
+
+
+class Cooking(Env):
+    """TextWorld's cooking game. `reset(key)` draws a whole new game, on the device.
+
+    Args:
+        level: 1 to 5, or several to mix evenly. With no level, settings or file, all five.
+        split: "train", "valid" or "test", which share no way of preparing a food; or "all".
+        draw: your own function from a key to a `Game`, usually an edit of another `Cooking`'s
+            `draw`. The level or the settings then only say how large its games are.
+        file: a `.json` that tw-make wrote. Every episode is that game.
+        max_commands: an episode is truncated after so many: by default 100, or 200 in 12 rooms.
+        sizes: of an observation, if the `counts` of a timestep say that yours do not fit.
+        settings: in place of a level, TextWorld's recipe, take, go, open, cook, cut and drop.
+    """
+
+    vocabulary, spec = VOCABULARY, VOCABULARY.spec
+
+    def __init__(
+        self,
+        level: int | Sequence[int] | None = None,
+        split: str = "train",
+        *,
+        draw: Callable[[Array], Game] | None = None,
+        file: str | Path | None = None,
+        max_commands: int | None = None,
+        sizes: Sizes | None = None,
+        **settings: int,
+    ) -> None:
+        if split not in (*SPLITS, "all"):
+            raise UserError(f"split must be train, valid, test or all, got {split!r}")
+        if max_commands is not None and max_commands < 1:
+            raise UserError(f"max_commands must be at least 1, got {max_commands}")
+        if (level is not None) + bool(settings) + bool(file) > 1 or (file and draw):
+            raise UserError("give a level, or settings such as recipe=3, or a file, but only one")
+        self.split, self.max_commands = split, max_commands
+        if file:
+            game = read_game(file)
+            foods = int(np.sum(game.house.place[1:MEAL] != NOWHERE))
+            self.name = str(Path(file).expanduser().resolve())
+            self.sizes = sizes_for(Settings(MAX_INGREDIENTS, go=12), foods + 4)
+            self.draw: Callable[[Array], Game] = lambda key: jax.tree.map(jnp.asarray, game)
+        else:
+            mix, name = _checked(settings) if settings else _levels(level)
+            self.name = "-".join(["cooking", *name, *[split] * (split != "train")])
+            self.sizes = Sizes(*np.max(list(map(sizes_for, mix)), axis=0).tolist())
+            self.draw = functools.partial(_draw_among, mix, split)
+        if draw:
+            self.name, self.draw = f"own-{self.name}", draw
+        self.sizes = sizes or self.sizes
+        self._show = jax.jit(self._shown)
+
+    def reset(self, key: Array) -> tuple[State, Timestep]:
+        """Draws a game and opens it."""
+        return self.start(self.draw(key))
+
+    def start(self, game: Game) -> tuple[State, Timestep]:
+        """Opens a given game, such as an edit of `draw(key)`."""
+        state = rules.start(game)
+        return state, self.observe(state)
+
+    def step(self, state: State, action: Any) -> tuple[State, Timestep]:
+        """Plays an `action` [3]. One that is not admissible changes nothing but the count."""
+        if np.shape(action) != (3,):
+            raise UserError(f"an action is three ids, as from env.encode; got {action!r:.80}")
+        after = rules.step(state, jnp.asarray(action))
+        timestep = self.observe(after)
+        return after, timestep.replace(reward=jnp.where(state.is_over, 0.0, timestep.reward))
+
+    def observe(self, state: State) -> Timestep:
+        """The timestep that goes with a state."""
+        tokens, lengths, lost_tokens = BOOK.tokens(observation.texts(state), self.sizes.tokens)
+        nodes, edges, lost_triples = self._graph(state)
+        subjects, relations, objects = jnp.maximum(edges + np.array([0, 1, 0]), 0).T
+        graph = graph_of(
+            jax.tree.map(lambda table: at(table, nodes + 1), _NODES),
+            jnp.stack([subjects, at(_RELATIONS, relations), objects], axis=1),
+        )
+        actions, lost_actions = squeeze(rules.admissible(state.game), self.sizes.actions)
+        inputs = Inputs(
+            tokens=tokens,
+            lengths=lengths,
+            score=state.score,
+            graph=graph,
+            subgraphs=None,
+            is_first=state.steps == 0,
+        )
+        is_largest = state.game.house.place[CATALOGUE.rooms[-1]] != NOWHERE
+        limit = self.max_commands or jnp.where(is_largest, 200, 100)
+        return Timestep(
+            observation=inputs,
+            reward=state.reward.astype(jnp.float32),
+            terminated=state.is_over,
+            truncated=~state.is_over & (state.steps >= limit),
+            valid_actions=unpack(actions),
+            counts={"tokens": lost_tokens, "triples": lost_triples, "actions": lost_actions},
+        )
+
+    def encode(self, command: str) -> np.ndarray:
+        """The action [3] that plays a command."""
+        return VOCABULARY.encode(command)
+
+    def decode(self, action: Any) -> str:
+        """The command that an `action` [3] plays, or "" for padding."""
+        return VOCABULARY.decode(action)
+
+    def turn(self, state: State) -> Turn:
+        """The texts, admissible commands and graph of one state, outside compiled code."""
+        state = jax.tree.map(np.asarray, state)
+        rows, nodes, edges, actions, in_sight = jax.tree.map(np.asarray, self._show(state))
+        look, inventory, reply, command = map(BOOK.sentences, rows)
+        # The tokens hold each text once, but a player is shown the one that was asked for.
+        if state.result == Result.NONE or (
+            state.result == Result.DONE and state.command.verb < EXAMINE
+        ):
+            reply = f"{inventory if state.command.verb == INVENTORY else look} {reply}".strip()
+        names = [_NAMES[node] for node in nodes.tolist()]
+        turn = Turn.of(
+            [(names[s], sight.RELATIONS[r], names[o]) for s, r, o in edges.tolist() if r >= 0],
+            reply,
+            look=look,
+            inventory=inventory,
+            command=command if state.steps else None,
+            score=int(state.score),
+            ending="victory" if state.is_won else "defeat" if state.is_lost else None,
+            valid_actions=sorted(map(_action, actions[actions != ABSENT].tolist())),
+            state=state,
+        )
+        is_carried = (state.game.house.place == YOU).tolist()
+        things = [
+            Thing(name, name, "", inventory if is_carried[id_] else look, is_carried[id_])
+            for id_ in np.flatnonzero(in_sight).tolist()
+            if (name := CATALOGUE.words[id_])
+        ]
+        leaves = jax.tree.leaves((state.game, state.has_held, state.score))
+        seen = dataclasses.replace(
+            turn.observation,
+            things=tuple(sorted(things, key=lambda thing: not thing.is_carried)),
+            world=zlib.crc32(b"".join(leaf.tobytes() for leaf in leaves)),
+        )
+        return dataclasses.replace(turn, observation=seen)
+
+    def _graph(self, state: State) -> tuple[Array, Array, Array]:
+        sizes = len(_NAMES), self.sizes.nodes, self.sizes.edges
+        return sight.numbered(observation.facts(state), *sizes)
+
+    def _shown(self, state: State) -> tuple[Any, ...]:
+        nodes, edges, _ = self._graph(state)
+        in_sight = state.game.house.in_sight()[: len(CATALOGUE.words)]
+        return observation.texts(state), nodes, edges, rules.admissible(state.game), in_sight
+
+
+@functools.cache
+def _action(packed: int) -> Action:
+    template, *ids = packed.to_bytes(3)
+    words = tuple(CATALOGUE.words[word] for word in ids if word)
+    return Action(fill(TEMPLATES[template], words), template, words)
+
+
+def _draw_among(mix: list[Settings], split: str, key: Array) -> Game:
+    if len(mix) == 1:
+        return draw_game(key, mix[0], split)
+    level_key, game_key = jax.random.split(key)
+    level = jax.random.bits(level_key, dtype=jnp.uint32) % len(mix)
+    return draw_game(game_key, jax.tree.map(lambda *each: at(np.array(each), level), *mix), split)
+
+
+def _levels(level: int | Sequence[int] | None) -> tuple[list[Settings], list[str]]:
+    """The settings to mix, and the parts of their name."""
+    levels = list(LEVELS) if level is None else np.atleast_1d(level).tolist()
+    if not levels or any(each not in LEVELS for each in levels):
+        raise UserError(f"level must be from 1 to 5, or a list of those, got {level!r}")
+    return [LEVELS[each] for each in levels], [] if levels == list(LEVELS) else list(
+        map(str, levels)
+    )
+
+
+def _checked(given: dict[str, int]) -> tuple[list[Settings], list[str]]:
+    """As `_levels`, for TextWorld's settings."""
+    values = Settings()._asdict() | given
+    if unknown := given.keys() - Settings._fields:
+        raise UserError(f"{min(unknown)} is not among the settings: {', '.join(Settings._fields)}")
+    numbers = {"recipe": range(1, 6), "go": (1, 6, 9, 12)}
+    for name, value in values.items():
+        allowed = (
+            range(int(values["recipe"]) + 1) if name == "take" else numbers.get(name, (False, True))
+        )
+        if value not in allowed:
+            raise UserError(f"{name} must be one of {', '.join(map(str, allowed))}, got {value!r}")
+    counts = {name: int(values.pop(name)) for name in ("recipe", "take", "go")}
+    parts = [f"{name}{count}" for name, count in counts.items()]
+    skills = {name: bool(value) for name, value in values.items()}
+    return [Settings(**counts, **skills)], parts + [name for name in skills if skills[name]]
