@@ -12,11 +12,12 @@ from hexjax.explain.evaluation import Evaluation, evaluate
 from hexjax.explain.explaining import explain_run
 from hexjax.explain.report.page import write_report
 from hexjax.knowledge import Extractor
-from hexjax.training.loading import load
+from hexjax.runs import load, method_for
+from hexjax.training.folder import KIND, without_foreign_names
 from hexjax.training.parts import AgentFactory, Parts
 from hexjax.training.running import Summary, run_training
-from runjax import hosts
-from runjax.settings import given_or
+from hexjax.training.sources import AnyGame
+from runjax import Named, hosts, runs
 
 # When the last choice is learnt varies with the seed, and with the processor's rounding.
 _DEMO_EXTENSIONS = (1, 1.25, 1.5, 2, 2.5, 3)
@@ -24,22 +25,25 @@ _DEMO_GOAL = 39  # of 40 points
 
 
 def train(
-    game: str | Path,
+    game: AnyGame,
     out: str | Path,
     config: TrainConfig | None = None,
     *,
-    agent: AgentFactory | None = None,
-    extractor: Extractor | None = None,
-    algorithm: Callable[[Any], Any] | None = None,
+    agent: AgentFactory | Named | None = None,
+    extractor: Extractor | Named | None = None,
+    algorithm: Callable[[Any], Any] | Named | None = None,
     optimiser: Any = None,
-    reward: Reward | None = None,
+    reward: Reward | Named | None = None,
     callback: Callable[[dict[str, Any]], object] | None = None,
     progress: bool = True,
 ) -> Summary:
     """Trains in the folder `out`, or resumes or extends the run that is there.
 
+    A run goes on only with parts that have an importable name, or that you give as `Named`.
+
     Args:
-        game: a path, or a name from `list_games`.
+        game: a path, a name from `list_games`, or an `Env`.
+        config: by default that of the run in `out`. Any other must equal it but for `steps`.
         agent: a function from `AgentSpec` to your own agent, in place of `config.agent`.
         extractor: your own source of facts, in place of `config.graph`.
         algorithm: a function from the `Algorithm` that the settings describe to your own.
@@ -47,9 +51,11 @@ def train(
         reward: a function from the `Turn`s before and after a command to a number.
         callback: it is given each line of `metrics.jsonl`, as a dictionary.
     """
-    config = given_or(config, TrainConfig())
-    parts = Parts(agent, extractor, algorithm, optimiser, reward, callback)
-    summary = run_training(game, out, config, parts, progress)
+    asked, config = config, runs.settings_for(out, KIND, config, TrainConfig())
+    config = asked or without_foreign_names(config)
+    given = {"agent": agent, "extractor": extractor, "algorithm": algorithm, "reward": reward}
+    parts = Parts.given(**given, optimiser=optimiser, callback=callback)
+    summary = run_training(game, Path(out), config, parts, method_for, progress)
     if hosts.is_leader():
         write_report(Path(out))
     return summary
@@ -63,13 +69,12 @@ def demo(
     Args:
         steps: of training. By default, as many as it takes to win, within a limit.
     """
-    game, settings, goal = "courier", DEMO, _DEMO_GOAL
-    budgets = [round(extension * settings.steps) for extension in _DEMO_EXTENSIONS]
+    budgets = [round(extension * DEMO.steps) for extension in _DEMO_EXTENSIONS]
     for budget in budgets if steps is None else [steps]:
-        config = dataclasses.replace(settings, seed=seed, steps=budget)
-        summary = train(game, out, config, progress=progress)
+        config = dataclasses.replace(DEMO, seed=seed, steps=budget)
+        summary = train("courier", out, config, progress=progress)
         was_extended = summary.env_steps >= budget + config.window * config.environments
-        if summary.mean_score >= goal and not was_extended:
+        if summary.mean_score >= _DEMO_GOAL and not was_extended:
             break
     trained = load(out)
     evaluation = evaluate(trained, progress=progress)

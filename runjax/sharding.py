@@ -1,5 +1,6 @@
 """Spreading a batch (of environments, or of seeds) over the devices of all processes."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -40,6 +41,26 @@ class Layout:
 
     def to_local(self, tree: Tree, spec: PartitionSpec) -> Tree:
         return self._view(tree, self.local, spec)
+
+    def spread(
+        self, function: Callable[..., Any], given: Any, returned: Any, donated: Sequence[int] = ()
+    ) -> Callable[..., Any]:
+        """`function`, compiled to run on every device. It takes and returns this process's arrays.
+
+        Args:
+            given: how its arguments are split, as `shard_map` takes it,
+            returned: and its results.
+        """
+        specs = {"in_specs": given, "out_specs": returned}
+        mapped = jax.shard_map(function, mesh=self.everywhere, check_vma=False, **specs)
+        compiled = jax.jit(mapped, donate_argnums=donated)
+
+        def call(*arguments: Any) -> Any:
+            arguments = jax.tree.map(lambda spec, x: self.to_global(x, spec), given, arguments)
+            results = compiled(*arguments)
+            return jax.tree.map(lambda spec, x: self.to_local(x, spec), returned, results)
+
+        return call
 
     def _view(self, tree: Tree, mesh: Mesh, spec: PartitionSpec) -> Tree:
         if self.local.size == self.everywhere.size:

@@ -4,11 +4,13 @@ Axes: T steps, B environments, M listed commands, A templates, V dictionary word
 """
 
 from hexjax.algorithms.a2c import A2C, a2c_loss, n_step_returns
-from hexjax.algorithms.acting import ActorState, act, collect, start
+from hexjax.algorithms.acting import ActorState, act, collect, inputs_for, start
 from hexjax.algorithms.base import Algorithm, Batch, LearnerState, LossOutput
 from hexjax.algorithms.imitation import Demonstrations, Imitation, imitation_loss
 from hexjax.algorithms.ppo import PPO, ppo_loss
 from hexjax.algorithms.q_learning import QLearning, q_loss
+from hexjax.algorithms.replay import Replay
+from hexjax.algorithms.training import Report, Training, TrainState
 
 __all__ = [
     "A2C",
@@ -21,10 +23,15 @@ __all__ = [
     "LearnerState",
     "LossOutput",
     "QLearning",
+    "Replay",
+    "Report",
+    "TrainState",
+    "Training",
     "a2c_loss",
     "act",
     "collect",
     "imitation_loss",
+    "inputs_for",
     "n_step_returns",
     "ppo_loss",
     "q_loss",

@@ -1,14 +1,27 @@
-"""The one way to act, and collecting a batch from an environment inside compiled code."""
+"""The one way to act, and the one loop that collects a batch from a game."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
 from hexjax.algorithms.base import Batch
+from hexjax.envs.batches import Batched, batched
+from hexjax.envs.env import Env, Timestep
 from hexjax.models import Agent, Belief, Inputs, Trace
+from hexjax.models.base import needs_of
+
+
+class ActorState(struct.PyTreeNode):
+    """B environments, and the agent's carry in each."""
+
+    env_states: Any  # [B, ...]
+    timesteps: Timestep  # [B, ...] to act on next
+    carry: Any  # [B, ...]
 
 
 def act(
@@ -32,54 +45,80 @@ def act(
     return carry, actions, beliefs, trace
 
 
-class ActorState(struct.PyTreeNode):
-    """B environments, and the agent's carry in each."""
+def inputs_for(agent: Agent, timesteps: Timestep) -> Inputs:
+    """The observations, with the valid actions if the agent chooses among them, and only then."""
+    inputs, rows = timesteps.observation, timesteps.valid_actions
+    if not needs_of(agent).valid_actions:
+        return inputs.replace(valid_actions=None)
+    if inputs.valid_actions is not None:
+        return inputs
+    order = jnp.argsort(rows[..., 0] < 0, stable=True)
+    listed = jnp.take_along_axis(rows, order[..., None], axis=-2)
+    return inputs.replace(valid_actions=listed.at[..., 0, :].max(0))  # a turn must pass
 
-    env_states: Any  # [B, ...]
-    timesteps: Any  # [B, ...] to act on next
-    carry: Any  # [B, ...]
 
-
-def start(env: Any, agent: Agent, keys: Array) -> ActorState:
-    """Opens an episode of a `TextEnv` for each of the `keys` [B]."""
-    states, timesteps = jax.vmap(env.reset)(keys)
-    return ActorState(states, timesteps, agent.initial_carry(len(keys)))
+def start(env: Env | Batched, agent: Agent, keys: Array) -> ActorState:
+    """Opens an episode for each of the `keys` [B]."""
+    return ActorState(*batched(env).reset(keys), agent.initial_carry(len(keys)))
 
 
 def collect(
-    env: Any, agent: Agent, params: Any, actor: ActorState, key: Array, length: int
+    env: Env | Batched, agent: Agent, params: Any, actor: ActorState, key: Array, length: int
 ) -> tuple[ActorState, Batch]:
-    """Plays `length` steps in each environment of a `TextEnv`, and restarts episodes that end."""
+    """Plays `length` steps in each environment, and restarts the episodes that end.
 
-    def step(actor: ActorState, inputs: tuple[Array, Array]) -> tuple[ActorState, Batch]:
-        (keys, dropout_keys, restart_keys), is_last = inputs
-        seen = actor.timesteps
-        carry, actions, _, _ = act(agent, params, actor.carry, seen.observation, keys, dropout_keys)
-        states, reached = jax.vmap(env.step)(actor.env_states, actions)
-        next_values = jax.lax.cond(
-            is_last | reached.truncated.any(),
-            lambda: act(agent, params, carry, reached.observation, keys, dropout_keys)[2].value,
-            lambda: jnp.zeros_like(reached.reward),
+    Args:
+        key: one for all, or [B] so that no environment's play depends on how many there are.
+    """
+    envs, has_critic = batched(env), needs_of(agent).learning != "q"
+
+    def step(actor: ActorState, at: tuple[Array, Array]) -> tuple[ActorState, Batch]:
+        (keys, is_last), seen = at, actor.timesteps
+        inputs = inputs_for(agent, seen)
+        carry, actions, _, lost = _decide(agent, params, actor.carry, inputs, keys)
+        states, reached = envs.step(actor.env_states, actions)
+        next_inputs = inputs_for(agent, reached)
+        next_values = envs.cond(
+            has_critic & (is_last | reached.truncated.any()),
+            lambda: _decide(agent, params, carry, next_inputs, keys)[2],
+            lambda: np.zeros(reached.reward.shape, np.float32),
         )
-        played = one_step(seen, actions, reached, next_values, dropout_keys)
-        states, following = jax.vmap(env.restart)(states, reached, restart_keys)
-        return ActorState(states, following, carry), played
+        is_listed = (seen.valid_actions == envs.array(actions)[:, None]).all(-1).any(-1)
+        row = Batch(
+            inputs=inputs,
+            actions=actions,
+            rewards=reached.reward,
+            terminated=reached.terminated,
+            next_inputs=next_inputs,
+            truncated=reached.truncated,
+            next_values=next_values,
+            valid_actions=seen.valid_actions,
+            counts={"valid": is_listed, "subgraph_triples": lost} | reached.counts,
+        )
+        return ActorState(*envs.restart(states, reached, _typed(keys[2])), carry), row
 
-    keys = jax.random.split(key, (length, 3, len(actor.timesteps.reward)))
-    later, batch = jax.lax.scan(step, actor, (keys, jnp.arange(length) == length - 1))
-    return later, batch.replace(carry=actor.carry)
+    keys = _split(key, length, len(actor.timesteps.reward))
+    later, batch = envs.scan(step, actor, (keys, np.arange(length) == length - 1))
+    return later, batch.replace(carry=actor.carry, dropout_keys=_typed(keys[:, 1]))
 
 
-def one_step(seen: Any, actions: Any, reached: Any, next_values: Any, dropout_keys: Any) -> Batch:
-    """A row [B, ...] of a batch, from the timesteps before and after the `actions`."""
-    return Batch(
-        seen.observation,
-        actions,
-        reached.reward,
-        reached.terminated,
-        reached.observation,
-        reached.truncated,
-        next_values,
-        seen.valid_actions,
-        dropout_keys=dropout_keys,
-    )
+# The two below are compiled for the sake of a loop on the host. Keys travel there as their data.
+_typed = jax.random.wrap_key_data
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _split(key: Array, length: int, count: int) -> Array:
+    """[T, 3, B, ...] for the actions, for dropout and for restarts."""
+    keys = key if jax.random.key_data(key).ndim > 1 else jax.random.split(key, count)
+    split = jax.vmap(lambda key: jax.random.split(key, (length, 3)), out_axes=2)
+    return jax.random.key_data(split(keys))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _decide(
+    agent: Agent, params: Any, carry: Any, inputs: Inputs, keys: Array
+) -> tuple[Any, Array, Array, Array]:
+    """The next carry, actions [B, 3], values [B], and whether [B] the sub-graphs lost a triple."""
+    carry, actions, beliefs, trace = act(agent, params, carry, inputs, *_typed(keys[:2]))
+    lost = trace.subgraphs.globals[:, 0] if trace.subgraphs else jnp.zeros(len(actions))
+    return carry, actions, beliefs.value.astype(jnp.float32), lost > 0

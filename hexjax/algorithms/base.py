@@ -1,7 +1,6 @@
 """What every algorithm is: `init`, and an `update` that steps down the gradient of a loss."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -17,6 +16,16 @@ Metrics = dict[str, Array]
 COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}
 
 
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """A field that is part of the compiled code."""
+    return struct.field(pytree_node=False, default=default)
+
+
+def optional() -> Any:
+    """A field that is None where the algorithm at hand does not read it."""
+    return struct.field(default=None)
+
+
 class Batch(struct.PyTreeNode):
     """T steps of B environments. Q-learning needs only the first five fields."""
 
@@ -24,12 +33,13 @@ class Batch(struct.PyTreeNode):
     actions: Array  # [T, B, 3]
     rewards: Array  # [T, B]
     terminated: Array  # [T, B] the game ended, so nothing more can be earned
-    next_inputs: Any = None  # [T, B, ...] after the action, before any restart
-    truncated: Any = None  # [T, B] the episode met a limit
-    next_values: Any = None  # [T, B] the critic on `next_inputs`; read only where `is_cut`
-    valid_actions: Any = None  # [T, B, M, 3] padded with -1
+    next_inputs: Inputs = optional()  # [T, B, ...] after the action, before any restart
+    truncated: Array = optional()  # [T, B] the episode met a limit
+    next_values: Array = optional()  # [T, B] the critic on `next_inputs`; read only where `is_cut`
+    valid_actions: Array = optional()  # [T, B, M, 3] padded with -1
     carry: Any = None  # [B, ...] before the first step
-    dropout_keys: Any = None  # [T, B] that the actions were drawn under
+    dropout_keys: Array | None = None  # [T, B] that the actions were drawn under
+    counts: dict[str, Array] = optional()  # [T, B] as in `Timestep`
 
     @property
     def is_cut(self) -> Array:
@@ -53,11 +63,6 @@ class LossOutput(struct.PyTreeNode):
 
 Loss = Callable[[Any, Any, Any], tuple[Array, LossOutput]]
 """From an algorithm, parameters and a batch to the loss and its `LossOutput`."""
-
-
-def static(default: Any = dataclasses.MISSING) -> Any:
-    """A field that is part of the compiled code."""
-    return struct.field(pytree_node=False, default=default)
 
 
 class Algorithm(struct.PyTreeNode):
@@ -124,16 +129,3 @@ def initial_learner(algorithm: Algorithm, observation: Inputs, seed: int) -> Lea
     """`init`, compiled without optimisation, since it runs once."""
     init = jax.jit(type(algorithm).init, compiler_options=COMPILE_QUICKLY)
     return init(algorithm, jax.random.key(seed), observation)
-
-
-def at_precision(function: Callable[..., Any], precision: str | None = None) -> Callable[..., Any]:
-    """With its matrix products in `precision`. None is the caller's JAX setting, or float32."""
-
-    @functools.wraps(function)
-    def rounded(*arguments: Any) -> Any:
-        # Left to itself, a GPU rounds float32 operands to TF32, and a TPU to bfloat16.
-        chosen = precision or jax.config.values["jax_default_matmul_precision"] or "float32"
-        with jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else chosen):
-            return function(*arguments)
-
-    return rounded

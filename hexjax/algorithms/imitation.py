@@ -32,7 +32,7 @@ def imitation_loss(
     taught = imitation.agent.apply(params, beliefs, _flat(batch.advice), method="distributions")
     errors = optax.huber_loss(beliefs.value, imitation.reward_scale * batch.returns.ravel())
     losses = {"policy_loss": -jnp.mean(jnp.asarray(taught)), "value_loss": errors.mean()}
-    shares = jax.vmap(node_importance)(trace, jax.tree.map(_flat, batch.inputs.subgraphs))
+    shares = jax.vmap(node_importance)(trace)
     spread = -(shares * jnp.log(shares + 1e-6)).sum(axis=-1).mean()
     total = losses["policy_loss"] + losses["value_loss"] + imitation.focus * spread
     return total, output.replace(metrics=losses | {"attention_entropy": spread})

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from hexjax.algorithms.a2c import A2C, n_step_returns, policy_pass, weighted_sum
-from hexjax.algorithms.base import Batch, LearnerState, Loss, LossOutput, Metrics, static
+from hexjax.algorithms.base import Batch, LearnerState, Loss, LossOutput, Metrics, optional, static
 from hexjax.config.training import A2CConfig, PPOConfig
 from runjax import UserError
 
@@ -15,9 +16,9 @@ from runjax import UserError
 class PPOBatch(Batch):
     """What the loss is given: a batch, with these from the parameters that played it."""
 
-    log_probabilities: Any = None  # [T, B]
-    advantages: Any = None  # [T, B]
-    returns: Any = None  # [T, B]
+    log_probabilities: Array = optional()  # [T, B]
+    advantages: Array = optional()  # [T, B]
+    returns: Array = optional()  # [T, B]
 
 
 def generalised_advantages(
@@ -29,13 +30,19 @@ def generalised_advantages(
     return n_step_returns(errors, batch.terminated, batch.is_cut, 0 * errors, discount * gae_lambda)
 
 
+def clipped_surrogate_loss(ratios: Array, advantages: Array, epsilon: float) -> Array:
+    """-min(r A, clip(r, 1 - epsilon, 1 + epsilon) A), for each element."""
+    chex.assert_equal_shape([ratios, advantages])
+    return -jnp.minimum(ratios * advantages, ratios.clip(1 - epsilon, 1 + epsilon) * advantages)
+
+
 def ppo_loss(ppo: "PPO", params: Any, batch: PPOBatch) -> tuple[Array, LossOutput]:
     """The clipped objective, the critic's squared error and the supervision."""
     log_probabilities, output = policy_pass(ppo, params, batch)
     ratios = jnp.exp(log_probabilities - batch.log_probabilities)
-    clipped = jnp.clip(ratios, 1 - ppo.clip, 1 + ppo.clip)
-    policy_losses = -jnp.minimum(ratios * batch.advantages, clipped * batch.advantages)
-    output = output.replace(metrics=output.metrics | {"clipped_share": (ratios != clipped).mean()})
+    policy_losses = clipped_surrogate_loss(ratios, batch.advantages, ppo.clip)
+    clipped_share = (jnp.abs(ratios - 1) > ppo.clip).mean()
+    output = output.replace(metrics=output.metrics | {"clipped_share": clipped_share})
     return weighted_sum(ppo, policy_losses, batch.returns - output.beliefs.value, output)
 
 

@@ -8,7 +8,16 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from hexjax.algorithms.base import Algorithm, Batch, LearnerState, Loss, LossOutput, Metrics, static
+from hexjax.algorithms.base import (
+    Algorithm,
+    Batch,
+    LearnerState,
+    Loss,
+    LossOutput,
+    Metrics,
+    optional,
+    static,
+)
 from hexjax.algorithms.supervision import binary_cross_entropy, multi_hot
 from hexjax.config.training import QConfig
 from hexjax.models import Agent, Distributions, Inputs, QValues
@@ -17,7 +26,7 @@ from hexjax.models import Agent, Distributions, Inputs, QValues
 class QBatch(Batch):
     """What the loss is given."""
 
-    targets: Any = None  # [T, B, Q] r + discount * the target network's best
+    targets: Array = optional()  # [T, B, Q] r + discount * the target network's best
 
 
 def q_loss(q: "QLearning", params: Any, batch: QBatch) -> tuple[Array, LossOutput]:

@@ -12,28 +12,19 @@ from runjax.cli import Commands, run_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
-    commands = _commands(_preset(arguments))
-    return run_command("hexjax", "Text-game agents that explain themselves.", commands, arguments)
+    return run_command("hexjax", "Text-game agents that explain themselves.", _commands(), argv)
 
 
-def _preset(arguments: list[str]) -> TrainConfig:
-    """`--agent` sets the defaults of the other flags, so it is read before them."""
-    words = [part for argument in arguments for part in argument.split("=", 1)]
-    names = [name for flag, name in itertools.pairwise(words) if flag == "--agent"]
-    return PRESETS.get(names[-1] if names else "", TrainConfig())
-
-
-def _commands(preset: TrainConfig) -> Commands:
+def _commands() -> Commands:
     return {
         "demo": agents.demo,
-        "train": agents.train_command(preset),
+        "train": agents.train,
         "evaluate": agents.evaluate,
         "export": agents.export,
         "explain": explain.explain,
         "compare": compare.compare,
         "sweep": sweep.sweep,
-        "bench": agents.bench_command(preset),
+        "bench": agents.bench,
         "play": games.play,
         # Before "finetune qa", which would match it too.
         "finetune qa paper": finetune.qa_command(

@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Mapping
 from json import dumps, loads
 from pathlib import Path
 
 import hexjax
+from hexjax import worlds
 from hexjax.cli import printing
+from hexjax.config.presets import PRESETS
 from hexjax.config.training import EvaluateConfig, TrainConfig
-from runjax.cli import Flags, Switch
+from hexjax.training.folder import KIND, without_foreign_names
+from runjax.cli import Flags, Switch, recorded, with_defaults
 from runjax.devices import prepare_process
 from runjax.hosts import join
 
@@ -29,38 +32,50 @@ def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None)
     printing.print_looking_back(told)
 
 
-def train_command(preset: TrainConfig) -> Callable[..., None]:
-    """The command, with a preset as the default of its flags."""
+def _preset(typed: Mapping[str, str]) -> TrainConfig:
+    return PRESETS.get(typed.get("--agent", ""), TrainConfig())
 
-    def train(
-        game: str,
-        /,
-        out: Path,
-        config: Flags[TrainConfig] = preset,
-        hosts: str | None = None,
-        tensorboard: Switch = False,
-        json: Switch = False,
-    ) -> None:
-        """Train an agent. The same command resumes the run, and more --steps extend it.
 
-        Args:
-            game: A story file, or a name from `hexjax games list`.
-            out: The run folder.
-            hosts: To share the run among processes: auto, or HOST:PORT,COUNT,INDEX.
-            tensorboard: Write the metrics for TensorBoard too, into the run's folder.
-            json: Print the summary as JSON.
-        """
-        prepare_process()
-        join(hosts)
-        board = hexjax.TensorBoard(out / "tensorboard") if tensorboard else None
-        with board or contextlib.nullcontext():
-            summary = hexjax.train(game, out, config, callback=board)
-        if json:
-            print(dumps(dataclasses.asdict(summary)))
-        else:
-            printing.print_summary(summary, out)
+def _resumed(typed: Mapping[str, str]) -> TrainConfig:
+    """A flag that is not typed is as in the run at --out, or else as in the preset of --agent."""
+    return without_foreign_names(recorded(typed, KIND, _preset(typed)))
 
-    return train
+
+@with_defaults(_resumed)
+def train(
+    game: str,
+    /,
+    out: Path,
+    config: Flags[TrainConfig],
+    hosts: str | None = None,
+    tensorboard: Switch = False,
+    json: Switch = False,
+) -> None:
+    """Train an agent. The same command resumes the run, and more --steps extend it.
+
+    Args:
+        game: A story file, or a name from `hexjax games list`.
+        out: The run folder.
+        hosts: To share the run among processes: auto, or HOST:PORT,COUNT,INDEX.
+        tensorboard: Write the metrics for TensorBoard too, into the run's folder.
+        json: Print the summary as JSON.
+    """
+    prepare_process()
+    join(hosts)
+    _require_read(game, config, _resumed({"--agent": config.agent, "--out": str(out)}))
+    board = hexjax.TensorBoard(out / "tensorboard") if tensorboard else None
+    with board or contextlib.nullcontext():
+        summary = hexjax.train(game, out, config, callback=board)
+    if json:
+        print(dumps(dataclasses.asdict(summary)))
+    else:
+        printing.print_summary(summary, out)
+
+
+def _require_read(game: str, config: TrainConfig, defaults: TrainConfig) -> None:
+    from hexjax.training.unread import require_read
+
+    require_read(config, defaults, is_story=worlds.find_world(game) is None)
 
 
 def evaluate(
@@ -118,26 +133,18 @@ def load_run(
     return hexjax.load(run, agent=factory, game=game, qa_model=qa_model)
 
 
-def bench_command(preset: TrainConfig) -> Callable[..., None]:
-    brief = dataclasses.replace(preset, steps=10_000)
+@with_defaults(lambda typed: dataclasses.replace(_preset(typed), steps=10_000))
+def bench(game: str = "belfry", /, *, config: Flags[TrainConfig], json: Switch = False) -> None:
+    """Time training from a cold start, and show where the time goes.
 
-    def bench(
-        game: str = "belfry",
-        /,
-        config: Flags[TrainConfig] = brief,
-        json: Switch = False,
-    ) -> None:
-        """Time training from a cold start, and show where the time goes.
-
-        Args:
-            game: A story file, or a name from `hexjax games list`.
-            json: Print the figures as JSON.
-        """
-        prepare_process()
-        figures = hexjax.bench(game, config, progress=True)
-        if json:
-            print(dumps(dataclasses.asdict(figures)))
-        else:
-            printing.print_benchmark(figures)
-
-    return bench
+    Args:
+        game: A story file, or a name from `hexjax games list`.
+        json: Print the figures as JSON.
+    """
+    prepare_process()
+    _require_read(game, config, _preset({"--agent": config.agent}))
+    figures = hexjax.bench(game, config, progress=True)
+    if json:
+        print(dumps(dataclasses.asdict(figures)))
+    else:
+        printing.print_benchmark(figures)

@@ -40,8 +40,7 @@ class ModelConfig:
     max_tokens: int = 384
     """For a step's four texts together. The longest lose their beginnings."""
     max_triples: int = 128
-    """Of the whole graph, which keeps its newest. Sub-graphs get half as many, or with
-    `distant_facts` three quarters."""
+    """Of the whole graph, which keeps its newest. It has three quarters as many nodes."""
     grounded: bool = True
     """The policy reads the sub-graphs alone and points at their nodes; text steers its attention.
     Without this it is the paper's network, which learns to ignore its graph."""
@@ -153,9 +152,9 @@ class TrainConfig:
     agent: str = "hex-rl"
     """hex-rl, lstm-a2c, kg-a2c, qbert, sha-kg, drrn, tdqn, explorer, or your own MODULE:FACTORY.
     As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""
-    reward: str = "game+im"
-    """game, game+im or your own MODULE:FUNCTION. With game+im, 2 is added to the game's points
-    for each triple that an environment has never held before."""
+    reward: str | None = None
+    """game, game+im or your own MODULE:FUNCTION. With game+im, the default for a story, 2 is
+    added to the game's points for each triple that an environment has never held before."""
     graph: Literal["rules", "qa"] = "rules"
     """Where the triples come from: rules, or a model that answers questions."""
     qa_model: str = DEFAULT_READER
@@ -200,10 +199,10 @@ class TrainConfig:
         require_at_least(self, 1, "steps", "environments", "window", "max_changes", "max_idle")
         require_at_least(self, 0, "workers", "checkpoint_seconds")
         require_range(self, 0, MAX_SEED, "seed", "emulator_seed")
-        if self.reward not in ("game", "game+im") and ":" not in str(self.reward):
+        if self.reward not in (None, "game", "game+im") and ":" not in str(self.reward):
             raise UserError(f"reward must be game, game+im or MODULE:FUNCTION, got {self.reward!r}")
         for name in ("agent", "reward", "optimiser"):
-            if not isinstance(getattr(self, name), str):
+            if not isinstance(getattr(self, name) or "", str):
                 raise UserError(f"{name} is a name here; give the {name} itself to hexjax.train")
         require_range(self, 0, 2, "thoroughness")
         if self.algorithm == "ppo" and self.environments % self.ppo.minibatches:

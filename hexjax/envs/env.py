@@ -20,7 +20,8 @@ class Timestep(struct.PyTreeNode):
     truncated: Array  # [] the episode has met a limit
     valid_actions: Array  # [M, 3] the commands worth playing; a row of -1, anywhere, is padding
     counts: dict[str, Array] = struct.field(default_factory=dict)
-    """[] each. A run adds them up: whether the step lost "tokens", "triples" or "actions"."""
+    """[] each. A run adds them up: whether the step lost "tokens", "triples" or "actions",
+    and, where `valid_actions` does not list every command that works, whether it was "valid"."""
 
 
 @runtime_checkable
@@ -37,7 +38,10 @@ class Env(Protocol):
         """Opens an episode."""
 
     def step(self, state: Any, action: Array) -> tuple[Any, Timestep]:
-        """Plays an `action` [3]: a template and two words. After an ending it changes nothing."""
+        """Plays an `action` [3]: a template and two words.
+
+        A row of padding lets a turn pass. After an ending it changes nothing and earns nothing.
+        """
 
     def restart(self, state: Any, timestep: Timestep, key: Array) -> tuple[Any, Timestep]:
         """Opens the next episode if this one is over, and otherwise returns what it was given."""
@@ -52,5 +56,5 @@ class Env(Protocol):
     def turn(self, state: Any) -> Turn:
         """The texts, valid actions and graph of one state, outside compiled code.
 
-        The graph's edges are those of the observation's graph that are not padding, in order.
+        The observation's edges that are not padding are the last of this graph's, in order.
         """

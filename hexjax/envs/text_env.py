@@ -16,16 +16,21 @@ from flax import struct
 from jax import Array
 
 from hexjax.config.training import ModelConfig, TrainConfig
-from hexjax.envs.environments import Episode, HostEnv, Reward, Transition, game_reward
-from hexjax.envs.observations import Encoder, train_subwords
-from hexjax.envs.timesteps import Timestep, stacked, timestep_of
+from hexjax.envs.batches import stacked, unstacked
+from hexjax.envs.callbacks import call_host
+from hexjax.envs.env import Timestep
+from hexjax.envs.environments import Episode, Reward, game_reward
+from hexjax.envs.host import HostEnv
+from hexjax.envs.observations import Encoder
+from hexjax.envs.stories import story_vocabulary, train_subwords
 from hexjax.games import Game
-from hexjax.games.game import MAX_SEED, SearchMode
+from hexjax.games.game import SearchMode
 from hexjax.games.objects import ObjectTable
 from hexjax.games.things import WORD
 from hexjax.knowledge import Extractor, extract_by_rules
 from hexjax.models import AgentSpec, hex_rl
 from hexjax.models.base import needs_of
+from hexjax.models.structures import sized
 from runjax import UserError
 from runjax.settings import given_or
 
@@ -74,17 +79,18 @@ class TextEnv:
     ) -> None:
         model = given_or(model, ModelConfig())
         self.game = Game(game, valid_actions=valid_actions, workers=workers, revise=False)
-        self._host = HostEnv(self.game, extractor, reward, max_changes, max_idle)
-        self._seed, self._lock = emulator_seed, threading.RLock()
+        self._lock, self._is_closed = threading.RLock(), False
         self._error: BaseException | None = None
-        self._is_closed = False
         try:
             if encoder is None:
-                parts = self.game.info, train_subwords(self.game, model), model
-                encoder = Encoder(*parts, needs_of(agent(Encoder(*parts).spec)))
-            self.encoder, self.spec = encoder, encoder.spec
-            (opening,) = self._host.reset([emulator_seed or 0])
-            self._blank = jax.tree.map(np.zeros_like, self._arrays(Transition(opening)))
+                words = story_vocabulary(self.game, train_subwords(self.game, model.max_pieces))
+                encoder = Encoder(words, model, needs_of(agent(sized(words.spec, model))))
+            limits = emulator_seed, max_changes, max_idle
+            self.host = HostEnv(self.game, encoder, extractor, reward, *limits)
+            """The same episodes, kept on the host. `collect` is faster on it, outside `jit`."""
+            self.encoder, self.spec, self.name = encoder, encoder.spec, str(game)
+            self.vocabulary = encoder.vocabulary
+            (self._like,) = unstacked(_packed(*self.host.reset(jax.random.key(0)[None])))
         except BaseException:
             self.close()
             raise
@@ -105,23 +111,21 @@ class TextEnv:
 
     def reset(self, key: Array) -> tuple[EnvState, Timestep]:
         """Opens an episode."""
-        return self._call(self._reset, self._draw_seed(key))
+        return self._call(lambda keys: _packed(*self.host.reset(keys)), jax.random.key_data(key))
 
     def step(self, state: EnvState, action: Any) -> tuple[EnvState, Timestep]:
         """Plays an `action` [3]: a template and two words. After an ending it changes nothing."""
         if np.shape(action) != (3,):
             raise UserError(f"an action is three ids, as from env.encode; got {action!r:.80}")
-        return self._call(self._step, jnp.asarray(action)[0], state, action)
+        return self._call(self._step, state, jnp.asarray(action))
 
     def restart(self, state: EnvState, timestep: Timestep, key: Array) -> tuple[EnvState, Timestep]:
         """Opens the next episode if this one is over, and otherwise returns what it was given."""
-        is_over = timestep.terminated | timestep.truncated
-        fresh = self._call(self._restart, is_over, self._draw_seed(key), state)
-        return jax.tree.map(functools.partial(jnp.where, is_over), fresh, (state, timestep))
+        return self._call(self._restart, state, timestep, jax.random.key_data(key))
 
     def encode(self, command: str) -> np.ndarray:
         """The action [3] that plays a command."""
-        if not (readings := self.encoder.readings(command.lower())):
+        if not (readings := self.encoder.vocabulary.readings(command)):
             raise UserError(
                 f"no template of {self.game.name} spells {command!r}; name each thing by one word, "
                 "and see env.game.info.templates"
@@ -130,8 +134,7 @@ class TextEnv:
 
     def decode(self, action: Any) -> str:
         """The command that an `action` [3] plays, or "" for padding."""
-        ids = self._checked(np.asarray(action).tolist())
-        return self.encoder.spell(ids, self._whole_words) if ids else ""
+        return self.encoder.vocabulary.decode(action, self._whole_words)
 
     def turn(self, state: EnvState) -> Episode:
         """The texts, valid actions and graph of one state, outside compiled code."""
@@ -144,66 +147,37 @@ class TextEnv:
         texts = *self.game.story.prose(), *ObjectTable.of(self.game.story).names
         counts = collections.Counter(WORD.findall(" ".join(texts).lower()))
         counts.subtract(self.game.info.dictionary)  # which is part of the story's text
-        return {word[: self.game.info.word_length]: word for word, _ in counts.most_common()[::-1]}
+        return {self.encoder.vocabulary.cut(word): word for word, _ in counts.most_common()[::-1]}
 
-    def _draw_seed(self, key: Array) -> Array:
-        drawn = jax.random.randint(key, (), 0, MAX_SEED)
-        return drawn if self._seed is None else jnp.full_like(drawn, self._seed)
-
-    def _call(self, function: Callable[..., list], *arguments: Any) -> Any:
-        """`function` gets a list of rows for each argument, of which the first is a scalar."""
-
-        def on_host(*arguments: Any) -> Any:
-            arguments = jax.tree.map(np.asarray, arguments)
-            shape = arguments[0].shape  # of all the enclosing `vmap`s
-            rows = [jax.tree.map(lambda a, at=at: a[at], arguments) for at in np.ndindex(shape)]
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> tuple[EnvState, Timestep]:
+        def guarded(*rows: Any) -> Any:
             with self._lock:
                 try:
                     if self._is_closed:
                         raise UserError("the TextEnv is closed; wait for results inside its `with`")
-                    results = stacked(function(*zip(*rows, strict=True)))
+                    return function(*rows)
                 except BaseException as error:
                     self._error = error
                     raise
-            return jax.tree.map(lambda array: array.reshape(shape + array.shape[1:]), results)
 
-        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments)):
-            return jax.device_put(on_host(*arguments))  # so that an error is raised as itself
-        return jax.pure_callback(on_host, self._blank, *arguments, vmap_method="broadcast_all")
+        return call_host(guarded, self._like, *arguments)
 
-    def _reset(self, seeds: Sequence[int]) -> list:
-        openings = self._host.reset(list(map(int, seeds)))
-        return [self._arrays(Transition(opening)) for opening in openings]
+    def _step(self, states: EnvState, actions: Array) -> tuple[EnvState, Timestep]:
+        return _packed(*self.host.step(list(map(self.turn, unstacked(states))), actions))
 
-    def _step(self, _: Any, states: Sequence[EnvState], actions: Sequence[np.ndarray]) -> list:
-        episodes = list(map(self.turn, states))
-        checked = map(self._checked, np.array(actions).tolist())
-        commands = [
-            self.encoder.command(ids, episode.observation) if ids else "wait"
-            for ids, episode in zip(checked, episodes, strict=True)
-        ]
-        return list(map(self._arrays, self._host.step(episodes, commands)))
+    def _restart(self, states: EnvState, timesteps: Timestep, keys: Array) -> Any:
+        if not (timesteps.terminated | timesteps.truncated).any():
+            return states, timesteps
+        return _packed(*self.host.restart(list(map(self.turn, unstacked(states))), timesteps, keys))
 
-    def _restart(self, is_over: Sequence[bool], seeds: Sequence, states: Sequence) -> list:
-        over = np.flatnonzero(is_over).tolist()
-        earlier = [self.turn(states[index]) for index in over]
-        openings = iter(self._host.reset([int(seeds[index]) for index in over], earlier))
-        return [self._arrays(Transition(next(openings))) if o else self._blank for o in is_over]
 
-    def _checked(self, ids: list[int]) -> list[int]:
-        """Nothing for a row of padding."""
-        sizes = len(self.spec.slots), self.spec.num_words, self.spec.num_words
-        if ids == [-1] * 3:
-            return []
-        if not all(type(i) is int and 0 <= i < size for i, size in zip(ids, sizes, strict=True)):
-            raise UserError(f"an action is three whole numbers below {sizes}, got {ids}")
-        return ids
-
-    def _arrays(self, transition: Transition) -> tuple[EnvState, Timestep]:
-        record, memory, stack = transition.reached.save()
+def _packed(episodes: Sequence[Episode], timesteps: Timestep) -> tuple[EnvState, Timestep]:
+    states = []
+    for record, memory, stack in (episode.save() for episode in episodes):
         packed = zlib.compress(json.dumps(record).encode(), 1)
         if len(packed) > _RECORD_BYTES:
             raise UserError(f"an episode's texts and triples outgrew {_RECORD_BYTES:,} bytes")
         parts = packed.ljust(_RECORD_BYTES, b"\0"), memory, stack
         arrays: Any = [np.frombuffer(part, np.uint8) for part in parts]
-        return EnvState(*arrays), timestep_of(self.encoder, transition)
+        states.append(EnvState(*arrays))
+    return stacked(states), timesteps

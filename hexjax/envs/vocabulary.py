@@ -1,5 +1,6 @@
 """A game's commands and texts as ids, and back."""
 
+import collections
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
@@ -73,6 +74,8 @@ class Vocabulary:
         cut: Callable[[str], str] = str,
     ) -> None:
         self.templates, self.words, self.tokeniser = tuple(templates), tuple(words), tokeniser
+        self.listed = {"templates": templates, "words": words, "relations": relations}
+        """What a run stores of it, beside the tokeniser."""
         self.relations = {name: index for index, name in enumerate(relations, start=1)}
         self.spec = AgentSpec(
             slots=tuple(template.count(SLOT) for template in templates),
@@ -81,12 +84,12 @@ class Vocabulary:
             num_relations=len(relations) + 1,
         )
         self.relations.setdefault("on", self.relations["in"])  # both say what holds a thing
-        self._cut, self._words_per_node = cut, words_per_node
+        self.cut, self._words_per_node = cut, words_per_node
         self._word_ids = {word.lower(): index for index, word in enumerate(words)}
-        self._patterns = [
-            re.compile("(.+)".join(map(re.escape, self._parsed(template).split(SLOT))))
-            for template in templates
-        ]
+        self._patterns = collections.defaultdict(list)  # by the template's first word
+        for index, template in enumerate(map(self._parsed, templates)):
+            pattern = re.compile("(.+)".join(map(re.escape, template.split(SLOT))))
+            self._patterns[template.partition(" ")[0]].append((index, pattern))
 
     def encode(self, command: str) -> np.ndarray:
         """The action [3] that plays a command."""
@@ -109,8 +112,9 @@ class Vocabulary:
     def readings(self, command: str) -> list[Ids]:
         """All the actions that spell a command, word for word."""
         parsed = self._parsed(command.lower())
-        matches = (pattern.fullmatch(parsed) for pattern in self._patterns)
-        found = (self.ids(index, match.groups()) for index, match in enumerate(matches) if match)
+        patterns = self._patterns.get(parsed.partition(" ")[0], []) + self._patterns[SLOT]
+        matches = ((index, pattern.fullmatch(parsed)) for index, pattern in patterns)
+        found = (self.ids(index, match.groups()) for index, match in matches if match)
         return [ids for ids in found if ids]
 
     def ids(self, template: int, words: Sequence[str]) -> Ids | None:
@@ -131,8 +135,8 @@ class Vocabulary:
 
     def _words_of(self, name: str) -> list[int]:
         known, whole = self._word_ids, self._parsed(name)
-        parts = [whole] if whole in known else map(self._cut, WORD.findall(name))
+        parts = [whole] if whole in known else map(self.cut, WORD.findall(name))
         return [known[part] for part in parts if part in known and part]
 
     def _parsed(self, text: str) -> str:
-        return " ".join(word if word == SLOT else self._cut(word.lower()) for word in text.split())
+        return " ".join(word if word == SLOT else self.cut(word.lower()) for word in text.split())

@@ -9,7 +9,7 @@ from jax import Array
 
 from hexjax.algorithms.imitation import Demonstrations, Imitation
 from hexjax.envs.packing import Packer
-from hexjax.explorer.encoder import CandidateEncoder
+from hexjax.explorer.playing import CandidateEnv
 from hexjax.explorer.rehearsal import Lesson
 
 _ADVICE = 3  # columns
@@ -22,14 +22,14 @@ class DemonstrationSet:
     A step is known by its episode's number and its place in that.
     """
 
-    def __init__(self, encoder: CandidateEncoder, has_memory: bool) -> None:
-        self._encoder, self._has_memory = encoder, has_memory
-        self._packer = Packer(encoder.blank())
+    def __init__(self, env: CandidateEnv, has_memory: bool) -> None:
+        self._env, self._has_memory = env, has_memory
+        self._packer = Packer(env.blank())
         self.episodes: list[np.ndarray] = []
 
     def add(self, lessons: Sequence[Lesson]) -> None:
         if lessons:
-            advice = [(*self._encoder.readings(each.advice)[0], each.reward) for each in lessons]
+            advice = [(*self._env.ids(each.advice), each.reward) for each in lessons]
             inputs = self._packer.pack([lesson.inputs for lesson in lessons])
             self.episodes.append(np.c_[advice, inputs].astype(np.int32))
 

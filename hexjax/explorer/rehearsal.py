@@ -5,13 +5,12 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hexjax.envs.environments import Episode, advance, opened
 from hexjax.explorer.chance import reseeded
-from hexjax.explorer.encoder import CandidateEncoder
+from hexjax.explorer.playing import CandidateEnv, CountedEpisode
 from hexjax.explorer.teacher import Teacher
 from hexjax.explorer.walking import Node, Walker
 from hexjax.games.records import Plan
-from hexjax.knowledge import Extractor
+from hexjax.knowledge import Turn, first_turns
 from hexjax.models import Inputs
 
 _REROLLS = 3
@@ -38,21 +37,20 @@ def slipping(rate: float, rng: random.Random) -> Player:
 @dataclasses.dataclass(frozen=True)
 class Rehearsals:
     walker: Walker
-    encoder: CandidateEncoder
-    extractor: Extractor
+    env: CandidateEnv
 
     def run(self, teacher: Teacher, player: Player, node: Node, steps: int) -> Plan[list[Lesson]]:
         """From an opening until the path ends in waiting, or so many steps have been played."""
-        walker, candidates = self.walker, self.encoder.candidates
+        walker, candidates = self.walker, self.env.candidates
         lessons, last_step = list[Lesson](), walker.steps + steps - _REROLLS - 2
-        episode = opened(self.extractor, (yield from walker.replayer.observe(None, node.outcome)))
+        episode = yield from self.opened(node)
         rests = strays = 0
         while walker.steps <= last_step and rests < candidates.patience and not node.outcome.ending:
             offered = yield from candidates.offered(node.outcome, node.snapshot)
             advice = yield from teacher.advise(node, offered)
             # The advice must outlast the cut to `max_actions`; the order means nothing to a policy.
             offered = list(dict.fromkeys((advice, *offered)))
-            inputs = self.encoder.encode_offered(episode, offered)
+            inputs = self.env.inputs(episode, offered)
             chosen, rests = player(inputs, offered), rests + teacher.is_finished
             is_stray = chosen != advice and strays < 1 + len(lessons) // _STRAY_STEPS
             after = (yield from walker.force(node, chosen)) if is_stray else None
@@ -64,12 +62,17 @@ class Rehearsals:
             node, episode = after, (yield from self.seen(episode, after))
         return lessons
 
-    def seen(self, episode: Episode, node: Node) -> Plan[Episode]:
+    def opened(self, node: Node) -> Plan[CountedEpisode]:
+        opening = yield from self.walker.replayer.observe(None, node.outcome)
+        return CountedEpisode.begin(*first_turns([opening], self.env.extractor))
+
+    def seen(self, episode: CountedEpisode, node: Node) -> Plan[CountedEpisode]:
         """The episode after the node's last command, spelt as a policy would spell it."""
-        ids = self.encoder.readings(node.path[-1])[0]
-        command = self.encoder.command(ids, episode.observation)
-        observation = yield from self.walker.replayer.observe(command, node.outcome)
-        return advance(self.extractor, [episode], [observation])[0]
+        (command,) = self.env.commands([episode], [self.env.ids(node.path[-1])])
+        seen = yield from self.walker.replayer.observe(command, node.outcome)
+        return episode.then(
+            Turn(seen, [], episode.graph.update(*self.env.extractor([seen]), command))
+        )
 
     def _survive(self, node: Node, command: str) -> Plan[Node]:
         """A death is rolled again, so that the end of the path gets its lessons too."""

@@ -1,5 +1,6 @@
 """The explorer's training: search, polish, rehearse and imitate in turns, and play."""
 
+import collections
 import dataclasses
 import random
 from collections.abc import Callable
@@ -11,22 +12,23 @@ import optax
 from jax import Array
 
 from hexjax.algorithms import Algorithm, LearnerState, act
-from hexjax.algorithms.base import at_precision, initial_learner
+from hexjax.algorithms.base import initial_learner
 from hexjax.algorithms.imitation import chances
 from hexjax.config.training import TrainConfig
-from hexjax.envs.environments import begin
-from hexjax.envs.timesteps import stacked
+from hexjax.envs.batches import Arrays, stacked
 from hexjax.explorer.demonstrations import DemonstrationSet
-from hexjax.explorer.encoder import CandidateEncoder
+from hexjax.explorer.playing import CandidateEnv
 from hexjax.explorer.rehearsal import Player, Rehearsals, slipping
 from hexjax.explorer.search import Search
 from hexjax.explorer.teacher import Teacher
 from hexjax.explorer.walking import Node, Walker
-from hexjax.games import Game
 from hexjax.games.game import MAX_SEED
-from hexjax.knowledge import Extractor
 from hexjax.models import Inputs
-from runjax.timing import Stopwatch
+from hexjax.training.parts import Method
+from hexjax.training.trainer import Line
+from runjax import UserError, hosts
+from runjax.checkpoints import Checkpoint
+from runjax.precision import at_precision
 
 _POLISHING_SHARE, _REHEARSING_SHARE = 0.1, 0.06  # of the steps
 _LEAST_PAID_STEPS = 20_000  # the first rooms take many probes, however few the steps
@@ -62,26 +64,18 @@ class Progress:
 class ExplorerTrainer:
     """Each `step` is a small piece of the present phase."""
 
-    def __init__(
-        self,
-        game: Game,
-        algorithm: Algorithm,
-        encoder: CandidateEncoder,
-        config: TrainConfig,
-        extractor: Extractor,
-    ) -> None:
-        self._game, self._config, self._extractor = game, config, extractor
+    def __init__(self, env: CandidateEnv, algorithm: Algorithm, config: TrainConfig) -> None:
+        self._env, self._config, self._progress = env, config, Progress()
         self.algorithm, self._agent = algorithm, algorithm.agent
-        self.encoder, self.stopwatch, self._progress = encoder, Stopwatch(), Progress()
         assert config.emulator_seed is not None  # a search restores states of one game
-        self._walker = Walker(game, config.emulator_seed)
+        self._walker = Walker(env.game, config.emulator_seed)
         self._search = Search(self._walker, config.explorer, config.seed)
         self._demonstrations = DemonstrationSet(
-            encoder, has_memory=optax.tree.size(self._agent.initial_carry(1)) > 0
+            env, has_memory=optax.tree.size(self._agent.initial_carry(1)) > 0
         )
-        self._rehearsals = Rehearsals(self._walker, encoder, extractor)
+        self._rehearsals = Rehearsals(self._walker, env)
         self._trail: list[Node] = []
-        self._learner = initial_learner(algorithm, encoder.blank(), config.seed)
+        self._learner = initial_learner(algorithm, env.blank(), config.seed)
         self._update = jax.jit(at_precision(self._pure_update, config.precision), donate_argnums=0)
         self._chances = jax.jit(at_precision(self._pure_chances, config.precision))
         self._act = jax.jit(at_precision(self._pure_act, config.precision))
@@ -91,47 +85,46 @@ class ExplorerTrainer:
         return self._walker.steps
 
     @property
-    def episodes(self) -> int:
-        return len(self._progress.scores)
-
-    @property
     def is_finished(self) -> bool:
         return self._progress.phase == "done"
 
-    def step(self) -> dict[str, Any]:
+    def step(self) -> list[Line]:
         progress, search = self._progress, self._search
         phase = progress.phase
         work = {"search": self._explore, "rehearse": self._rehearse, "imitate": self._imitate}
-        with self.stopwatch(phase):
+        with self._env.stopwatch(phase):
             losses = work[phase]() or {}
-        return {
+        line = {
             "env_steps": self.env_steps,
             "phase": phase,
-            "episodes": self.episodes,
+            "episodes": len(progress.scores),
             "mean_score": float(np.mean(progress.scores)) if progress.scores else None,
             "valid_share": self._walker.changes / max(self.env_steps, 1),
             "search_score": search.score,
             "rooms": len(search.world_model.visits),
-        } | losses
+        }
+        return [line | losses]
 
-    def recent_scores(self) -> list[int]:
-        return self._progress.scores or [self._walker.opening.score]
+    def status(self, line: Line) -> str:
+        return f"score {line['search_score']} in search, {line['phase']}"
 
-    def search_summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         search, progress = self._search, self._progress
         return {
-            "best_score": search.score,
-            "expected_score": search.expected,
-            "path_length": len(progress.path or search.path),
-            "rooms": len(search.world_model.visits),
-            "repeatable": search.world_model.repeatable,
-            "updates": progress.updates,
-            "path_chance": progress.path_chance,
-            "finished_budget": progress.budget if self.is_finished else 0,
+            "episodes": len(progress.scores),
+            "scores": progress.scores or [self._walker.opening.score],
+            "overflows": dict(self._env.overflows),
+            "search": {
+                "best_score": search.score,
+                "expected_score": search.expected,
+                "path_length": len(progress.path or search.path),
+                "rooms": len(search.world_model.visits),
+                "repeatable": search.world_model.repeatable,
+                "updates": progress.updates,
+                "path_chance": progress.path_chance,
+                "finished_budget": progress.budget if self.is_finished else 0,
+            },
         }
-
-    def tallies(self) -> dict[str, dict[str, int]]:
-        return {"counts": dict(self._game.counts), "overflows": dict(self.encoder.overflows)}
 
     def learner_work(self) -> Callable[[], int]:
         def learn() -> int:
@@ -144,35 +137,27 @@ class ExplorerTrainer:
     def arrays(self) -> dict[str, Any]:
         return {"params": self._learner.params, "optimiser": self._learner.optimiser}
 
-    def save(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
+    def save(self) -> tuple[dict[str, Any], Arrays]:
         search, archive = self._search.save()
         host = {
             "progress": dataclasses.asdict(self._progress),
+            "has_policy": self._progress.updates > 0,
             "search": search,
-            "repertoire": self.encoder.candidates.to_json(),
-            "offers": self.encoder.candidates.cache.to_json(),
-            "learning": self._game.save_learning(),
-            "tallies": self.tallies(),
+            "overflows": dict(self._env.overflows),
         }
         lessons = {} if self.is_finished else self._demonstrations.save()
-        return self.arrays(), host, lessons | {"archive": archive}
+        return host, lessons | {"archive": archive}
 
-    def restore(
-        self, arrays: dict[str, Any], host: dict[str, Any], host_arrays: dict[str, np.ndarray]
-    ) -> None:
-        self._learner = self._learner.replace(**arrays)
+    def restore(self, saved: Checkpoint) -> None:
+        host, host_arrays = saved.host, saved.host_arrays
+        self._learner = self._learner.replace(**saved.arrays)
         self._progress = Progress(**host["progress"])
         self._search.restore(host["search"], host_arrays["archive"])
         if self._progress.phase in ("rehearse", "imitate"):
             self._trail = self._retraced(self._progress.path)
             self._search.restore(host["search"], host_arrays["archive"])  # as if it had not been
         self._demonstrations.restore(host_arrays)
-        self.encoder.candidates.load_json(host["repertoire"])
-        self.encoder.candidates.cache.load_json(host["offers"])
-        self._game.restore_learning(host["learning"])
-        for name, counter in (("counts", self._game.counts), ("overflows", self.encoder.overflows)):
-            counter.clear()
-            counter.update(host["tallies"][name])
+        self._env.overflows = collections.Counter(host["overflows"])
         if self._config.steps > self._progress.budget > 0:
             self._progress.budget = self._config.steps
             if self._may_search:
@@ -206,7 +191,7 @@ class ExplorerTrainer:
     def _rehearsal_steps(self) -> int:
         """The most that one more rehearsal may take. 0 if there is to be none."""
         progress, config = self._progress, self._config
-        is_learnt = len(progress.flawless) >= _FLAWLESS_EPISODES[self.encoder.candidates.has_chance]
+        is_learnt = len(progress.flawless) >= _FLAWLESS_EPISODES[self._env.candidates.has_chance]
         if is_learnt and sum(progress.flawless) >= _FLAWLESS_STEPS:
             return 0
         left = config.steps - _TRIALS * self._trial_length - self.env_steps
@@ -223,7 +208,7 @@ class ExplorerTrainer:
             return search.round(self.env_steps + self._spare_steps // 2 + 1)
         steps = int(_POLISHING_SHARE * config.steps) + min(self._spare_steps, 0)
         self._trail = search.finish(max(steps, 0))
-        self.encoder.candidates.fill(self._walker, search.world_model, self._trail)
+        self._env.candidates.fill(self._walker, search.world_model, self._trail)
         self._progress = Progress("rehearse", config.steps, list(search.path))
         self._demonstrations.episodes = []
 
@@ -297,24 +282,24 @@ class ExplorerTrainer:
             nonlocal carry
             seed = rng.randrange(MAX_SEED)
             carry, (ids,) = self._act(self._learner.params, carry, stacked([inputs]), seed)
-            by_ids = {self.encoder.readings(command)[0]: command for command in offered[::-1]}
+            by_ids = {self._env.ids(command): command for command in offered[::-1]}
             return by_ids[tuple(ids.tolist())]
 
         return choose
 
     def _play(self) -> list[int]:
         """The policy's scores under fresh seeds, with no reward counted twice."""
-        walker, encoder, scores = self._walker, self.encoder, []
+        walker, env, scores = self._walker, self._env, []
         rng = random.Random(f"{self._config.seed} trials")
         for _ in range(_TRIALS):
             seed, choose = rng.randrange(MAX_SEED), self._policy(rng)
-            node, episode = walker.begin(seed), begin(self._game, self._extractor, seed)
+            node = walker.begin(seed)
+            episode = self._run(self._rehearsals.opened(node))
             for _ in range(self._trial_length):
-                if node.outcome.ending or encoder.has_stopped(episode):
+                if node.outcome.ending or env.has_stopped(episode):
                     break
-                offered = self._run(encoder.candidates.offered(node.outcome, node.snapshot))
-                command = choose(encoder.encode_offered(episode, offered), offered)
-                node = self._run(walker.force(node, command))
+                offered = self._run(env.candidates.offered(node.outcome, node.snapshot))
+                node = self._run(walker.force(node, choose(env.inputs(episode, offered), offered)))
                 episode = self._run(self._rehearsals.seen(episode, node))
             scores.append(walker.counted_once(node))
         return scores
@@ -332,3 +317,17 @@ class ExplorerTrainer:
 
     def _run(self, plan: Any) -> Any:
         return self._walker.replayer.run([plan])[0]
+
+
+def _require(config: TrainConfig, is_story: bool) -> TrainConfig:
+    if not is_story:
+        raise UserError("the explorer searches one story file; give another --agent for this game")
+    if config.reward != "game":
+        raise UserError("the explorer searches by the game's points alone; use --reward game")
+    if hosts.place()[1] > 1:
+        raise UserError("the explorer runs in one process; leave out --hosts")
+    seed = 1 if config.emulator_seed is None else config.emulator_seed
+    return dataclasses.replace(config, emulator_seed=seed)  # its search restores states of one game
+
+
+METHOD = Method(ExplorerTrainer, CandidateEnv, _require)

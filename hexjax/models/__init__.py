@@ -4,15 +4,27 @@ Axes: T game steps, B environments, K tokens, N nodes, E edges, H attention head
 A templates, V dictionary words, M listed commands, Q heads of Q-values.
 """
 
-from hexjax.models.agent import HexAgent, command_decoder, graph_encoder, hex_rl, text_encoder
+from hexjax.models.agent import HexAgent
 from hexjax.models.attention import DotProductAttention, HierarchicalAttention, TextAttention
 from hexjax.models.base import Agent
-from hexjax.models.baselines import drrn, kg_a2c, lstm_a2c, qbert, sha_kg, tdqn
 from hexjax.models.convolution import RelationalConvolution
 from hexjax.models.decoder import CommandDecoder, Distributions
 from hexjax.models.explorer import ExplorerAgent, explorer
 from hexjax.models.flat import FlatAgent
 from hexjax.models.graph_attention import GraphAttention, GraphEncoder
+from hexjax.models.grounded import GroundedAgent
+from hexjax.models.recipes import (
+    command_decoder,
+    drrn,
+    graph_encoder,
+    hex_rl,
+    kg_a2c,
+    lstm_a2c,
+    qbert,
+    sha_kg,
+    tdqn,
+    text_encoder,
+)
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Nodes, Trace
 from hexjax.models.text import (
     BagTextEncoder,
@@ -40,6 +52,7 @@ __all__ = [
     "ForgetfulTextEncoder",
     "GraphAttention",
     "GraphEncoder",
+    "GroundedAgent",
     "HexAgent",
     "HierarchicalAttention",
     "Inputs",

@@ -91,14 +91,24 @@ class HierarchicalAttention(nn.Module):
         count = NUM_SUBGRAPHS + 1
         logits = AdditiveScores(self.standardised, self.sharpness, name="nodes")(query, nodes)
         on_nodes = masked_segment_softmax(logits, is_real, subgraph, count)
-        summaries = jraph.segment_sum(on_nodes * nodes, subgraph, count)[:-1]
+        summaries = _summaries(nodes, subgraph, on_nodes)
         has_nodes = jraph.segment_sum(is_real.astype(int), subgraph, count)[:-1] > 0
         logits = AdditiveScores(self.standardised, name="subgraphs")(query, summaries)
         on_subgraphs = masked_softmax(logits, has_nodes)
         return query + (on_subgraphs * summaries).sum(axis=0), on_nodes, on_subgraphs
 
 
+def summed(nodes: Array, subgraph: Array, on_nodes: Array, on_subgraphs: Array) -> Array:
+    """[C] the sum of equation 6. The arguments are those of `HierarchicalAttention`."""
+    return (on_subgraphs * _summaries(nodes, subgraph, on_nodes)).sum(axis=0)
+
+
 def side_by_side(nodes: Array, subgraph: Array, on_nodes: Array, on_subgraphs: Array) -> Array:
-    """[4 * C] the terms of equation 6's sum, which would lose where each thing is."""
-    summaries = jax.nn.one_hot(subgraph, NUM_SUBGRAPHS).T @ (on_nodes * nodes)
-    return (NUM_SUBGRAPHS * on_subgraphs * jax.nn.standardize(summaries)).ravel()
+    """[4 * C] the terms of that sum, which would lose where each thing is."""
+    summaries = jax.nn.standardize(_summaries(nodes, subgraph, on_nodes))
+    return (NUM_SUBGRAPHS * on_subgraphs * summaries).ravel()
+
+
+def _summaries(nodes: Array, subgraph: Array, on_nodes: Array) -> Array:
+    """[4, C] what is read from each sub-graph."""
+    return jax.nn.one_hot(subgraph, NUM_SUBGRAPHS).T @ (on_nodes * nodes)

@@ -10,6 +10,7 @@ from jax import Array
 
 from hexjax.models.decoder import Distributions
 from hexjax.models.structures import Belief, Inputs, Needs, Trace
+from hexjax.models.subgraphs import split
 from hexjax.models.values import QValues
 
 _SCORE_DIGITS = 16  # a Z-machine's numbers are no wider
@@ -64,11 +65,19 @@ class Agent(nn.Module):
         flat = jax.tree.map(
             lambda array: array.reshape(-1, *array.shape[2:]), (inputs, tokens, keys)
         )
-        results = _each(lambda agent, *one: agent.believe(*one))(self, *flat)
+        results = _each(lambda agent, *one: agent._believe_split(*one))(self, *flat)
         beliefs, trace = jax.tree.map(lambda array: array.reshape(steps + array.shape[1:]), results)
         if self.is_initializing():
             self.decoder(jax.tree.map(lambda array: array[0, 0], beliefs), jnp.zeros(3, int))
         return beliefs, trace
+
+    def _believe_split(
+        self, inputs: Inputs, tokens: Array, key: Array | None
+    ) -> tuple[Belief, Trace]:
+        by = needs_of(self).subgraphs
+        subgraphs = split(inputs.graph, by) if by else None
+        belief, trace = self.believe(inputs.replace(subgraphs=subgraphs), tokens, key)
+        return belief, trace.replace(subgraphs=subgraphs)
 
     def sample(self, beliefs: Belief, keys: Array) -> Array:
         """Draws commands [B, 3] from beliefs [B] with keys [B]."""

@@ -6,10 +6,12 @@ A slot that the template lacks holds word 0 and has no effect on any probability
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import jraph
 import numpy as np
 from flax import struct
 from jax import Array
 
+from hexjax.models.graph_attention import real_nodes
 from hexjax.models.structures import Belief
 
 MASKED = -1e9  # finite, so that 0 * log 0 is 0
@@ -39,13 +41,15 @@ def has_slots(slots: tuple[int, ...], templates: Array) -> Array:
     return jnp.arange(2) < jnp.array(slots)[templates][..., None]
 
 
-def graph_mask(words: Array, num_words: int, dropout: float, key: Array | None) -> Array:
+def graph_mask(
+    graph: jraph.GraphsTuple, num_words: int, dropout: float, key: Array | None
+) -> Array:
     """[V] the words of the graph's nodes, or all words if there are none.
 
     Args:
-        words: [N, P] dictionary ids; -1 is padding.
         dropout: with a key, each other word is let in with this probability.
     """
+    words = jnp.where(real_nodes(graph)[:, None], graph.nodes.words, -1)
     mask = jnp.zeros(num_words, bool).at[words].set(True, mode="drop", wrap_negative_indices=False)
     mask |= ~mask.any()
     return mask if key is None else mask | jax.random.bernoulli(key, dropout, mask.shape)

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from hexjax.models.agent import graph_encoder
-from hexjax.models.attention import HierarchicalAttention, side_by_side
+from hexjax.models.attention import HierarchicalAttention, side_by_side, summed
 from hexjax.models.base import Agent, score_features
 from hexjax.models.decoder import UNAFFORDED, UNATTENDED, has_slots, word_attention
-from hexjax.models.graph_attention import graph_of_nodes, real_nodes
+from hexjax.models.graph_attention import real_nodes
 from hexjax.models.importance import node_importance
 from hexjax.models.memory import StepMemory
+from hexjax.models.recipes import graph_encoder
 from hexjax.models.structures import AgentSpec, Belief, Inputs, Needs, Split, Trace
 from hexjax.models.text import TextBags
 from hexjax.models.values import ValueDecoder
@@ -112,12 +112,10 @@ class ExplorerAgent(Agent):
         context = self._context(inputs, tokens, context_key)
         query, parts = self.query(context), inputs.subgraphs
         nodes, edges = self.subgraph_encoder(parts, graph_key)
-        joint, on_nodes, on_subgraphs = self.graph_attention(
-            query, nodes, graph_of_nodes(parts), real_nodes(parts)
-        )
-        read = 3 * (joint - query)
-        if self.subgraphs == "places":
-            read = side_by_side(nodes, graph_of_nodes(parts), on_nodes, on_subgraphs)
+        homes = parts.nodes.subgraph
+        _, on_nodes, on_subgraphs = self.graph_attention(query, nodes, homes, real_nodes(parts))
+        attended = nodes, homes, on_nodes, on_subgraphs
+        read = side_by_side(*attended) if self.subgraphs == "places" else 3 * summed(*attended)
         state = self.of_graph(read)
         state = state + nn.gelu(self.mix(state))
         roles, of_roles = self.role(nodes), nn.softmax(self.of_roles)
@@ -142,9 +140,9 @@ class ExplorerAgent(Agent):
         return self.believe_all(inputs, texts, keys)
 
     def _context(self, inputs: Inputs, texts: Array, key: Array | None) -> Array:
-        assert inputs.repeats is not None
+        repeats = 0 if inputs.repeats is None else jnp.minimum(inputs.repeats, _REPEATS - 1)
         score = jnp.append(score_features(inputs.score), self.scores(inputs.score % _SCORE_CODES))
-        parts = [*texts, score, 4 * nn.one_hot(jnp.minimum(inputs.repeats, _REPEATS - 1), _REPEATS)]
+        parts = [*texts, score, 4 * nn.one_hot(repeats, _REPEATS)]
         if key is not None:
             is_kept = jax.random.bernoulli(key, 1 - self.context_dropout, (len(parts),))
             parts = [part * kept for part, kept in zip(parts, is_kept, strict=True)]

@@ -50,7 +50,7 @@ class FlatAgent(Agent):
             graph_key, mask_key = [None] * 2 if key is None else jax.random.split(key)
             nodes, on_edges = self.graph_encoder(inputs.graph, graph_key)
             parts.append(mean_of_nodes(inputs.graph, nodes))
-            mask = graph_mask(inputs.graph.nodes.words, len(mask), self.mask_dropout, mask_key)
+            mask = graph_mask(inputs.graph, len(mask), self.mask_dropout, mask_key)
             dropout = undrawn_dropout(self.mask_dropout, key)
         state = self.join(jnp.concatenate(parts))
         belief = Belief(

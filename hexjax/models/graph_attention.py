@@ -20,12 +20,6 @@ def mean_of_nodes(graph: jraph.GraphsTuple, vectors: Array) -> Array:
     return is_node @ vectors / jnp.maximum(is_node.sum(), 1)
 
 
-def graph_of_nodes(graph: jraph.GraphsTuple) -> Array:
-    """[N] which graph of the tuple each node belongs to."""
-    count = len(jax.tree.leaves(graph.nodes)[0])
-    return (jnp.arange(count)[:, None] >= jnp.cumsum(graph.n_node)).sum(axis=-1)
-
-
 def masked_segment_softmax(logits: Array, is_real: Array, segments: Array, count: int) -> Array:
     """A softmax over the real rows of `logits` [M, C] in each segment [M]; others get zero."""
     # A finite floor, since a segment of nothing but -inf would give NaN.

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import jraph
 from jax import Array
 
-from hexjax.models.graph_attention import graph_of_nodes, real_nodes
+from hexjax.models.graph_attention import real_nodes
 from hexjax.models.structures import Inputs, Trace
 
 
@@ -14,17 +14,19 @@ def filled_slots(slots: tuple[int, ...], command: Array) -> Array:
 
 
 def node_importance(
-    trace: Trace, subgraphs: jraph.GraphsTuple, command: Array | None = None
+    trace: Trace, subgraphs: jraph.GraphsTuple | None = None, command: Array | None = None
 ) -> Array:
     """[N] attention on a node times that on its sub-graph, averaged over channels. Sums to 1.
 
     Args:
+        subgraphs: by default the trace's.
         command: [3] a command, as `filled_slots` gives it. A grounded decoder reads the attention
             once for the template, on the nodes that afford it, and once for each word, on the
             nodes that have it. The result is then the mean of those readings.
     """
+    subgraphs = subgraphs or trace.subgraphs
     on_subgraphs = jnp.pad(trace.subgraph_attention, ((0, 1), (0, 0)))
-    importance = (trace.node_attention * on_subgraphs[graph_of_nodes(subgraphs)]).mean(axis=-1)
+    importance = (trace.node_attention * on_subgraphs[subgraphs.nodes.subgraph]).mean(axis=-1)
     if command is None or trace.affordances is None:
         return importance
     words = command[1:, None]
@@ -36,25 +38,29 @@ def node_importance(
 
 
 def triple_weights(
-    trace: Trace, subgraphs: jraph.GraphsTuple, command: Array | None = None
+    trace: Trace, subgraphs: jraph.GraphsTuple | None = None, command: Array | None = None
 ) -> Array:
-    """[E] each node's importance, shared among its triples by the GAT's attention. Sums to 1."""
+    """For each edge of the sub-graphs, its share of its nodes' importance, by the GAT's attention.
+
+    They sum to 1. The arguments are those of `node_importance`.
+    """
+    subgraphs = subgraphs or trace.subgraphs
     return _shared(node_importance(trace, subgraphs, command), subgraphs, trace.edge_attention)
 
 
 def edge_weights(trace: Trace, inputs: Inputs, command: Array | None = None) -> Array:
-    """[E' + E] for the whole graph, then the sub-graphs. All zero for an agent with no attention.
+    """[E] for each edge of the observation's graph. All zero for an agent with no attention.
 
-    Where one GAT is the only attention, each node of the whole graph counts alike.
+    Where one GAT is the only attention, each node counts alike.
     """
-    whole, parts = jnp.zeros(len(inputs.graph.edges)), jnp.zeros(len(inputs.subgraphs.edges))
+    count = len(inputs.graph.edges)
     if trace.node_attention is not None:
-        parts = triple_weights(trace, inputs.subgraphs, command)
-    elif trace.graph_edge_attention is not None:
-        is_node = real_nodes(inputs.graph)
-        even = is_node / jnp.maximum(is_node.sum(), 1)
-        whole = _shared(even, inputs.graph, trace.graph_edge_attention)
-    return jnp.concatenate([whole, parts])
+        return triple_weights(trace, command=command).reshape(-1, count).sum(axis=0)
+    if trace.graph_edge_attention is None:
+        return jnp.zeros(count)
+    is_node = real_nodes(inputs.graph)
+    even = is_node / jnp.maximum(is_node.sum(), 1)
+    return _shared(even, inputs.graph, trace.graph_edge_attention)
 
 
 def _shared(importance: Array, graph: jraph.GraphsTuple, edge_attention: Array | None) -> Array:

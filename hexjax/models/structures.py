@@ -36,6 +36,14 @@ class AgentSpec:
     roles: int = 16
 
 
+def sized(spec: AgentSpec, settings: object) -> AgentSpec:
+    """A game's `spec`, with the sizes of a `ModelConfig`."""
+    sizes = {name: value for name, value in vars(settings).items() if name in vars(spec)}
+    if sizes["graph_dropout"] is None:
+        sizes["graph_dropout"] = 0.0 if sizes["grounded"] and sizes["distant_facts"] else 0.2
+    return dataclasses.replace(spec, **sizes)
+
+
 @dataclasses.dataclass(frozen=True)
 class Needs:
     """What an agent must be given, and how it learns. What it does not ask for is left empty."""
@@ -48,11 +56,16 @@ class Needs:
     learning: Literal["a2c", "q", "imitation"] = "a2c"
     """An agent that imitates is taught by the explorer's search."""
 
+    @property
+    def any_graph(self) -> bool:
+        return self.graph or self.subgraphs is not None
+
 
 class Nodes(struct.PyTreeNode):
     pieces: Array  # [N, P] sub-word ids of each node's name; 0 is padding
-    words: Array  # [N, P] dictionary ids of the name's words; -1 is padding
+    words: Array  # [N, P'] ids of the words that name it in a command; -1 is padding
     scales: Array | None = None  # [N] multiply the nodes' vectors, for gradient times input
+    subgraph: Array | None = None  # [N] in sub-graphs, which of the four it is in; 4 is padding
 
 
 class Inputs(struct.PyTreeNode):
@@ -64,11 +77,11 @@ class Inputs(struct.PyTreeNode):
     tokens: Array  # [K] the four texts end to end, then zeros
     lengths: Array  # [4]
     score: Array  # []
-    graph: jraph.GraphsTuple  # the whole graph, then a padding graph
-    subgraphs: jraph.GraphsTuple  # four, as `Needs.subgraphs` says, then padding
+    graph: jraph.GraphsTuple  # node 0 is the player
     is_first: Array  # [] whether an episode begins here
     valid_actions: Array | None = None  # [M, 3] at least one command, then rows of -1
     repeats: Array | None = None  # [] for imitation: earlier steps with this room, score, command
+    subgraphs: jraph.GraphsTuple = None  # an agent cuts them from `graph`, as its `Needs` say
 
 
 class Belief(struct.PyTreeNode):
@@ -94,3 +107,4 @@ class Trace(struct.PyTreeNode):
     affordances: Array | None = None  # [N, A] each node's distribution over the templates
     read_weights: Array | None = None  # [R, cells] of a memory over game steps
     write_weights: Array | None = None  # [cells]
+    subgraphs: jraph.GraphsTuple = None  # that the attention is over

@@ -1,23 +1,15 @@
 """How fast training runs on this machine, and where the time goes."""
 
 import dataclasses
-import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
-from hexjax.config.training import TrainConfig
-from hexjax.envs.environments import Reward
-from hexjax.envs.observations import train_subwords
-from hexjax.knowledge import Extractor
-from hexjax.training.parts import AgentFactory, Parts, named_extractor, resolved
-from hexjax.training.running import new_trainer, open_game
-from runjax.devices import describe_device, keep_memory
+from hexjax.training.running import new_trainer, timed_steps
+from hexjax.training.sources import Setup
+from hexjax.training.trainer import Line
+from runjax.devices import describe_device
 from runjax.notebook import Fields
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
-from runjax.settings import given_or
-from runjax.timing import cpu_seconds, memory_bytes
+from runjax.timing import memory_bytes, timed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +27,7 @@ class Benchmark(Fields):
     peak_memory_bytes: int
     """RAM of all processes, read after each update."""
     split: dict[str, float]
-    """Shares of the loop's time."""
+    """Shares of the loop's time. A game on the device has one: its whole step is compiled."""
     valid_share: float
     mean_score: float | None
     """With `valid_share`, it shows whether the agent was moving; standing still is cheap."""
@@ -43,75 +35,40 @@ class Benchmark(Fields):
     versions: dict[str, str]
 
 
-def bench(
-    game: str | Path,
-    config: TrainConfig,
-    *,
-    agent: AgentFactory | None = None,
-    extractor: Extractor | None = None,
-    algorithm: Callable[[Any], Any] | None = None,
-    optimiser: Any = None,
-    reward: Reward | None = None,
-    callback: Callable[[dict[str, Any]], object] | None = None,
-    progress: bool = False,
-) -> Benchmark:
-    """Trains from a cold start for `config.steps`, writing nothing. Parts are as for `train`.
+def time_training(setup: Setup, shown: bool) -> Benchmark:
+    """As `hexjax.bench`."""
+    envs, budget, lines, memory = setup.envs, setup.config.steps, list[Line](), list[int]()
+    trainer, building = timed(lambda: new_trainer(setup))
+    steps = timed_steps(trainer)
 
-    It tunes the process's allocator as the commands do, so that its figures compare with theirs.
-    """
-    keep_memory()
-    config = given_or(config, TrainConfig())
-    config, parts = resolved(
-        config, Parts(agent, extractor, algorithm, optimiser, reward, callback), config
-    )
-    with open_game(game, config) as opened:
-        extractor = extractor or named_extractor(config, opened)[0]
-        start = time.perf_counter()
-        trainer = new_trainer(
-            opened, train_subwords(opened, config.model), config, parts, extractor
-        )
-        lines, memory = [], []
+    def step() -> None:
+        for line in next(steps):
+            lines.append(line)
+            if setup.parts.callback:
+                setup.parts.callback(line)
+        memory.append(memory_bytes())
 
-        def step() -> None:
-            began, before = time.perf_counter(), trainer.env_steps
-            lines.append(trainer.step())
-            memory.append(memory_bytes())
-            if callback:
-                speed = (trainer.env_steps - before) / ((now := time.perf_counter()) - began)
-                callback(lines[-1] | {"seconds": now - start, "steps_per_second": speed})
+    def train() -> None:
+        with progress_bar(envs.game.name, budget, shown=shown) as show:
+            while len(memory) < 2 or not trainer.is_finished:
+                step()
+                show(min(trainer.env_steps, budget), "")
 
-        step()
-        compile_seconds = time.perf_counter() - start
-        trainer.stopwatch.seconds.clear()
-        first = trainer.env_steps
-
-        def train() -> int:
-            with progress_bar(opened.name, config.steps, shown=progress) as show:
-                while len(lines) < 2 or not trainer.is_finished:
-                    step()
-                    show(min(trainer.env_steps, config.steps), "")
-            return trainer.env_steps - first
-
-        rates, seconds = _rates(train), dict(trainer.stopwatch.seconds)
-        learn = trainer.learner_work()
-
+    compiling, first = timed(step)[1], trainer.env_steps
+    envs.stopwatch.seconds.clear()
+    training, seconds = timed(train)[1], dict(envs.stopwatch.seconds)
+    seconds["acting" if seconds else "compiled"] = training.seconds - sum(seconds.values())
+    learnt, learning = timed(trainer.learner_work())
     return Benchmark(
-        opened.name,
+        envs.game.name,
         trainer.env_steps,
-        compile_seconds,
-        *rates,
-        *_rates(learn),
+        building.seconds + compiling.seconds,
+        *training.rates(trainer.env_steps - first),
+        *learning.rates(learnt),
         peak_memory_bytes=max(memory),
-        split={name: part / sum(seconds.values()) for name, part in seconds.items()},
+        split={name: part / training.seconds for name, part in seconds.items()},
         valid_share=sum(line["valid_share"] for line in lines) / len(lines),
         mean_score=lines[-1]["mean_score"],
         device=describe_device(),
         versions=library_versions(),
     )
-
-
-def _rates(work: Callable[[], int]) -> tuple[float, float]:
-    """Steps per second and per CPU-second of a function that returns its steps."""
-    clock, cpu = time.perf_counter(), cpu_seconds()
-    steps = work()
-    return steps / (time.perf_counter() - clock), steps / max(cpu_seconds() - cpu, 0.01)

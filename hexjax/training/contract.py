@@ -11,24 +11,28 @@ import numpy as np
 from jax import Array
 
 from hexjax.algorithms.base import COMPILE_QUICKLY
-from hexjax.config.training import ModelConfig
-from hexjax.envs.environments import advance, begin
-from hexjax.envs.observations import Encoder, train_subwords
-from hexjax.envs.timesteps import stacked
+from hexjax.config.training import ModelConfig, TrainConfig
+from hexjax.envs.batches import stacked
+from hexjax.envs.observations import Encoder
+from hexjax.envs.stories import story_vocabulary, train_subwords
 from hexjax.games import Game
 from hexjax.games.catalogue import BUNDLED_GAME
-from hexjax.knowledge import extract_by_rules
+from hexjax.knowledge import play
 from hexjax.models import Agent, Belief, Inputs
 from hexjax.models.base import needs_of
 from hexjax.models.importance import edge_weights
-from hexjax.training.parts import AgentFactory, assemble, require_factory
+from hexjax.training.parts import AgentFactory, agent_for, require_factory
 from runjax import UserError
+from runjax.precision import at_precision
 
 _SMALL = ModelConfig(
     embedding_size=6, hidden_size=8, node_size=4, graph_size=6, max_tokens=128, max_triples=32
 )
 _WALK = ("north", "north", "take lamp")
-_jit = functools.partial(jax.jit, compiler_options=COMPILE_QUICKLY)
+
+
+def _jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(at_precision(function), compiler_options=COMPILE_QUICKLY)
 
 
 def check_agent(factory: AgentFactory, model: ModelConfig = _SMALL) -> None:
@@ -38,18 +42,16 @@ def check_agent(factory: AgentFactory, model: ModelConfig = _SMALL) -> None:
     """
     require_factory(factory)
     with Game(BUNDLED_GAME) as game:
-        subwords = train_subwords(game, model)
-        agent, encoder = assemble(factory, game.info, subwords, model)
-        limits = ("max_tokens", "max_triples", "max_actions")
-        roomy = dataclasses.replace(model, **{name: getattr(model, name) + 8 for name in limits})
-        episodes = [begin(game, extract_by_rules, 1)]
-        for command in _WALK:
-            seen = game.step(episodes[-1].observation, command)
-            episodes += advance(extract_by_rules, episodes[-1:], [seen])
-        steps, padded = (
-            Encoder(encoder.info, subwords, sizes, encoder.needs).encode_all(game, episodes)
-            for sizes in (model, roomy)
-        )
+        vocabulary = story_vocabulary(game, train_subwords(game, model.max_pieces))
+        turns = list(play(game, _WALK, seed=1))
+    agent = agent_for(factory, vocabulary.spec, TrainConfig(model=model))
+    limits = ("max_tokens", "max_triples", "max_actions")
+    roomy = dataclasses.replace(model, **{name: getattr(model, name) + 8 for name in limits})
+    encoder, wider = (Encoder(vocabulary, sizes, needs_of(agent)) for sizes in (model, roomy))
+    steps, padded = (
+        [each.encode(turn.observation, turn.graph, turn.valid_actions) for turn in turns]
+        for each in (encoder, wider)
+    )
     try:
         trial = _Trial(agent, encoder, steps, padded)
         faults = list(trial.of_shapes()) or [
@@ -122,8 +124,8 @@ class _Trial:
 
     def of_grounding(self) -> Iterator[str]:
         if self.beliefs.word_attention is not None:
-            parts = self.inputs.subgraphs
-            bare = self.inputs.replace(subgraphs=parts._replace(edges=0 * parts.edges))
+            graph = self.inputs.graph
+            bare = self.inputs.replace(graph=graph._replace(edges=0 * graph.edges))
             texts = (bare, bare.replace(tokens=bare.tokens[..., ::-1]))
             if not _agree(*(self.apply(self.carry, each)[1].state for each in texts)):
                 yield "it is grounded, but the text reaches its policy past the sub-graphs"
@@ -134,10 +136,10 @@ class _Trial:
             is_token = np.arange(len(inputs.tokens)) < inputs.lengths.sum()
             if not _is_distribution(trace.token_attention.mean(axis=-1), is_token):
                 yield "the token attention is no distribution over the real tokens"
-        if trace.node_attention is not None or trace.graph_edge_attention is not None:
-            is_edge = np.concatenate([inputs.graph.edges, inputs.subgraphs.edges]) > 0
-            if not _is_distribution(_jit(edge_weights)(trace, inputs), is_edge):
-                yield "the graph attention is no distribution over the real triples"
+        has_any = trace.node_attention is not None or trace.graph_edge_attention is not None
+        on_edges = _jit(edge_weights)(trace, inputs)
+        if has_any and not _is_distribution(on_edges, inputs.graph.edges > 0):
+            yield "the graph attention is no distribution over the real triples"
 
     def of_gradients(self) -> Iterator[str]:
         def total(params: Any, inputs: Inputs) -> Array:

@@ -1,8 +1,9 @@
 """Opening a run of `hexjax train`."""
 
+import contextlib
 import dataclasses
-import hashlib
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,50 +11,97 @@ import jax
 import numpy as np
 
 from hexjax.config.training import TrainConfig
+from hexjax.envs.batches import Batched, Vmapped
+from hexjax.envs.host import HostEnv
 from hexjax.envs.observations import Encoder
-from hexjax.explorer.encoder import CandidateEncoder
+from hexjax.envs.vocabulary import Vocabulary, WholeWords
 from hexjax.games import Game
-from hexjax.knowledge import Extractor
-from hexjax.language import Subwords
-from hexjax.models import Agent
-from hexjax.training.migrations import KIND, restated, reward_scale
+from hexjax.knowledge import Extractor, extract_by_rules
+from hexjax.models import Agent, AgentSpec
+from hexjax.models.base import needs_of
+from hexjax.training import migrations
+from hexjax.training.folder import KIND, WEIGHTS_ONLY, curve_titles
 from hexjax.training.parts import (
     AGENTS,
     AgentFactory,
+    Methods,
     Parts,
+    agent_for,
     algorithm_for,
-    assemble,
-    named_extractor,
     require_factory,
+)
+from hexjax.training.sources import (
+    AnyGame,
+    as_env,
+    game_checksum,
+    named_extractor,
+    read_vocabulary,
+    sizes_of,
+    write_vocabulary,
 )
 from runjax import UserError, checkpoints, notebook, runs
 from runjax.errors import reading_damage
-from runjax.files import expanded, read_bytes, replacing, require_empty
-from runjax.names import name_of
+from runjax.files import expanded, require_empty
+from runjax.names import is_unnamed, name_of, unwrapped
 from runjax.settings import flattened
 
 if TYPE_CHECKING:
     from runjax.figures import Figure
 
-SUBWORDS = "subwords.model"
-WEIGHTS_ONLY = "weights_only"
 _log = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, repr=False)
 class TrainedAgent:
     """A run's newest checkpoint, ready for `agent.apply(params, ...)`."""
 
     path: Path
     config: TrainConfig
-    story: Path
+    story: Path | None
+    """None for a run on an `Env`."""
     env_steps: int
-    agent: Agent = dataclasses.field(repr=False)
-    params: Any = dataclasses.field(repr=False)
-    encoder: Encoder = dataclasses.field(repr=False)
-    extractor: Extractor = dataclasses.field(repr=False)
-    reward_scale: float = dataclasses.field(default=1.0, repr=False)
+    agent: Agent
+    params: Any
+    encoder: Encoder
+    """For a story's texts and graphs. None if the run's `Env` has no `vocabulary`."""
+    extractor: Extractor
+    reward_scale: float = 1.0
     """The critic's value of one point."""
+    game: AnyGame | None = None
+    """None for an `Env` of your own that has not been given again."""
+    sizes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Of the game's commands and texts."""
+    story_env: type[HostEnv] = HostEnv
+    learnt: Any = None
+    """What its `story_env` needs besides the weights."""
+
+    def __repr__(self) -> str:
+        return f"TrainedAgent({str(self.path)!r}, {self.config.agent}, {self.env_steps:,} steps)"
+
+    @contextlib.contextmanager
+    def open(self, game: AnyGame | None = None, split: str = "test") -> Iterator[Batched]:
+        """Episodes of the run's game, or of another whose commands and words the agent knows.
+
+        Args:
+            split: from which a world draws its games.
+        """
+        if (game := game or self.game) is None:
+            raise UserError(f"{self.path} was trained on an Env of your own; give it as `game`")
+        if env := as_env(game, split):
+            if sizes_of(env.spec) != self.sizes:
+                raise UserError(
+                    f"{Vmapped(env).name} has other commands or words than {self.path} was "
+                    "trained on; give a game of the same kind"
+                )
+            yield Vmapped(env)
+            return
+        if self.encoder is None:
+            raise UserError(f"{self.path} has no vocabulary to play a story with; give its Env one")
+        search = self.config.valid_actions if self.encoder.needs.valid_actions else "off"
+        with Game(str(game), valid_actions=search, thoroughness=self.config.thoroughness) as story:
+            host = self.story_env(story, self.encoder, self.extractor)
+            host.restore_shared({"agent": self.learnt})
+            yield host
 
     def records(self) -> list[dict[str, Any]]:
         """The lines of `metrics.jsonl`, for a DataFrame."""
@@ -78,117 +126,92 @@ def without_mask_dropout(trained: TrainedAgent) -> TrainedAgent:
     return dataclasses.replace(trained, agent=trained.agent.clone(mask_dropout=0.0))
 
 
-def curve_titles(lines: list[dict[str, Any]]) -> dict[str, str]:
-    """By name, the metrics that show how a run went."""
-    if lines and "search_score" in lines[0]:
-        return {"search_score": "Best score in the search", "rooms": "Rooms found"}
-    return {
-        "mean_score": "Game score, last 100 episodes",
-        "valid_share": "Share of commands that change the world",
-    }
-
-
-def load(
+def open_run(
     run: str | Path,
-    *,
-    agent: AgentFactory | None = None,
-    extractor: Extractor | None = None,
-    game: str | Path | None = None,
-    qa_model: str | Path | None = None,
+    methods: Methods,
+    agent: AgentFactory | None,
+    extractor: Extractor | None,
+    game: AnyGame | None,
+    qa_model: str | Path | None,
 ) -> TrainedAgent:
-    """Opens a run. It imports nothing that the folder names.
-
-    Args:
-        agent: the factory again, if the run was trained with your own.
-        extractor: likewise.
-        game: where the story file is, if it has moved.
-        qa_model: likewise, the question-answering model.
-    """
+    """As `hexjax.load`."""
     folder = runs.reading(run, KIND)
     config = folder.settings(TrainConfig)
-    place, checksum = str(folder.config.get("game")), folder.config.get("game_checksum")
-    if not (factory := agent or AGENTS.get(config.agent)):
-        raise UserError(f"{folder.path} was trained with {config.agent}; give it again by --agent")
+    config = dataclasses.replace(config, qa_model=str(qa_model or config.qa_model))
+    factory = _factory(folder, config, agent)
     if (recorded := folder.config.get("extractor")) and not extractor:
         raise UserError(f"{folder.path} was trained with {recorded}; give it again to hexjax.load")
-    given = folder.config | {"agent": name_of(factory), "extractor": None}
-    is_same = given["agent"] == config.agent or "agent" in restated(folder.config, given)
-    if not is_same and factory is not AGENTS.get(config.agent):
-        _log.warning("%s was trained with %s, not %s", folder.path, config.agent, given["agent"])
-    has_moved = Path(place).is_absolute() and not Path(place).exists()
-    with Game(game or (Path(place).name if has_moved else place), valid_actions="off") as opened:
-        if game_checksum(opened) != checksum:
-            raise UserError(
-                f"{opened.story.path}, or its description, is not what {folder.path} was trained "
-                "on; give the original by --game"
-            )
-        if not extractor:
-            config = dataclasses.replace(config, qa_model=str(qa_model or config.qa_model))
-            extractor, of_model = named_extractor(config, opened, folder.config.get("qa_revision"))
-            if of_model.get("qa_checksum") != folder.config.get("qa_checksum"):
-                raise UserError(
-                    f"{config.qa_model} is not the model that {folder.path} was trained with; "
-                    "give the original by --qa-model"
-                )
-    factory, subwords = require_factory(factory), read_subwords(folder)
-    module, encoder = assemble(factory, opened.info, subwords, config.model, config.memory)
-    ours = algorithm_for(module, config, Parts())
-    shapes = jax.eval_shape(ours.init, jax.random.key(0), encoder.blank()).params
+    story, extractor = None, unwrapped(extractor)
+    with reading_damage(folder.path / "config.json"):
+        name, sizes = str(folder.config["game"]), folder.config.get("sizes")
+        spec = sizes and AgentSpec(**sizes | {"slots": tuple(sizes["slots"])})
+    if spec:
+        vocabulary, game = read_vocabulary(folder, None), game or (name if as_env(name) else None)
+    else:
+        with _own_story(folder, game) as opened:
+            extractor = extractor or _extractor(folder, config, opened)
+            vocabulary, game = read_vocabulary(folder, opened), (story := opened.story.path)
+        if vocabulary is None:
+            raise UserError(f"{folder.path} has no subwords.model; restore it, or train again")
+        spec = vocabulary.spec
+    module = agent_for(factory, spec, config)
+    ours, needs = algorithm_for(module, config, Parts()), needs_of(module)
+    encoder: Any = vocabulary and Encoder(vocabulary, config.model, needs)
+    any_words = Vocabulary(["look"], [""], WholeWords([]))  # no weight's shape depends on them
+    blank = (encoder or Encoder(any_words, config.model, needs)).blank()
+    shapes = jax.eval_shape(ours.init, jax.random.key(0), blank).params
     like = {"params": jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)}
     if not (saved := checkpoints.load(folder, like)):
         raise UserError(f"{folder.path} has no checkpoint yet; run its `hexjax train` again")
-    params = saved.arrays["params"]
     with reading_damage(saved.folder):
-        scale = reward_scale(saved, ours)
-        if isinstance(encoder, CandidateEncoder):
-            if not saved.host["progress"]["updates"]:
-                raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
-            encoder.candidates.load_json(saved.host["repertoire"])
-    story = opened.story.path
-    return TrainedAgent(
-        folder.path, config, story, saved.step, module, params, encoder, extractor, scale
-    )
+        host = migrations.checkpoint(saved, ours).host
+        scale, learnt = float(host["reward_scale"]), host["shared"][0].get("agent")
+    if not host.get("has_policy", True):
+        raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
+    parts = module, saved.arrays["params"], encoder, extractor or extract_by_rules, scale
+    playing = game, sizes_of(spec), methods(needs).story_env, learnt
+    return TrainedAgent(folder.path, config, story, saved.step, *parts, *playing)
 
 
-def export(run: str | Path | TrainedAgent, out: str | Path) -> Path:
-    """Writes a small folder that `load` opens: the weights, the vocabulary and the settings.
-
-    It holds no saved game, episode or state of the optimiser, so it cannot be trained on.
-    """
-    trained = run if isinstance(run, TrainedAgent) else load(run)
+def export_weights(trained: TrainedAgent, out: str | Path) -> Path:
     require_empty(expanded(out))
     source = runs.reading(trained.path, KIND)
-    settings = source.config | {WEIGHTS_ONLY: True}
-    host: dict[str, Any] = {"reward_scale": trained.reward_scale}
-    if isinstance(trained.encoder, CandidateEncoder):
-        host |= {"progress": {"updates": 1}, "repertoire": trained.encoder.candidates.to_json()}
-    with runs.writing(out, KIND, settings) as folder:
-        with replacing(folder.path / SUBWORDS) as stream:
-            stream.write(trained.encoder.subwords.model)
+    host = {"reward_scale": trained.reward_scale, "shared": [{"agent": trained.learnt}]}
+    with runs.writing(out, KIND, source.config | {WEIGHTS_ONLY: True}) as folder:
+        if trained.encoder:
+            write_vocabulary(folder.path, trained.encoder.vocabulary)
         folder.write_summary(source.summary())
         checkpoints.save(folder, trained.env_steps, {"params": trained.params}, host)
         return folder.path
 
 
-def game_checksum(game: Game) -> str:
-    if game.description is None:
-        return game.story.md5
-    rules = game.description
-    facts = (
-        game.story.md5,
-        *rules.templates,
-        rules.score,
-        rules.score_command,
-        rules.victory,
-        rules.death,
-        *(rules.opening or ()),
-    )
-    return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
+def _factory(run: runs.Run, config: TrainConfig, given: AgentFactory | None) -> AgentFactory:
+    if not (factory := given or AGENTS.get(config.agent)):
+        raise UserError(f"{run.path} was trained with {config.agent}; give it again by --agent")
+    is_same = factory is AGENTS.get(config.agent) or name_of(factory) == config.agent
+    if not (is_same or is_unnamed(config.agent)):
+        _log.warning("%s was trained with %s, not %s", run.path, config.agent, name_of(factory))
+    return require_factory(unwrapped(factory))
 
 
-def read_subwords(run: runs.Run) -> Subwords:
-    path = run.path / SUBWORDS
-    try:
-        return Subwords(read_bytes(path, "vocabulary", 2**24) or b"empty")
-    except RuntimeError:
-        raise UserError(f"{path} is damaged; restore it, or train again in another --out") from None
+@contextlib.contextmanager
+def _own_story(run: runs.Run, moved_to: AnyGame | None) -> Iterator[Game]:
+    place = Path(run.config["game"])
+    has_moved = place.is_absolute() and not place.exists()
+    with Game(str(moved_to or (place.name if has_moved else place)), valid_actions="off") as story:
+        if game_checksum(story) != run.config.get("game_checksum"):
+            raise UserError(
+                f"{story.story.path}, or its description, is not what {run.path} was trained "
+                "on; give the original by --game"
+            )
+        yield story
+
+
+def _extractor(run: runs.Run, config: TrainConfig, story: Game) -> Extractor:
+    extractor, of_model = named_extractor(config, story, run.config.get("qa_revision"))
+    if of_model.get("qa_checksum") != run.config.get("qa_checksum"):
+        raise UserError(
+            f"{config.qa_model} is not the model that {run.path} was trained with; "
+            "give the original by --qa-model"
+        )
+    return extractor

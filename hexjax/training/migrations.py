@@ -1,55 +1,82 @@
-"""What the folders of earlier releases mean. No other code knows of them."""
+"""Brings the folders of format versions 1 and 2 up to date, as they are opened."""
 
 import dataclasses
+import math
+import zlib
 from typing import Any
 
-from hexjax.algorithms import Algorithm
-from hexjax.config.explorer import ExplorerConfig
-from hexjax.config.training import A2CConfig, ModelConfig, TrainConfig
+import jax
+import numpy as np
+
+from hexjax.algorithms import Algorithm, Batch
+from hexjax.algorithms.replay import ReplayState, Ring
+from hexjax.envs.batches import Arrays, Batched
 from hexjax.envs.environments import Episode
+from hexjax.envs.host import HostEnv
 from hexjax.games import Game
-from hexjax.games.commands import refusal
-from runjax import checkpoints, runs
+from hexjax.games.commands import SLOT, refusal
+from hexjax.knowledge.facts import RELATIONS
+from hexjax.models import Inputs
+from runjax import runs
+from runjax.checkpoints import Checkpoint
+from runjax.trees import to_arrays
 
-# How a run was trained if it does not record a setting.
-_UNRECORDED = TrainConfig(
-    model=ModelConfig(grounded=False, distant_facts=False, roles=0),
-    a2c=A2CConfig(least_supervision=1, validity_weight=0, coverage_weight=0, fade_power=2),
-    explorer=ExplorerConfig(instructions_per_step=10**12),
-)
-KIND = runs.Kind("hexjax train", dataclasses.asdict(_UNRECORDED))
+_SPELLS = SLOT, f"{SLOT} {SLOT}", f"ask {SLOT} about {SLOT}"
 
 
-def restated(recorded: dict[str, Any], settings: dict[str, Any]) -> list[str]:
-    """Those of a run's settings that say less than today's would, and may be written again."""
-    if recorded.get("format_version") != 1:
-        return []
-
-    def is_same(then: str, now: str) -> bool:  # a name had only a partial's plain arguments
-        name, _, arguments = then.removesuffix(")").partition("(")
-        return name == now.partition("(")[0] and all(a in now for a in arguments.split(", "))
-
-    parts = [
-        key for key in ("agent", "extractor") if is_same(str(recorded.get(key)), str(settings[key]))
-    ]
-    return parts + ["algorithm"] * (settings["algorithm"] != "ppo")
+def vocabulary(run: runs.Run, story: Game) -> dict[str, Any]:
+    """They stored none, but took it from the story. The explorer added three templates."""
+    is_explorer = run.config.get("algorithm") == "imitation" or run.config["agent"] == "explorer"
+    templates = dict.fromkeys((*story.info.templates, *_SPELLS * is_explorer))
+    return {"templates": list(templates), "relations": RELATIONS[: RELATIONS.index("needs")]}
 
 
-def add_valid_actions(saved: checkpoints.Checkpoint, game: Game) -> None:
-    """Fills in the valid actions, which checkpoints of format version 1 lack."""
-    for at, record in enumerate(saved.host.get("environments", ())):
+def restated(run: runs.Run | None, settings: dict[str, Any]) -> list[str]:
+    """The settings that a run does not record, and takes from today's."""
+    is_first = run is not None and run.config["format_version"] == 1
+    return ["algorithm"] if is_first and settings["algorithm"] != "ppo" else []
+
+
+def checkpoint(saved: Checkpoint, ours: Algorithm, envs: Batched | None = None) -> Checkpoint:
+    """Without `envs`, only what an agent needs to play is brought up to date."""
+    if "shared" in (host := saved.host):
+        return saved
+    host = {"reward_scale": float(ours.reward_scale)} | host  # version 1 had only our own
+    tallies, searches = host.get("tallies", {}), host.get("learning", {})
+    host["overflows"], arrays = tallies.get("overflows", {}), dict(saved.host_arrays)
+    searches = searches if isinstance(searches, list) else [searches]
+    shared = host["shared"] = [{"searches": each} for each in searches]
+    shared[0]["counts"] = tallies.get("counts", {})
+    if repertoire := host.get("repertoire"):
+        candidates = repertoire | {"world_model": repertoire["lore"]}
+        shared[0] |= {"agent": candidates, "offers": host.get("offers", [])}
+        host["has_policy"] = host["progress"]["updates"] > 0
+    if isinstance(envs, HostEnv) and repertoire:
+        _update_search(host["search"])
+        _rehearse_again(host["progress"], arrays)
+    elif isinstance(envs, HostEnv):
+        host["windows"] = host["updates"]
+        _add_valid_actions(host["environments"], arrays, envs.game)
+        if "replay" in arrays:
+            arrays |= _replay_as_arrays(arrays.pop("replay"), envs)
+    return dataclasses.replace(saved, host=host, host_arrays=arrays)
+
+
+def _add_valid_actions(records: list[dict[str, Any]], arrays: Arrays, game: Game) -> None:
+    """Version 1 saved none."""
+    for at, record in enumerate(records):
         if "valid_actions" not in record:
-            game_bytes = (saved.host_arrays[name][at].tobytes() for name in ("memories", "stacks"))
-            episode = Episode.restore(record | {"valid_actions": []}, *game_bytes)
-            record["valid_actions"] = game.valid_actions(episode.observation)
+            machine = (arrays[name][at].tobytes() for name in ("memories", "stacks"))
+            episode = Episode.restore(record | {"valid_actions": []}, *machine)
+            record["valid_actions"] = list(map(list, game.valid_actions(episode.observation)))
 
 
-def add_expectations(saved: checkpoints.Checkpoint) -> None:
-    """The explorer of format version 1 trusted one seed's luck, and so do its archived states.
+def _update_search(search: dict[str, Any]) -> None:
+    """The explorer of version 1 trusted one seed's luck, and so do its archived states.
 
     It keeps its commands, map, words and best path, and begins a new archive from that path.
     """
-    if (search := saved.host.get("search")) and "expected" not in search:
+    if "expected" not in search:
         search |= {"world_model": search["lore"], "depth": search["digs"]}
         search |= {"expected": search["score"], "chance": [[], []], "safest": []}
         search["archive"] = {"cells": [], "frontier": 0, "returns": []}
@@ -58,6 +85,50 @@ def add_expectations(saved: checkpoints.Checkpoint) -> None:
         search["command_search"] = search["prospector"] | forgotten
 
 
-def reward_scale(saved: checkpoints.Checkpoint, ours: Algorithm) -> float:
-    """The saved scale. Format version 1 has none, and was always trained by `ours`."""
-    return float(saved.host.get("reward_scale", ours.reward_scale))
+def _rehearse_again(progress: dict[str, Any], arrays: Arrays) -> None:
+    """Their rehearsals hold sub-graphs, and not the whole graph. The path and weights stay."""
+    for name in [name for name in arrays if name.startswith("lessons_")]:
+        del arrays[name]
+        progress |= {"phase": "rehearse", "rehearsals": 0, "flawless": []}
+
+
+def _replay_as_arrays(rows: np.ndarray, envs: HostEnv) -> Arrays:
+    """Each of the `rows` [B, bytes] has two counts, each record's length, then the records."""
+    blank, rings = envs.encoder.blank(), []
+    for data in map(np.ndarray.tobytes, rows):
+        every, rewarded = np.frombuffer(data, "<u4", 2).tolist()
+        lengths = np.frombuffer(data, "<u4", every + rewarded, offset=8).astype(int)
+        ends = 8 + 4 * len(lengths) + np.cumsum(lengths)
+        steps = [zlib.decompress(data[end - n : end]) for n, end in zip(lengths, ends, strict=True)]
+        table = np.frombuffer(b"".join(steps), np.uint8).reshape(len(steps), -1)
+        rings.append((table[:every], table[every:]))
+
+    def ring(tables: tuple[np.ndarray, ...]) -> Ring:
+        longest = max(*map(len, tables), 1)
+        padded = np.stack([np.pad(each, ((0, longest - len(each)), (0, 0))) for each in tables])
+        counts: Any = np.int32(list(map(len, tables)))
+        return Ring(_steps(padded, blank, envs.encoder.needs.any_graph), counts)
+
+    return to_arrays({"replay": ReplayState(*map(ring, zip(*rings, strict=True)))})
+
+
+def _steps(records: np.ndarray, blank: Any, has_graph: bool) -> Batch:
+    """A record has two observations, the action and the reward as 32 bits each, then a byte."""
+    words: Any = np.ascontiguousarray(records[..., :-1]).view(np.int32)
+
+    def read(columns: np.ndarray, like: Any) -> Any:
+        leaves, structure = jax.tree.flatten(like)
+        ends = np.cumsum([math.prod(leaf.shape) for leaf in leaves])
+        parts = zip(np.split(columns, ends, axis=-1), leaves, strict=False)
+        return structure.unflatten(part.reshape(part.shape[:2] + x.shape) for part, x in parts)
+
+    def inputs(columns: np.ndarray) -> Inputs:
+        front = blank.tokens, blank.lengths, blank.score, blank.graph
+        tokens, lengths, score, graph = read(columns[..., 3:], front)
+        back = blank.is_first, blank.valid_actions
+        is_first, valid = read(columns[..., -1 - blank.valid_actions.size :], back)
+        return Inputs(tokens, lengths, score, graph if has_graph else None, is_first, valid)
+
+    before, after = map(inputs, np.split(words[..., :-4], 2, axis=-1))
+    rewards, ended = words[..., -1].view(np.float32), records[..., -1] > 0
+    return Batch(before, words[..., -4:-1], rewards, ended, after)

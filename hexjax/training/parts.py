@@ -4,7 +4,7 @@ import dataclasses
 import logging
 import pkgutil
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import optax
@@ -12,46 +12,47 @@ import optax
 from hexjax import models
 from hexjax.algorithms import A2C, PPO, Algorithm, Imitation, QLearning
 from hexjax.config.presets import PRESETS, preset
-from hexjax.config.training import ModelConfig, TrainConfig
-from hexjax.envs.environments import game_reward, intrinsic_reward
-from hexjax.envs.observations import Encoder
-from hexjax.explorer.encoder import CandidateEncoder
-from hexjax.explorer.words import with_spells
-from hexjax.games import Game, GameInfo
-from hexjax.games.catalogue import known_name
-from hexjax.knowledge import Extractor, QAExtractor, extract_by_rules
-from hexjax.language import Subwords
-from hexjax.language.reader import Reader
-from hexjax.models import Agent, AgentSpec
+from hexjax.config.training import TrainConfig
+from hexjax.envs.environments import Reward, game_reward, intrinsic_reward
+from hexjax.envs.host import HostEnv
+from hexjax.knowledge import Extractor
+from hexjax.models import Agent, AgentSpec, Needs
 from hexjax.models.base import needs_of
+from hexjax.models.structures import sized
+from hexjax.training.trainer import Line, Loop, Trainer
 from runjax import UserError
-from runjax.names import name_of
+from runjax.names import name_of, unwrapped
 
 _log = logging.getLogger(__name__)
 AgentFactory = Callable[[AgentSpec], Agent]
 TINY_SPEC = AgentSpec(slots=(0, 1, 2), num_words=2, num_pieces=2, num_relations=2)
 AGENTS: dict[str, AgentFactory] = {
-    "lstm-a2c": models.lstm_a2c,
-    "kg-a2c": models.kg_a2c,
-    "qbert": models.qbert,
-    "sha-kg": models.sha_kg,
-    "hex-rl": models.hex_rl,
-    "drrn": models.drrn,
-    "tdqn": models.tdqn,
-    "explorer": models.explorer,
+    name: getattr(models, name.replace("-", "_")) for name in PRESETS
 }
-_OURS: dict[str, dict[str, Any]] = {
+OURS: dict[str, dict[Any, Any]] = {
     "agent": AGENTS,
-    "reward": {"game": game_reward, "game+im": intrinsic_reward},
+    "reward": {None: None, "game": game_reward, "game+im": intrinsic_reward},
     "optimiser": {"adam": None},
 }
-_ALGORITHMS: dict[str, tuple[type[Algorithm], str]] = {
+ALGORITHMS: dict[str, tuple[type[Algorithm], str]] = {
     "a2c": (A2C, "a2c"),
     "ppo": (PPO, "a2c"),
     "q": (QLearning, "q"),
     "imitation": (Imitation, "explorer"),
 }
 """With the group of settings that each takes."""
+
+
+class Method(NamedTuple):
+    """A way to train an agent, and to play a story with it."""
+
+    trainer: Callable[[Any, Algorithm, TrainConfig], Trainer] = Loop
+    story_env: type[HostEnv] = HostEnv
+    require: Callable[[TrainConfig, bool], TrainConfig] = lambda config, _: config
+    """Given whether the game is a story, it refuses or completes the settings."""
+
+
+Methods = Callable[[Needs], Method]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,47 +62,43 @@ class Parts:
     agent: Any = None
     extractor: Extractor | None = None
     algorithm: Callable[[Any], Algorithm] | None = None
-    optimiser: Any = None
-    reward: Any = None
-    callback: Callable[[dict[str, Any]], object] | None = None
+    optimiser: optax.GradientTransformation | None = None
+    reward: Reward | None = None
+    callback: Callable[[Line], object] | None = None
+    names: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Of those that were given."""
 
-    def __post_init__(self) -> None:
-        for name, part in vars(self).items():
-            if name != "optimiser" and not (part is None or callable(part)):
+    @classmethod
+    def given(cls, **parts: Any) -> "Parts":
+        """Each may be `Named`, or None."""
+        names = {key: name_of(part) for key, part in parts.items() if part is not None}
+        parts = {key: unwrapped(parts[key]) for key in names}
+        for key, part in parts.items():
+            if key == "optimiser" and not isinstance(part, optax.GradientTransformation):
+                raise UserError("the optimiser must be of optax's kind, such as optax.adamw(1e-3)")
+            if key != "optimiser" and not callable(part):
                 raise UserError(
-                    f"{name} must be a function, got {part!r:.80}; names go in the config"
+                    f"{key} must be a function, got {part!r:.80}; names go in the config"
                 )
-        if not (self.optimiser is None or isinstance(self.optimiser, optax.GradientTransformation)):
-            raise UserError("the optimiser must be one of optax's kind, such as optax.adamw(1e-3)")
+        return cls(**parts, names=names)
 
 
-def resolved(config: TrainConfig, parts: Parts, asked: TrainConfig) -> tuple[TrainConfig, Parts]:
-    """The parts that the settings name, and settings that name the parts that were given.
-
-    Args:
-        asked: the user's own settings. A name that only a run folder gives is never imported.
-    """
-    for field, ours in _OURS.items():
-        name = getattr(config, field)
-        if (given := getattr(parts, field)) is not None:
-            named: Any = {field: name_of(given)}
-            config = dataclasses.replace(config, **named)
-        elif name in ours or name == getattr(asked, field):
-            found = ours[name] if name in ours else imported(name, field)
-            parts = dataclasses.replace(parts, **{field: found})
-        else:
-            raise UserError(f"the run was trained with the {field} {name}; give it again")
+def resolved(config: TrainConfig, parts: Parts, is_story: bool) -> tuple[TrainConfig, Parts]:
+    """The parts that the settings name, and settings that name the parts that were given."""
+    if not is_story and (parts.reward or parts.extractor or config.reward not in (None, "game")):
+        raise UserError("an Env has its own rewards and graph; to change them, wrap it in your own")
+    names: Any = {"reward": config.reward or ("game+im" if is_story else "game")} | parts.names
+    config = dataclasses.replace(config, **{key: names[key] for key in OURS.keys() & names})
+    for key in OURS.keys() - parts.names.keys():
+        name = getattr(config, key)
+        found = OURS[key][name] if name in OURS[key] else imported(name, key)
+        parts = dataclasses.replace(parts, **{key: found})
     kind = needs_of(require_factory(parts.agent)(TINY_SPEC)).learning
     if config.algorithm not in (None, kind, "ppo" if kind == "a2c" else kind):
         raise UserError(
             f"{config.agent} learns by {kind}, so --algorithm {config.algorithm} cannot train it"
         )
     config = dataclasses.replace(config, algorithm=config.algorithm or kind)
-    if kind == "imitation":
-        if parts.reward is not game_reward:
-            raise UserError("the explorer searches by the game's points alone; use --reward game")
-        if config.emulator_seed is None:  # its search restores states of one game
-            config = dataclasses.replace(config, emulator_seed=1)
     algorithm_for(parts.agent(TINY_SPEC), config, parts)  # a fault must not claim a run folder
     return config, parts
 
@@ -125,28 +122,14 @@ def imported(name: str, what: str) -> Any:
     return found
 
 
-def assemble(
-    factory: AgentFactory,
-    info: GameInfo,
-    subwords: Subwords,
-    config: ModelConfig,
-    memory: str = "none",
-) -> tuple[Agent, Encoder]:
-    """An agent for a game, and the encoder that gives it what it needs."""
-
-    def build(info: GameInfo) -> Agent:
-        return factory(dataclasses.replace(Encoder(info, subwords, config).spec, memory=memory))
-
-    needs = needs_of(agent := build(info))
-    if needs.learning != "imitation":
-        return agent, Encoder(info, subwords, config, needs)
-    info = with_spells(info)
-    return build(info), CandidateEncoder(info, subwords, config, needs)
+def agent_for(factory: AgentFactory, spec: AgentSpec, config: TrainConfig) -> Agent:
+    """For a game's `spec`, in the sizes of the settings."""
+    return factory(dataclasses.replace(sized(spec, config.model), memory=config.memory))
 
 
 def algorithm_for(agent: Agent, config: TrainConfig, parts: Parts) -> Algorithm:
     """The one that the settings describe, or what the user's function makes of it."""
-    kind, group = _ALGORITHMS[config.algorithm or needs_of(agent).learning]
+    kind, group = ALGORITHMS[config.algorithm or needs_of(agent).learning]
     ours = kind.of(agent, getattr(config, group)).replace(optimiser=parts.optimiser)
     usual_rates = [getattr(each, group).learning_rate for each in PRESETS.values()]
     if parts.optimiser and getattr(config, group).learning_rate not in usual_rates:
@@ -162,20 +145,6 @@ def algorithm_for(agent: Agent, config: TrainConfig, parts: Parts) -> Algorithm:
             "such as `lambda ours: ours.replace(loss=my_loss)`"
         )
     return algorithm.replace(optimiser=algorithm.optimiser or parts.optimiser)
-
-
-def named_extractor(
-    config: TrainConfig, game: Game, revision: str | None = None
-) -> tuple[Extractor, dict[str, str | None]]:
-    """With what a run records of its model, if it has one, to find and know that model again."""
-    if config.graph == "rules":
-        return extract_by_rules, {}
-    reader = Reader(config.qa_model, revision=revision)
-    reader.model.require_unseen(known_name(game.story))
-    return QAExtractor(reader), {
-        "qa_checksum": reader.model.checksum(),
-        "qa_revision": reader.model.revision,
-    }
 
 
 def require_factory(factory: AgentFactory) -> AgentFactory:

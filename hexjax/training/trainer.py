@@ -1,227 +1,250 @@
-"""The loop between the emulators and the device: collect a window, then update.
-
-It is `algorithms.collect` with the episodes kept on the host, which spares saving them as arrays.
-"""
+"""What a run asks of a way to train, and ours: `algorithms.Training`, spread over the devices."""
 
 import collections
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.sharding import PartitionSpec
 
-from hexjax.algorithms import Algorithm, Batch, LearnerState
-from hexjax.algorithms.acting import one_step
-from hexjax.algorithms.base import initial_learner
+from hexjax.algorithms import (
+    ActorState,
+    Algorithm,
+    Batch,
+    LearnerState,
+    act,
+    collect,
+    inputs_for,
+    start,
+)
+from hexjax.algorithms.base import COMPILE_QUICKLY
+from hexjax.algorithms.replay import Replay, ReplayState
+from hexjax.algorithms.training import Report, Training, TrainState
 from hexjax.config.training import TrainConfig
-from hexjax.envs.environments import Episode, HostEnv, Transition
-from hexjax.envs.observations import Encoder
-from hexjax.envs.timesteps import Timestep, stacked, timestep_of
-from hexjax.games.game import MAX_SEED
-from hexjax.training.compiled import Compiled
-from hexjax.training.replay_buffer import ReplayBuffer
+from hexjax.envs.batches import Arrays, Batched, stacked, unstacked
 from runjax import hosts
-from runjax.sharding import SPLIT, WHOLE, Layout
+from runjax.checkpoints import Checkpoint
+from runjax.precision import at_precision
+from runjax.sharding import AXIS, SPLIT, WHOLE, Layout
+from runjax.trees import from_arrays, to_arrays
 
+Line = dict[str, Any]
+"""Of `metrics.jsonl`."""
 _SCORED_EPISODES = 100
-_LEARNER_REPEATS = 10
+_CHUNK = 16  # windows in one compiled call
+_REPEATS = 10  # of a window, to time the learner
+_BY_STEP, _BY_WINDOW = PartitionSpec(None, AXIS), PartitionSpec(None, None, AXIS)
 
 
-class Trainer:
-    """With several processes, each plays its share of the environments and calls every method."""
+class Trainer(Protocol):
+    """With several processes, each one calls every method."""
 
-    def __init__(
-        self, env: HostEnv, algorithm: Algorithm, encoder: Encoder, config: TrainConfig
-    ) -> None:
-        self._env, self._config, self.encoder = env, config, encoder
-        self.stopwatch, self.algorithm = env.stopwatch, algorithm
+    algorithm: Algorithm
+
+    @property
+    def env_steps(self) -> int: ...
+
+    @property
+    def is_finished(self) -> bool: ...
+
+    def step(self) -> list[Line]:
+        """Trains for a moment."""
+
+    def status(self, line: Line) -> str:
+        """For the progress bar."""
+
+    def summary(self) -> dict[str, Any]:
+        """The fields of `Summary` that the trainer knows."""
+
+    def learner_work(self) -> Callable[[], int]:
+        """A function that only acts and learns, to be timed. It returns its steps."""
+
+    def arrays(self) -> dict[str, Any]:
+        """The "params", and whatever else a checkpoint holds in fixed shapes."""
+
+    def save(self) -> tuple[dict[str, Any], Arrays]:
+        """The rest of a checkpoint: JSON, and arrays."""
+
+    def restore(self, saved: Checkpoint) -> None: ...
+
+
+class Loop:
+    """Each process plays its share of the environments. Gradients are averaged over them all."""
+
+    def __init__(self, envs: Batched, algorithm: Algorithm, config: TrainConfig) -> None:
+        self._envs, self.algorithm, self._config = envs, algorithm, config
         self._layout = layout = Layout(config.environments, "environments")
-        self._own = range(config.environments)[layout.own]
-        self.compiled = Compiled(algorithm, layout, config.precision)
-        self.learner = layout.put(initial_learner(algorithm, encoder.blank(), config.seed), WHOLE)
-        self._carry = layout.put(algorithm.agent.initial_carry(len(self._own)), SPLIT)
-        self._replay = None
-        if config.algorithm == "q":
-            capacity = -(-config.q.memory // config.environments)
-            self._replay = ReplayBuffer(self._own, capacity, encoder.blank())
-        self.updates = self.episodes = 0
+        self._training = Training(envs, algorithm, config.window, _replay(envs, config), AXIS)
+        self._rounded = functools.partial(at_precision, precision=config.precision)
+        batch = Batch(**dict.fromkeys(Batch.__dataclass_fields__, _BY_STEP) | {"carry": SPLIT})
+        specs = (WHOLE, SPLIT, batch, SPLIT), (WHOLE, SPLIT, WHOLE)
+        self._learn = layout.spread(self._rounded(self._training.learn), *specs, donated=(0, 1))
+        state = TrainState(WHOLE, SPLIT, SPLIT, SPLIT, WHOLE)
+        specs = (state, WHOLE), (state, Report(WHOLE, *[_BY_WINDOW] * 4))
+        self._chunk = layout.spread(self._rounded(self._pure_chunk), *specs, donated=(0,))
+        self.state = self._placed(self._initial_state())
+        self._windows = self._episodes = 0
         self._scores: collections.deque[int] = collections.deque(maxlen=_SCORED_EPISODES)
-        self._episodes = env.reset([self._emulator_seed(0, number) for number in self._own])
-        self._timesteps = self._encode(map(Transition, self._episodes))
+        self._counts = collections.Counter[str]()
 
     @property
     def env_steps(self) -> int:
-        return self.updates * self._config.window * self._config.environments
+        return self._windows * self._window_steps
 
     @property
     def is_finished(self) -> bool:
         return self.env_steps >= self._config.steps
 
-    def step(self) -> dict[str, Any]:
-        """Plays a window in every environment, learns from it, and returns a line of metrics."""
-        batch, played = self.collect()
-        with self.stopwatch("learning"):
-            losses = self._learn(batch)
-        self.updates += 1
-        own = [
-            [(t.reward, t.reached.idle == 0, t.is_last, t.reached.observation.score) for t in step]
-            for step in played
-        ]
-        rewards, changes, is_last, scores = (
-            np.concatenate(hosts.gather(own), axis=1).reshape(-1, 4).T
-        )
-        self._scores += scores[is_last > 0].astype(int).tolist()
-        self.episodes += int(is_last.sum())
-        return {
-            "env_steps": self.env_steps,
-            "episodes": self.episodes,
-            "mean_score": float(np.mean(self._scores)) if self._scores else None,
-            "valid_share": float(changes.mean()),
-            "reward": float(rewards.mean()),
-        } | losses
+    def step(self) -> list[Line]:
+        """A chunk of windows in one compiled call; for a game on the host, one window."""
+        if self._envs.is_pure:
+            left = -(-self._config.steps // self._window_steps) - self._windows
+            count = min(max(left, 1), _CHUNK)
+            self.state, reports = self._chunk(self.state, np.int32(count))
+        else:
+            self.state, report = self._rounded(self._training.step)(self.state, self._timed_learn)
+            count, reports = 1, stacked([report])
+        reports = jax.device_get(reports)
+        joined = jax.tree.map(lambda own: hosts.concatenate(own.T).T, reports.replace(losses={}))
+        return list(map(self._line, unstacked(joined.replace(losses=reports.losses))[:count]))
 
-    def collect(self) -> tuple[Batch, list[list[Transition]]]:
-        """A window as arrays, and as it was played. The batch has each key as its two words."""
-        config, carry, rows, played = self._config, self._carry, [], []
-        steps = range(self.updates * config.window, (self.updates + 1) * config.window)
-        for step in steps:
-            keys, seen = self._keys(step), stacked(self._timesteps)
-            self._carry, actions, _ = self._act(seen.observation, keys)
-            observations = [episode.observation for episode in self._episodes]
-            commands = list(map(self.encoder.command, actions.tolist(), observations))
-            played.append(transitions := self._env.step(self._episodes, commands))
-            self._episodes = [transition.reached for transition in transitions]
-            self._timesteps = self._encode(transitions)
-            reached = stacked(self._timesteps)
-            next_values = np.zeros_like(reached.reward)
-            if not self._replay and (step == steps[-1] or reached.truncated.any()):
-                next_values = self._act(reached.observation, keys)[2]
-            row = one_step(seen, actions, reached, next_values, keys[1])
-            rows.append(row if self._replay else row.replace(next_inputs=None))
-            self._restart(step + 1, [at for at, each in enumerate(transitions) if each.is_last])
-        return stacked(rows).replace(carry=carry), played
+    def status(self, line: Line) -> str:
+        return "score -" if line["mean_score"] is None else f"score {line['mean_score']:.1f}"
 
-    def recent_scores(self) -> list[int]:
-        """Of the last episodes; before any has ended, of those under way."""
-        under_way = [episode.observation.score for episode in self._episodes]
-        return [*self._scores] or [score for part in hosts.gather(under_way) for score in part]
-
-    def search_summary(self) -> None:
-        return None
+    def summary(self) -> dict[str, Any]:
+        under_way = hosts.concatenate(np.asarray(self.state.actor.timesteps.observation.score))
+        scores = [*self._scores] or under_way.tolist()
+        return {"episodes": self._episodes, "scores": scores, "overflows": dict(self._counts)}
 
     def learner_work(self) -> Callable[[], int]:
-        """Plays one more window. The result acts and learns on it again, and returns its steps."""
-        batch, seen = self.collect()[0], stacked(self._timesteps).observation
+        """On one more window, again and again."""
+        state, agent, window = self.state, self.algorithm.agent, self._config.window
+        play = self._rounded(functools.partial(collect, self._envs, agent, length=window))
+        batch = play(state.learner.params, state.actor, state.keys)[1]
+        decide = jax.jit(self._rounded(lambda *arguments: act(agent, *arguments)[1]))
+        seen = batch.carry, inputs_for(agent, state.actor.timesteps), state.keys, state.keys
 
-        def learn() -> int:
-            for _ in range(_LEARNER_REPEATS):
-                for step in range(self._config.window + 1):
-                    self._act(seen, self._keys(step))
-                self._learn(batch)
-            return _LEARNER_REPEATS * self._config.window * self._config.environments
+        def work(repeats: int = _REPEATS) -> int:
+            learner, replay = self.state.learner, self.state.replay
+            for _ in range(repeats):
+                for _ in range(window + 1):
+                    decide(learner.params, *seen).block_until_ready()
+                learner, replay, _ = self._learn(learner, replay, batch, state.keys)
+            self.state = jax.block_until_ready(state.replace(learner=learner, replay=replay))
+            return repeats * self._window_steps
 
-        return learn
+        work(1)  # compiles
+        return work
 
     def arrays(self) -> dict[str, Any]:
-        carry = jax.tree.map(hosts.concatenate, jax.device_get(self._carry))
-        return {"params": self.learner.params, "optimiser": self.learner.optimiser, "carry": carry}
+        learner, carry = self.state.learner, jax.device_get(self.state.actor.carry)
+        carry = jax.tree.map(hosts.concatenate, carry)
+        return {"params": learner.params, "optimiser": learner.optimiser, "carry": carry}
 
-    def save(self) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
-        """The device's arrays, and the host's state as JSON and arrays."""
-        records, memories, stacks = zip(
-            *(episode.save() for episode in self._episodes), strict=True
-        )
+    def save(self) -> tuple[dict[str, Any], Arrays]:
+        actor = self.state.actor
+        records, arrays = self._envs.save(actor.env_states, actor.timesteps)
+        arrays |= to_arrays({"replay": self.state.replay})
         host = {
-            "updates": self.updates,
-            "episodes": self.episodes,
+            "windows": self._windows,
+            "updates": int(self.state.learner.updates),
+            "episodes": self._episodes,
             "scores": list(self._scores),
+            "overflows": dict(self._counts),
             "environments": [record for part in hosts.gather(records) for record in part],
-            "learning": hosts.gather(self._env.game.save_learning()),
-            "tallies": self.tallies(),
         }
-        data = {"memories": memories, "stacks": stacks}
-        data |= {"replay": tuple(self._replay.save())} if self._replay else {}
-        return self.arrays(), host, {name: _as_rows(each) for name, each in data.items()}
+        return host, {name: hosts.concatenate(rows) for name, rows in arrays.items()}
 
-    def restore(
-        self, arrays: dict[str, Any], host: dict[str, Any], host_arrays: dict[str, np.ndarray]
-    ) -> None:
-        layout, own = self._layout, self._layout.own
-        self.updates, self.episodes = host["updates"], host["episodes"]
-        counted: Any = np.int32(self.updates)
-        self.learner = layout.put(
-            LearnerState(arrays["params"], arrays["optimiser"], counted), WHOLE
+    def restore(self, saved: Checkpoint) -> None:
+        host, arrays, own = saved.host, saved.arrays, self._layout.own
+        rows = {name: array[own] for name, array in saved.host_arrays.items()}
+        states, timesteps = self._envs.restore(host["environments"][own], rows)
+        carry = jax.tree.map(lambda array: array[own], arrays["carry"])
+        replay = from_arrays(rows, {"replay": self.state.replay})["replay"]
+        counters: Any = np.int32(host["updates"]), np.int32(host["windows"])
+        state = TrainState(
+            learner=LearnerState(arrays["params"], arrays["optimiser"], counters[0]),
+            actor=ActorState(states, timesteps, carry),
+            replay=jax.tree.map(_grown, replay, self.state.replay),
+            keys=self.state.keys,
+            windows=counters[1],
         )
-        self._carry = layout.put(jax.tree.map(lambda array: array[own], arrays["carry"]), SPLIT)
+        self.state = self._placed(state)
+        self._windows, self._episodes = host["windows"], host["episodes"]
         self._scores = collections.deque(host["scores"], _SCORED_EPISODES)
-        data = {name: [row.tobytes() for row in rows[own]] for name, rows in host_arrays.items()}
-        saved = zip(host["environments"][own], data["memories"], data["stacks"], strict=True)
-        self._episodes = [Episode.restore(*each) for each in saved]
-        self._timesteps = self._encode(map(Transition, self._episodes))
-        if self._replay:
-            self._replay.restore(data["replay"])
-        self._env.game.restore_learning(host["learning"][hosts.place()[0] % len(host["learning"])])
-        for name, counter in self._counters().items():
-            counter.clear()
-            counter.update(host["tallies"][name] if hosts.is_leader() else {})
+        self._counts = collections.Counter(host["overflows"])
 
-    def tallies(self) -> dict[str, dict[str, int]]:
-        """The game's `counts` and the encoder's `overflows`, summed over processes."""
-        totals = {name: collections.Counter[str]() for name in self._counters()}
-        for part in hosts.gather(self._counters()):
-            for name, counter in part.items():
-                totals[name].update(counter)
-        return {name: dict(counter) for name, counter in totals.items()}
+    @property
+    def _window_steps(self) -> int:
+        return self._config.window * self._config.environments
 
-    def _counters(self) -> dict[str, collections.Counter[str]]:
-        return {"counts": self._env.game.counts, "overflows": self.encoder.overflows}
+    def _initial_state(self) -> TrainState:
+        """As `Training.init`, for this process's environments, and compiled for a single call."""
+        key, agent = jax.random.key(self._config.seed), self.algorithm.agent
+        keys = Training.keys(key, np.arange(self._config.environments)[self._layout.own])
+        quickly = functools.partial(jax.jit, compiler_options=COMPILE_QUICKLY)
+        opened = functools.partial(start, self._envs, agent)
+        actor = (quickly(opened) if self._envs.is_pure else opened)(keys)
+        init = quickly(lambda key, seen: self._training.init_learning(key, inputs_for(agent, seen)))
+        learner, replay = init(key, actor.timesteps)
+        return TrainState(learner, actor, replay, keys, jnp.zeros((), jnp.int32))
 
-    def _keys(self, step: int) -> np.ndarray:
-        """[2, B, 2] for the action and for dropout. They depend on no number of devices."""
-        seed, first = 2 * self._config.seed, step * self._config.environments
-        words = [[(seed + use, first + number) for number in self._own] for use in range(2)]
-        return np.array(words).astype(np.uint32)
+    def _placed(self, state: TrainState) -> TrainState:
+        """Where later steps leave its arrays, so that nothing is compiled twice."""
+        learner, carry = self._layout.put((state.learner, state.actor.carry), WHOLE)
+        return state.replace(learner=learner, actor=state.actor.replace(carry=carry))
 
-    def _emulator_seed(self, step: int, environment: int) -> int:
-        if self._config.emulator_seed is not None:
-            return self._config.emulator_seed
-        counters = self._config.seed, step, environment, 1  # unlike any that `evaluate` uses
-        return int(np.random.default_rng(counters).integers(MAX_SEED))
+    def _pure_chunk(self, state: TrainState, count: jax.Array) -> tuple[TrainState, Report]:
+        """Only the first `count` of the reports [_CHUNK, ...] are filled in."""
+        step = jax.jit(self._training.step)  # so that it is traced once
 
-    def _encode(self, transitions: Any) -> list[Timestep]:
-        with self.stopwatch("graph"):
-            return [timestep_of(self.encoder, transition) for transition in transitions]
+        def body(at: jax.Array, carry: tuple[TrainState, Report]) -> tuple[TrainState, Report]:
+            state, report = step(carry[0])
+            return state, jax.tree.map(lambda rows, row: rows.at[at].set(row), carry[1], report)
 
-    def _act(self, observations: Any, keys: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-        with self.stopwatch("acting"):
-            params = self.learner.params
-            carry, actions, values = self.compiled.act(params, self._carry, observations, *keys)
-            return carry, np.asarray(actions), np.asarray(values)
+        like = jax.eval_shape(step, state)[1]
+        blank = jax.tree.map(lambda row: jnp.zeros((_CHUNK, *row.shape), row.dtype), like)
+        return jax.lax.fori_loop(0, count, body, (state, blank))
 
-    def _restart(self, step: int, ended: list[int]) -> None:
-        seeds = [self._emulator_seed(step, self._own[at]) for at in ended]
-        openings = self._env.reset(seeds, [self._episodes[at] for at in ended])
-        for at, opening in zip(ended, openings, strict=True):
-            self._episodes[at] = opening
-            self._timesteps[at] = self._encode([Transition(opening)])[0]
+    def _timed_learn(self, *arguments: Any) -> tuple[LearnerState, ReplayState | None, Any]:
+        with self._envs.stopwatch("learning"):
+            return jax.block_until_ready(self._learn(*arguments))
 
-    def _learn(self, batch: Batch) -> dict[str, float]:
-        config, q, batches = self._config, self._config.q, iter([batch])
-        if replay := self._replay:
-            replay.add(batch)
-            each = -(-q.batch_size // config.environments)
-            count = max(1, config.window * config.environments // q.steps_per_update)
-            batches = (
-                replay.draw(each, q.rewarded_share, config.seed, self.updates, n)
-                for n in range(count)
-            )
-        self.learner, losses = self.compiled.update(self.learner, batches)
-        return losses
+    def _line(self, report: Report) -> Line:
+        self._windows += 1
+        self._episodes += int(report.is_last.sum())
+        self._scores += report.scores[report.is_last].tolist()
+        counts = {name: int(flags.sum()) for name, flags in report.counts.items()}
+        valid = counts.pop("valid")
+        self._counts.update(counts)
+        return {
+            "env_steps": self.env_steps,
+            "episodes": self._episodes,
+            "mean_score": float(np.mean(self._scores)) if self._scores else None,
+            "valid_share": valid / self._window_steps,
+            "reward": float(report.rewards.mean()),
+        } | {name: float(loss) for name, loss in report.losses.items()}
 
 
-def _as_rows(data: tuple[bytes, ...]) -> np.ndarray:
-    """[environments, bytes] of all processes, padded with zeros."""
-    width = max(hosts.gather(max(map(len, data))))
-    return hosts.concatenate(
-        np.stack([np.frombuffer(each.ljust(width, b"\0"), np.uint8) for each in data])
+def _replay(envs: Batched, config: TrainConfig) -> Replay | None:
+    if config.algorithm != "q":
+        return None
+    q, count, window = config.q, config.environments, config.window
+    played = -(-config.steps // (window * count)) * window  # no more need be kept
+    fits_int16 = max(envs.spec.num_pieces, envs.spec.num_words) < 2**15
+    return Replay(
+        capacity=max(min(-(-q.memory // count), played), window),
+        batch_size=-(-q.batch_size // count),
+        updates=max(1, window * count // q.steps_per_update),
+        rewarded_share=q.rewarded_share,
+        id_type=jnp.int16 if fits_int16 else jnp.int32,
     )
+
+
+def _grown(saved: np.ndarray, like: jax.Array) -> np.ndarray:
+    """A run that is extended has room for more steps in its replay."""
+    room = [(0, max(new - old, 0)) for old, new in zip(saved.shape, like.shape, strict=True)]
+    return np.pad(saved, room).astype(like.dtype)

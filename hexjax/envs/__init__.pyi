@@ -1,0 +1,11 @@
+from .batches import Batched as Batched
+from .batches import batched as batched
+from .env import Env as Env
+from .env import Timestep as Timestep
+from .environments import Episode as Episode
+from .environments import game_reward as game_reward
+from .environments import intrinsic_reward as intrinsic_reward
+from .graphs import graph_of as graph_of
+from .text_env import EnvState as EnvState
+from .vocabulary import Vocabulary as Vocabulary
+from .vocabulary import WholeWords as WholeWords

@@ -1,0 +1,140 @@
+"""B episodes of a game at once: what `collect` steps, whether on the device or on the host."""
+
+import abc
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax import Array
+
+from hexjax.envs.env import Env, Timestep
+from hexjax.envs.env_game import EnvGame, name_of
+from hexjax.envs.vocabulary import Vocabulary
+from hexjax.games import Playable
+from hexjax.knowledge import Turn
+from hexjax.models import AgentSpec
+from runjax import UserError
+from runjax.timing import Stopwatch
+from runjax.trees import from_arrays, to_arrays
+
+Tree = TypeVar("Tree")
+Arrays = dict[str, np.ndarray]
+
+
+class Batched(abc.ABC):
+    """The functions of an `Env`, with a leading axis B on keys, actions and timesteps."""
+
+    name: str
+    spec: AgentSpec
+    vocabulary: Vocabulary | None
+    game: Playable
+    """The same game, for replays. Its seed s opens the episode of `jax.random.key(s)`."""
+    stopwatch: Stopwatch
+    is_pure = True
+    """Whether its functions can be compiled. If not, the three below are Python's and NumPy's."""
+    scan: Callable[..., Any] = staticmethod(jax.lax.scan)
+    cond: Callable[..., Any] = staticmethod(jax.lax.cond)
+    array: Callable[..., Any] = staticmethod(jax.numpy.asarray)
+
+    @abc.abstractmethod
+    def reset(self, keys: Array) -> tuple[Any, Timestep]: ...
+
+    @abc.abstractmethod
+    def step(self, states: Any, actions: Array) -> tuple[Any, Timestep]: ...
+
+    @abc.abstractmethod
+    def play(self, states: Any, commands: Sequence[str]) -> tuple[Any, Timestep]:
+        """As `step`, from text. A command that the game cannot take changes nothing."""
+
+    @abc.abstractmethod
+    def restart(self, states: Any, timesteps: Timestep, keys: Array) -> tuple[Any, Timestep]: ...
+
+    @abc.abstractmethod
+    def turns(self, states: Any) -> Sequence[Turn]: ...
+
+    @abc.abstractmethod
+    def commands(self, states: Any, actions: Array) -> list[str]:
+        """What the `actions` [B, 3] play."""
+
+    @abc.abstractmethod
+    def max_scores(self, states: Any) -> list[int]:
+        """0 where the game does not say."""
+
+    @abc.abstractmethod
+    def save(self, states: Any, timesteps: Timestep) -> tuple[list, Arrays]:
+        """For a checkpoint: a list of JSON, and arrays [B, ...]."""
+
+    @abc.abstractmethod
+    def restore(self, record: Any, arrays: Arrays) -> tuple[Any, Timestep]:
+        """The inverse of `save`."""
+
+    def save_shared(self) -> dict[str, Any]:
+        """As JSON, what the episodes share and later play depends on."""
+        return {}
+
+    def restore_shared(self, saved: dict[str, Any]) -> None:  # noqa: B027
+        """The inverse of `save_shared`. An agent that only plays needs its entry "agent" alone."""
+
+    def emulated(self) -> dict[str, int]:
+        """The `commands` that an emulator has played, and those lost to its `watchdog`."""
+        return {}
+
+
+class Vmapped(Batched):
+    game: EnvGame
+
+    def __init__(self, env: Env) -> None:
+        self.env, self.name, self.spec = env, name_of(env), env.spec
+        self.vocabulary, self.game = getattr(env, "vocabulary", None), EnvGame(env)
+        self.stopwatch = Stopwatch()
+        self._reset, self._step = jax.jit(jax.vmap(env.reset)), jax.jit(jax.vmap(env.step))
+        self._restart = jax.jit(jax.vmap(env.restart))
+
+    def reset(self, keys: Array) -> tuple[Any, Timestep]:
+        return self._reset(keys)
+
+    def step(self, states: Any, actions: Array) -> tuple[Any, Timestep]:
+        return self._step(states, actions)
+
+    def play(self, states: Any, commands: Sequence[str]) -> tuple[Any, Timestep]:
+        actions = np.full((len(commands), 3), -1, np.int32)
+        for at, command in enumerate(commands):
+            with contextlib.suppress(UserError):
+                actions[at] = self.env.encode(command)
+        return self._step(states, actions)
+
+    def restart(self, states: Any, timesteps: Timestep, keys: Array) -> tuple[Any, Timestep]:
+        return self._restart(states, timesteps, keys)
+
+    def turns(self, states: Any) -> list[Turn]:
+        return list(map(self.game.turn, unstacked(jax.device_get(states))))
+
+    def commands(self, states: Any, actions: Array) -> list[str]:
+        return list(map(self.env.decode, np.asarray(actions)))
+
+    def max_scores(self, states: Any) -> list[int]:
+        most = getattr(self.env, "max_score", lambda _: 0)
+        return [int(most(state)) for state in unstacked(jax.device_get(states))]
+
+    def save(self, states: Any, timesteps: Timestep) -> tuple[list, Arrays]:
+        return [], to_arrays((states, timesteps))
+
+    def restore(self, record: Any, arrays: Arrays) -> tuple[Any, Timestep]:
+        return from_arrays(arrays, jax.eval_shape(self.env.reset, jax.random.key(0)))
+
+
+def batched(env: Env | Batched) -> Batched:
+    return env if isinstance(env, Batched) else Vmapped(env)
+
+
+def stacked(trees: Sequence[Tree]) -> Tree:
+    """Along a new first axis, as NumPy arrays."""
+    return jax.tree.map(lambda *leaves: np.array(leaves), *trees)
+
+
+def unstacked(batch: Tree) -> list[Tree]:
+    """A pytree for each index of the leading axis."""
+    leaves, structure = jax.tree.flatten(batch)
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]

@@ -1,0 +1,8 @@
+"""The names that hexjax passes on from runjax."""
+
+from runjax import DivergedError, Named, UserError
+from runjax.devices import prepare_process
+from runjax.sweeps import Cluster
+from runjax.tensorboard import TensorBoard
+
+__all__ = ["Cluster", "DivergedError", "Named", "TensorBoard", "UserError", "prepare_process"]
