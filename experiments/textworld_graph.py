@@ -120,7 +120,10 @@ def compared(story: Path, episodes: int, steps: int) -> Iterator[tuple[set[Fact]
 
 def score(steps: Iterable[tuple[set[Fact], set[Fact]]]) -> dict[str, Any]:
     counts: collections.Counter[str] = collections.Counter()
+    wrong: collections.Counter[str] = collections.Counter()
     for believed, true in steps:
+        wrong.update("extra: " + " ".join(fact) for fact in believed - true)
+        wrong.update("missed: " + " ".join(fact) for fact in true - believed)
         right = len(believed & true)
         counts.update(steps=1, exact=believed == true, right=right)
         counts.update(believed=len(believed), true=len(true))
@@ -130,6 +133,7 @@ def score(steps: Iterable[tuple[set[Fact], set[Fact]]]) -> dict[str, Any]:
         "precision": counts["right"] / counts["believed"],
         "recall": counts["right"] / counts["true"],
         "exact_steps": counts["exact"],
+        "commonest_mistakes": dict(wrong.most_common(5)),
     }
 
 
