@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import subprocess
@@ -7,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hexjax.games import Observation
-from hexjax.knowledge import KnowledgeGraph, extract_by_rules
+from hexjax.games import Game, Observation
+from hexjax.knowledge import KnowledgeGraph, extract_by_rules, first_turns, next_turns
 
 KITCHEN = (
     "-= Kitchen =-\nYou are in a kitchen.\n\nYou see a fridge.{} You make out a table. On the "
@@ -139,3 +140,30 @@ def test_a_real_story_gives_textworlds_own_facts_after_any_command(made, monkeyp
         assert believed == true
         relations |= {relation for _, relation, _ in true}
     assert relations >= {"in", "on", "have", "is", "needs", "north", "south"}
+
+
+@pytest.mark.slow
+def test_a_real_story_gives_the_graph_of_the_same_game_in_jax(made):
+    from hexjax.envs.env_game import EnvGame
+    from hexjax.worlds import Cooking
+
+    solution = json.loads(made.with_suffix(".json").read_text())["metadata"]["walkthrough"]
+    world, rng = EnvGame(Cooking(file=made.with_suffix(".json"))), random.Random(0)
+
+    def both(command, read, given):
+        (read,), (given,) = (
+            next_turns(game, [turn], [command]) for game, turn in ((story, read), (world, given))
+        )
+        assert set(read.graph.edges) == set(given.graph.edges), command
+        return read, given
+
+    with Game(made, valid_actions="off") as story:
+        turns = first_turns([story.start(), world.start()])
+        for command in solution:
+            detour = turns
+            for _ in range(4):
+                (offered,) = world.valid_actions_all([detour[1].observation])
+                commands = [action.command for action in offered] + ["go west", "eat fridge"]
+                detour = both(rng.choice(commands), *detour)
+            turns = both(command, *turns)
+    assert turns[0].observation.ending == "victory"
