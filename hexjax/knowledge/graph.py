@@ -172,7 +172,7 @@ class KnowledgeGraph:
             elif room in (subject, object_):
                 location.append(edge)
         present = {edge.object for edge in inventory} | {edge.subject for edge in objects}
-        doors = {edge.subject for edge in location} - {node for node, _ in self.rooms}
+        doors = {edge.subject for edge in location}.difference(dict(self.rooms))
         near = present | doors
         return (
             [edge for edge in attributes if edge.subject in near or edge.relation == "needs"],
@@ -180,25 +180,6 @@ class KnowledgeGraph:
             [edge for edge in within if edge.subject in present] + objects,
             location,
         )
-
-    def place_edges(self) -> tuple[list[Triple], ...]:
-        """Every edge, by where it holds: carried, here, the ways from here, and elsewhere."""
-        attributes, inventory, objects, location = self.subgraph_edges()
-        held = {edge.object for edge in inventory}
-        near = {*attributes, *inventory, *objects, *location}
-        return (
-            inventory + [edge for edge in attributes if edge.subject in held],
-            objects + [edge for edge in attributes if edge.subject not in held],
-            location,
-            [edge for edge in self.edges if edge not in near],
-        )
-
-    def history_edges(self) -> tuple[list[Triple], ...]:
-        """SHA-KG's sub-graphs: room links, this room, the inventory, and all but the player."""
-        links = [edge for edge in self.edges if edge.relation in _DIRECTIONS]
-        here = [edge for edge in self.edges if edge[1:] == ("in", self.room)]
-        inventory = [edge for edge in self.edges if edge.relation == "have"]
-        return links, here, inventory, [edge for edge in self.edges if edge.subject != PLAYER]
 
     def to_json(self) -> list[Any]:
         return [self.edges, self.room, self.rooms]

@@ -32,7 +32,10 @@ _ATTRIBUTES = {"shut": "closed", "close": "closed", "lock": "locked", "unlock": 
 
 
 def extract_by_rules(observations: Sequence[Observation]) -> list[Facts]:
-    """The `Extractor` that reads `look`, `inventory`, the reply and what can be examined."""
+    """The `Extractor` that reads `look`, `inventory`, the reply and what can be examined.
+
+    TextWorld's prose is read by its own grammar, and a game's own `triples` are taken as they are.
+    """
     return list(map(_read, observations))
 
 
