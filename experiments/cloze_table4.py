@@ -11,7 +11,7 @@ from recording import record_table
 from story_cloze import Files
 
 import memjax
-from memjax.data.encoding import ExampleEncoder
+from memjax.data.vectoriser import Vectoriser
 from memjax.supervised.examination import Examination
 from memjax.supervised.learner import SupervisedLearner
 from memjax.supervised.predictor import Predictor
@@ -56,12 +56,12 @@ def main(files: Files) -> None:
     prepare_process()
     config = dataclasses.replace(CONFIG, seeds=files.seeds)
     stories, tests = map(memjax.read_cloze, (files.train, files.test))
-    encoder = ExampleEncoder.fit(stories, config.vectors, config.input_scale)
-    data, table = encoder.encode(stories)
+    vectoriser = Vectoriser.fit(stories, config.vectors, config.input_scale)
+    data, table = vectoriser.encode(stories)
     data = data.replace(labels=np.random.default_rng(0).permutation(data.labels))
-    predictor = Predictor(SequenceReader.create(config, memjax.SIMPLIFIED, encoder))
+    predictor = Predictor(SequenceReader.create(config, memjax.SIMPLIFIED, vectoriser))
     *models, epochs = untrained_and_misled(SupervisedLearner(config, predictor, data, table))
-    tested = encoder.knowing(tests).encode(tests)
+    tested = vectoriser.knowing(tests).encode(tests)
     seeds = [
         {
             row: row_of(Examination(predictor, params, *tested))

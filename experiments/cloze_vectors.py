@@ -13,7 +13,7 @@ import tyro
 from recording import record
 
 import memjax
-from memjax.data.encoding import ExampleEncoder
+from memjax.data.vectoriser import Vectoriser
 
 MODELS = (
     "FacebookAI/roberta-base",
@@ -24,7 +24,7 @@ MODELS = (
 
 
 def held_out_accuracy(stories: list[memjax.Example], model: str) -> float:
-    data, table = ExampleEncoder.fit(stories, model).encode(stories)
+    data, table = Vectoriser.fit(stories, model).encode(stories)
     words = table.vectors[table.members[data.branch_rows, 0]]
     endings = words.sum(axis=2) / (data.branch_rows > 0).sum(axis=2)[..., None]
     features, signs = endings[:, 1] - endings[:, 0], 2 * data.labels - 1

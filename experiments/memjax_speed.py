@@ -2,10 +2,10 @@
 
 from recording import record
 
-from memjax.bench.suite import benchmark
-from memjax.bench.table import format_benchmark
+import memjax
 
 if __name__ == "__main__":
-    result = benchmark(progress=True)
+    result = memjax.benchmark(progress=True)
     record("memjax_speed", **result)
-    print(format_benchmark(result))
+    for table in result.tables():
+        table.print()

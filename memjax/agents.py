@@ -1,123 +1,181 @@
-"""A run in the user's own environment, from settings to a folder with a report, and back."""
+"""A run of DRQN, from settings to a folder with a summary and a report, and back."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from memjax.dnc.addressing import Addressing
-from memjax.report.agent import write_report
-from memjax.rl.agent import TrainedAgent, agent_network, zeroed
-from memjax.rl.config import AgentConfig
-from memjax.rl.drqn import DRQN, Rollout
+from memjax.dnc.addressing import SIMPLIFIED
+from memjax.dnc.core import Params
+from memjax.dnc.modules import DNC, dnc_or_lstm
+from memjax.migrations import AGENT, TMAZE
+from memjax.report.agent import write_agent_report
+from memjax.report.tmaze import MazeSummary, write_maze_report
+from memjax.rl.agent import TrainedAgent
+from memjax.rl.config import AgentConfig, RunConfig, TMazeConfig
+from memjax.rl.drqn import DRQN, Network
 from memjax.rl.environment import Environment, check_environment
-from memjax.rl.learners import Learners, stored_params, train
-from memjax.tracking.verdicts import OUTCOMES, Verdict
-from memjax.training.rules import recorded_rule, rule_of
-from memjax.training.seeds import Seeds, unstack
-from runjax import hosts, runs, statistics
-from runjax.devices import describe_device
-from runjax.errors import UserError
-from runjax.names import name_of
+from memjax.rl.episodes import Rollout
+from memjax.rl.learners import Learners
+from memjax.rl.networks import ClockedNetwork, MazeNetwork, zeroed
+from memjax.rl.tmaze import TMaze
+from memjax.tracking.verdicts import Verdict, shares_of
+from memjax.training.parts import Rule, require_recorded, rule_of
+from memjax.training.seeds import Seeds, checked_seed, last_saved, summary_of
+from runjax import hosts, runs
+from runjax.names import Named, name_of, unwrapped
 
-_KIND = "memjax.train_agent"
+_MAY_CHANGE = ("episodes", "test_episodes", "checkpoint_seconds")
+Names = dict[str, str | None]
 
 
 def train_agent(
-    env: Environment,
+    env: Environment | Named[Environment],
     out: str | Path,
     config: AgentConfig | None = None,
     *,
-    network: Any = None,
-    addressing: Addressing | None = None,
+    network: Network | Named[Network] | None = None,
+    addressing: Rule = None,
     progress: bool = True,
 ) -> TrainedAgent:
     """Trains, or resumes, DRQN in the folder `out`; then tests the agent and its explanations.
 
+    The run records the names of the parts. To resume, give one that has none as `Named`.
+
     Args:
         env: if it has `cause(state)`, the step that decides the last action given the state before
             that action, explanations are scored against it.
-        network: a Linen module of your own, as `DRQN` takes. The run records its name.
-        addressing: a rule of your own for the model "dnc". The run records its name.
+        network: a Linen module of your own, as `DRQN` takes.
+        addressing: a rule of your own for the model "dnc".
     """
-    config = runs.settings_for(out, _KIND, config, AgentConfig())
-    rule = rule_of(config.model, addressing)
-    learners = _learners(env, config, rule, network)
-    settings = dataclasses.asdict(config) | {
-        "environment": name_of(env),
-        "network": _name_or_none(network),
-        "addressing": rule and rule.name,
-    }
-    may_change = ("episodes", "test_episodes", "checkpoint_seconds")
-    with runs.writing(out, _KIND, settings, may_change) as run:
-        params, seeds = train(run, learners, config, "reward", progress).params, learners.seeds
-        variants = {"reward": params}
-        if network is None and rule is not None:
-            variants |= {f"{part}_zeroed": zeroed(params, part) for part in ("reads", "bypass")}
-        rewards = {
-            name: seeds.gather(learners.test(each, config.test_episodes)[0]["reward"])
-            for name, each in variants.items()
-        }
-        by_seed = dict(zip(seeds.all.tolist(), unstack(seeds.gather(params)), strict=True))
-        agent, rows = TrainedAgent(config, learners.agent, by_seed, {}, run), []
-        for at, seed in enumerate(by_seed):
+    config = runs.settings_for(out, AGENT, config, AgentConfig())
+    drqn, names = _own_drqn(unwrapped(env), config, network, addressing)
+    names |= {"environment": name_of(env)}
+    with _trained(out, AGENT, config, drqn, names, progress) as (agent, rows, _):
+        for seed, row in reversed([*zip(agent.params, rows, strict=True)]):  # the first is shown
             rollouts = agent.play(jax.random.key(seed), config.test_episodes, seed=seed)
             verdicts = [] if rollouts.trace is None else agent.explain(rollouts, seed=seed)
-            row = {name: float(values[at]) for name, values in rewards.items()}
-            rows.append(row | _explained(env, rollouts, verdicts))
-            if at == 0:
-                shown = rollouts, verdicts
-        summary = {
-            "episodes": config.episodes,
-            "test_episodes": config.test_episodes,
-            "device": describe_device(),
-            "mean": statistics.mean(rows),
-            "half_interval": statistics.half_interval(rows),
-            "seeds": [{"seed": seed} | row for seed, row in zip(by_seed, rows, strict=True)],
-        }
-        run.write_summary(summary)
+            row |= _explained(drqn.env, rollouts, verdicts)
+        agent = _summarised(agent, rows)
         if hosts.is_leader():
-            write_report(run, summary, *shown)
-    return dataclasses.replace(agent, summary=summary)
+            write_agent_report(agent._run, agent.summary, rollouts, verdicts)
+    return agent
+
+
+def train_tmaze(
+    out: str | Path,
+    config: TMazeConfig | None = None,
+    *,
+    addressing: Rule = None,
+    progress: bool = True,
+) -> MazeSummary:
+    """As `train_agent`, in the T-maze and with the paper's network. It returns the summary."""
+    config = runs.settings_for(out, TMAZE, config, TMazeConfig())
+    drqn, names = maze_drqn(config, addressing)
+    with _trained(out, TMAZE, config, drqn, names, progress) as (agent, rows, played):
+        agent = _summarised(agent, [{"matching_accuracy": None} | row for row in rows])
+        if hosts.is_leader():
+            first = jax.tree.map(lambda leaf: leaf[0, 0], jax.device_get(played))
+            write_maze_report(agent._run, config, agent.summary, first)
+    return MazeSummary(agent.summary, agent._run.metrics(), config.corridor)
 
 
 def load_agent(
-    run: str | Path, env: Environment, *, network: Any = None, addressing: Addressing | None = None
+    run: str | Path,
+    env: Environment | Named[Environment],
+    *,
+    network: Network | Named[Network] | None = None,
+    addressing: Rule = None,
 ) -> TrainedAgent:
     """The agent of a run of `train_agent`. Give it the same network and rule, if it had any."""
-    opened = runs.reading(run, _KIND)
-    config, recorded = opened.settings(AgentConfig), opened.config.get("network")
-    if recorded != _name_or_none(network):
-        raise UserError(f"{opened.path} was trained with the network {recorded!r}; pass it again")
-    learners = _learners(env, config, recorded_rule(opened, config.model, addressing), network)
-    params = stored_params(opened, learners)
-    return TrainedAgent(config, learners.agent, params, opened.summary(), opened)
+    opened = runs.reading(run, AGENT)
+    config = opened.settings(AgentConfig)
+    return _loaded(opened, config, *_own_drqn(unwrapped(env), config, network, addressing))
 
 
-def _name_or_none(network: Any) -> str | None:
-    return None if network is None else name_of(network)
+def load_tmaze(
+    run: str | Path, seed: int | None = None, *, addressing: Rule = None
+) -> tuple[DRQN, Params]:
+    """The learner of a T-maze run and one seed's parameters (the first's by default), to `play`."""
+    opened = runs.reading(run, TMAZE)
+    config = opened.settings(TMazeConfig)
+    agent = _loaded(opened, config, *maze_drqn(config, addressing))
+    return agent.drqn, jax.device_put(agent.params[checked_seed(agent.params, seed)])
 
 
-def _learners(
-    env: Environment, config: AgentConfig, rule: Addressing | None, network: Any
-) -> Learners:
+def _own_drqn(
+    env: Environment,
+    config: AgentConfig,
+    network: Network | Named[Network] | None,
+    addressing: Rule,
+) -> tuple[DRQN, Names]:
     check_environment(env)
-    network = agent_network(env, config, rule) if network is None else network
-    return Learners(DRQN(env, network, config.drqn), Seeds(config.first_seed, config.seeds))
+    rule, dnc = rule_of(config.model, addressing), config.dnc
+    names = {"addressing": rule and rule.name, "network": network and name_of(network)}
+    if network is None:
+        if rule == SIMPLIFIED:  # hops pass over unused cells, so they need none
+            cells = env.max_steps if dnc.hops else max(dnc.cells, env.max_steps)
+            dnc = dataclasses.replace(dnc, cells=cells)
+        hidden = 0 if config.previous_action else env.num_actions
+        network = ClockedNetwork(dnc_or_lstm(env.num_actions, dnc, rule), env.max_steps, hidden)
+    return DRQN(env, unwrapped(network), config.drqn), names
 
 
-def _explained(env: Any, rollouts: Rollout, verdicts: list[Verdict]) -> dict[str, Any]:
+def maze_drqn(config: TMazeConfig, addressing: Rule = None) -> tuple[DRQN, Names]:
+    maze, rule = TMaze(config.corridor, config.max_steps), rule_of(config.model, addressing)
+    network = MazeNetwork(dnc_or_lstm(maze.num_actions, config.dnc, rule))
+    # One step more than the shortest way, so that a slip or a turn tried late is still seen.
+    prefix = config.drqn.prefix_steps or config.corridor + 3
+    drqn = DRQN(maze, network, dataclasses.replace(config.drqn, prefix_steps=prefix))
+    return drqn, {"addressing": rule and rule.name}
+
+
+@contextlib.contextmanager
+def _trained(
+    out: str | Path, kind: runs.Kind, config: RunConfig, drqn: DRQN, names: Names, progress: bool
+) -> Iterator[tuple[TrainedAgent, list[dict[str, Any]], Rollout]]:
+    """Holds the run. Yields the agent, each seed's test scores, and the first test episodes."""
+    seeds = Seeds(config.first_seed, config.seeds)
+    learners = Learners(drqn, seeds)
+    with runs.writing(out, kind, dataclasses.asdict(config) | names, _MAY_CHANGE) as run:
+        params = learners.train(run, config, progress).params
+        scores, played = learners.test(params, config.test_episodes)
+        if isinstance(drqn.network, ClockedNetwork) and isinstance(drqn.network.core, DNC):
+            for part in ("reads", "bypass"):
+                control, _ = learners.test(zeroed(params, part), config.test_episodes)
+                scores[f"{part}_zeroed"] = control["reward"]
+        rows = jax.tree.map(float, [*seeds.each(seeds.gather(scores)).values()])
+        yield TrainedAgent(config, drqn, seeds.each(seeds.gather(params)), {}, run), rows, played
+
+
+def _summarised(agent: TrainedAgent, rows: list[dict[str, Any]]) -> TrainedAgent:
+    config = agent.config
+    summary = {"episodes": config.episodes, "test_episodes": config.test_episodes}
+    summary |= summary_of(agent.params, rows)
+    agent._run.write_summary(summary)
+    return dataclasses.replace(agent, summary=summary)
+
+
+def _loaded(run: runs.Run, config: RunConfig, drqn: DRQN, names: Names) -> TrainedAgent:
+    require_recorded(run, **names)
+    seeds = Seeds(config.first_seed, config.seeds)
+    params = last_saved(run, Learners(drqn, seeds).init()).params
+    return TrainedAgent(config, drqn, seeds.each(params), run.summary(), run)
+
+
+def _explained(env: Environment, rollouts: Rollout, verdicts: list[Verdict]) -> dict[str, object]:
     """How the tests of each episode's last decision came out."""
     if not verdicts:
         return {}
-    outcomes = np.array([verdict.outcome for verdict in verdicts])
-    figures: dict[str, Any] = {"verdicts": {name: np.mean(outcomes == name) for name in OUTCOMES}}
+    figures: dict[str, object] = {"verdicts": shares_of(verdicts)}
     if hasattr(env, "cause"):
         last = np.arange(len(verdicts)), rollouts.episode.length - 1
         causes = jax.vmap(env.cause)(jax.tree.map(lambda leaf: leaf[last], rollouts.states))
         is_found = np.equal(causes, [verdict.relevance.argmax() for verdict in verdicts])
-        misleads = ~is_found & (outcomes == "verified")
+        misleads = ~is_found & [verdict.verified for verdict in verdicts]
         figures |= {"cause_found": is_found.mean(), "wrong_but_verified": misleads.mean()}
     return figures

@@ -6,19 +6,19 @@ import functools
 import logging
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from memjax.data.encoder_file import load_encoder, save_encoder
-from memjax.data.encoding import ExampleEncoder
-from memjax.data.examples import Example, Tokens, errors_at, place_of
+from memjax.data.examples import Example, Tokens, errors_at, fingerprint, place_of
 from memjax.data.labels import are_numbers, numbers_of
 from memjax.data.sequences import Sequences
-from memjax.data.sources import Format, Source, as_examples, fingerprint, unseen
+from memjax.data.sources import Format, Source, as_examples, sequences_of, unseen
+from memjax.data.vectoriser import Vectoriser
 from memjax.data.vectors import RANDOM
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
-from memjax.migrations import FIT
+from memjax.dnc.config import DNCConfig
+from memjax.migrations import FIT, RETIRED, as_trained
 from memjax.report.classifier import write_report
 from memjax.supervised.classifier import Classifier, warn_if_overfilled
 from memjax.supervised.config import FitConfig
@@ -26,20 +26,20 @@ from memjax.supervised.examination import Examination
 from memjax.supervised.learner import SupervisedLearner, TrainState
 from memjax.supervised.predictor import Predictor
 from memjax.supervised.reader import SequenceReader, words_per_step
-from memjax.supervised.summary import has_flat_reads, summary_tables
-from memjax.training.rules import recorded_rule, rule_of
-from memjax.training.seeds import train_in_chunks, unstack
-from runjax import checkpoints, hosts, runs, statistics
-from runjax.devices import describe_device
+from memjax.supervised.summary import summary_tables, warnings_of
+from memjax.training.parts import Rule, require_recorded, rule_of
+from memjax.training.seeds import last_saved, summary_of, train_in_chunks, unstack
+from runjax import hosts, runs
 from runjax.errors import UserError, reading_damage
 from runjax.files import expanded
 from runjax.progress import progress_bar
 
-_ENCODER = "encoder.npz"
+_VECTORISER = "encoder.npz"
 # A path may move, since checksums guard its contents.
-_MAY_CHANGE = ("epochs", "checkpoint_seconds", "vectors", "test_file")
+_MAY_CHANGE = ("epochs", "checkpoint_seconds", "vectors", "test_file", "encoding", *RETIRED)
 _CURVE_TOPS = (10, 25)
 _MOST_DENSE_BYTES = 4 * 10**9
+Config = TypeVar("Config", FitConfig, DNCConfig)
 _log = logging.getLogger(__name__)
 
 
@@ -50,7 +50,8 @@ def fit(
     config: FitConfig | None = None,
     *,
     file_format: Format = "records",
-    addressing: Addressing | None = None,
+    encoding: str | None = None,
+    addressing: Rule = None,
     progress: bool = True,
 ) -> Classifier:
     """Trains, or resumes, in the folder `out`; then tests the model and its explanations.
@@ -60,64 +61,77 @@ def fit(
             Each seed holds out a share of it to choose its best epoch.
         test: likewise. Nothing is chosen by it.
         file_format: of a file whose suffix does not tell.
+        encoding: of both files, if it is not UTF-8 or UTF-16; such as "cp1252".
         addressing: a rule of your own for the model "dnc". The run records its name.
     """
     config = runs.settings_for(out, FIT, config, FitConfig())
-    rule = rule_of(config.model, addressing)
+    rule, by_sequence = rule_of(config.model, addressing), True
+    if begun := runs.existing(out, FIT):
+        config = as_trained(_with_recorded(config, begun.settings(FitConfig)), begun)
+        by_sequence = begun.config["dev_by_sequence"]
     read = functools.partial(
-        as_examples, file_format=file_format, labelled=True, abbreviations=config.abbreviations
+        as_examples,
+        file_format=file_format,
+        labelled=True,
+        abbreviations=config.abbreviations,
+        encoding=encoding,
     )
     examples, tests = read(train, split="train"), read(test)
     with errors_at(_name(train, "training data")):
         config = _with_automatic_settings(config, rule, examples)
-        encoder = ExampleEncoder.fit(
+        vectoriser = Vectoriser.fit(
             examples, config.vectors, config.input_scale, config.target == "number"
         )
         with contextlib.suppress(UserError):  # a run keeps the classes that it began with
-            stored = load_encoder(expanded(out) / _ENCODER, config.vectors, config.input_scale)
-            encoder = dataclasses.replace(encoder, classes=encoder.classes and stored.classes)
-        data, table = encoder.encode(examples, words_per_step(config))
+            stored = Vectoriser.load(
+                expanded(out) / _VECTORISER, config.vectors, config.input_scale
+            )
+            vectoriser = dataclasses.replace(
+                vectoriser, classes=vectoriser.classes and stored.classes
+            )
+        data, table = vectoriser.encode(examples, words_per_step(config))
         config = _with_enough_cells(config, rule, data)
-        learnt_words = len(encoder.words) * bool(config.learn_vectors)
-        predictor = Predictor(SequenceReader.create(config, rule, encoder, learnt_words))
-        training = SupervisedLearner(config, predictor, data, table)
+        learnt_words = len(vectoriser.words) * bool(config.learn_vectors)
+        predictor = Predictor(SequenceReader.create(config, rule, vectoriser, learnt_words))
+        sequences = sequences_of(examples) if by_sequence else None
+        training = SupervisedLearner(config, predictor, data, table, sequences)
         _require_dense_path_fits(config, training.data)
     settings = dataclasses.asdict(config) | {
         "vectors": _absolute(config.vectors),
         "addressing": rule and rule.name,
         "format": file_format,
+        "encoding": encoding,
+        "dev_by_sequence": by_sequence,
         "train": fingerprint(examples),
         "test": fingerprint(tests),
-        "vector_checksum": encoder.checksum,
+        "vector_checksum": vectoriser.checksum,
         "learnt_words": learnt_words or None,
         "test_file": _absolute(test) if isinstance(test, str | Path) else None,
     }
     with errors_at(_name(test, "test data")):
-        encoder = encoder.knowing(tests)
-        if encoder.target:
+        vectoriser = vectoriser.knowing(tests)
+        if vectoriser.target:
             numbers_of(tests)  # refused now, and not after training
     with runs.writing(out, FIT, settings, _MAY_CHANGE) as run:
         fresh = unseen(tests, examples)
-        _note_unscorable_tests(encoder, tests, len(tests) - len(fresh))
+        _note_unscorable_tests(vectoriser, tests, len(tests) - len(fresh))
         warn_if_overfilled(predictor.reader, training.data)
         if hosts.is_leader():
-            save_encoder(run.path / _ENCODER, encoder)
+            vectoriser.save(run.path / _VECTORISER)
         state = training.seeds.gather(_train(run, training, progress))
-        params = dict(zip(training.seeds.all.tolist(), unstack(state.best), strict=True))
-        classifier = Classifier(config, params, {}, encoder, predictor, run)
+        params = training.seeds.each(state.best)
+        classifier = Classifier(config, params, {}, vectoriser, predictor, run)
         summary = _summarise(classifier, training, state, tests, fresh, progress)
         classifier = dataclasses.replace(classifier, summary=summary)
         run.write_summary(summary)
         if hosts.is_leader():
             run.write_config()
             write_report(run, classifier, tests)
-    warn_of_flat_reads(classifier)
+    classifier._warn()
     return classifier
 
 
-def load(
-    run: str | Path, *, vectors: str | None = None, addressing: Addressing | None = None
-) -> Classifier:
+def load(run: str | Path, *, vectors: str | None = None, addressing: Rule = None) -> Classifier:
     """The classifier of a run of `fit`, `memjax train`, `memjax cloze` or `memjax babi`.
 
     Args:
@@ -125,34 +139,22 @@ def load(
         addressing: the rule of your own that the run was trained with, if any.
     """
     opened = runs.reading(run, FIT)
-    config = opened.settings(FitConfig)
-    rule = recorded_rule(opened, config.model, addressing)
-    encoder = load_encoder(opened.path / _ENCODER, vectors or config.vectors, config.input_scale)
+    config = as_trained(opened.settings(FitConfig), opened)
+    rule = rule_of(config.model, addressing)
+    require_recorded(opened, addressing=rule and rule.name)
+    vectoriser = Vectoriser.load(
+        opened.path / _VECTORISER, vectors or config.vectors, config.input_scale
+    )
     with reading_damage(opened.path / "config.json"):
         learnt_words = opened.config.get("learnt_words") or 0
-        reader = SequenceReader.create(config, rule, encoder, learnt_words)
+        reader = SequenceReader.create(config, rule, vectoriser, learnt_words)
         predictor, like = Predictor(reader), {"best": reader.blank(config.seeds)}
-    if (checkpoint := checkpoints.load(opened, like)) is None:
-        raise UserError(f"{opened.path} has no checkpoint yet; train it first")
-    params = dict(enumerate(unstack(checkpoint.arrays["best"]), config.first_seed))
+    params = dict(enumerate(unstack(last_saved(opened, like)["best"]), config.first_seed))
     if summary := opened.summary():
         with reading_damage(opened.path / "summary.json"):  # here, not when it is first shown
             summary_tables(summary)
-            has_flat_reads(summary)
-    return Classifier(config, params, summary, encoder, predictor, opened)
-
-
-def recorded_test_file(run: str | Path) -> Path:
-    """The file that a run was tested on."""
-    file = runs.reading(run, FIT).config.get("test_file")
-    if not isinstance(file, str) or not Path(file).exists():
-        raise UserError(f"the test file of {run} is not at hand; name a file to explain")
-    return Path(file)
-
-
-def warn_of_flat_reads(classifier: Classifier) -> None:
-    if has_flat_reads(classifier.summary):
-        _log.warning("the reads are nearly flat, so their ranking means little; see report.html")
+            warnings_of(summary)
+    return Classifier(config, params, summary, vectoriser, predictor, opened)
 
 
 def _name(source: Source, otherwise: str) -> str:
@@ -162,6 +164,17 @@ def _name(source: Source, otherwise: str) -> str:
 def _absolute(name: str | Path) -> str:
     """A path that holds from any folder; a model's name stays as it is."""
     return str(expanded(name).resolve() if name != RANDOM and expanded(name).exists() else name)
+
+
+def _with_recorded(config: Config, recorded: Config) -> Config:
+    """A setting that is left open, as None, was settled when the run began."""
+    settled = {}
+    for name, value in vars(config).items():
+        if value is None:
+            settled[name] = getattr(recorded, name)
+        elif dataclasses.is_dataclass(value):
+            settled[name] = _with_recorded(value, getattr(recorded, name))
+    return dataclasses.replace(config, **settled)
 
 
 def _with_automatic_settings(
@@ -204,9 +217,9 @@ def _with_enough_cells(config: FitConfig, rule: Addressing | None, data: Sequenc
     return dataclasses.replace(config, dnc=dataclasses.replace(config.dnc, cells=cells))
 
 
-def _note_unscorable_tests(encoder: ExampleEncoder, tests: list[Example], repeated: int) -> None:
-    lacking = sum(place_of(each.label, encoder.labels_of(each)) < 0 for each in tests)
-    if lacking and encoder.classes:
+def _note_unscorable_tests(vectoriser: Vectoriser, tests: list[Example], repeated: int) -> None:
+    lacking = sum(place_of(each.label, vectoriser.labels_of(each)) < 0 for each in tests)
+    if lacking and vectoriser.classes:
         _log.warning("%d test examples have a label that training lacks, so are wrong", lacking)
     if repeated:
         _log.info("test examples that are also in training are not scored: %d", repeated)
@@ -224,22 +237,13 @@ def _require_dense_path_fits(config: FitConfig, data: Sequences) -> None:
 
 
 def _train(run: runs.Run, training: SupervisedLearner, progress: bool) -> TrainState:
-    def epoch(state: TrainState, done: int, stop: threading.Event) -> Any:
+    def epoch(state: TrainState, done: int, stop: threading.Event) -> tuple | None:
         if (result := training.epoch(state, done, stop)) is None:
             return None
         return *result[:2], result[2] | _explanation_curve(training, result[0])
 
-    return train_in_chunks(
-        run,
-        training.seeds,
-        training.init(),
-        epoch,
-        budget=training.config.epochs,
-        checkpoint_seconds=training.config.checkpoint_seconds,
-        unit="epochs",
-        shown=f"dev_{training.measure}",
-        progress=progress,
-    )
+    shown = f"dev_{training.measure}"
+    return train_in_chunks(run, training.seeds, training.init(), epoch, "epochs", shown, progress)
 
 
 def _explanation_curve(training: SupervisedLearner, state: TrainState) -> dict[str, np.ndarray]:
@@ -258,7 +262,7 @@ def _explanation_curve(training: SupervisedLearner, state: TrainState) -> dict[s
             picks |= {f"votes_{top}_best": votes, f"votes_{top}_worst": -votes}
         del picks["votes_best"], picks["votes_worst"]
         for pick, relevance in picks.items():
-            scores: dict[str, Any] = examination.reproduced(relevance)
+            scores = examination.reproduced(relevance)
             point |= {f"{pick}_{test}": score for test, score in scores.items()}
         for name, score in point.items():
             points.setdefault(name, []).append(score)
@@ -287,16 +291,13 @@ def _summarise(
             measured.append({f"test_{training.measure}": score} | measures)
             show(len(measured), "")
     rows = [row for of_process in hosts.gather(measured) for row in of_process]
-    for row, score in zip(rows, state.best_dev[:, 0].tolist(), strict=True):
-        row[f"dev_{training.measure}"] = score
-    seeds = zip(classifier.params, state.best_epoch.tolist(), rows, strict=True)
+    for row, score, epoch in zip(
+        rows, state.best_dev[:, 0].tolist(), state.best_epoch.tolist(), strict=True
+    ):
+        row |= {f"dev_{training.measure}": score, "best_epoch": epoch}
     return {
         "epochs": training.config.epochs,
         "train_examples": len(training.data),
         "test_examples": len(fresh or tests),
         "repeated_examples": len(tests) - len(fresh),
-        "device": describe_device(),
-        "mean": statistics.mean(rows),
-        "half_interval": statistics.half_interval(rows),
-        "seeds": [{"seed": seed, "best_epoch": epoch} | row for seed, epoch, row in seeds],
-    }
+    } | summary_of(classifier.params, rows)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import math
 import os
 import platform
 import re
@@ -113,11 +114,17 @@ def read_bytes(path: Path, what: str, limit: int) -> bytes:
     return data
 
 
-def decode(data: bytes, what: str) -> str:
-    """Text in UTF-8, UTF-16 or Windows-1252, with its line ends made `\\n`."""
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+def decode(data: bytes, what: str, encoding: str | None = None, mend: str = "") -> str:
+    """Text in UTF-8, UTF-16 or the `encoding` named, with its line ends made `\\n`.
+
+    A code page is never guessed. `mend` is the reader's other way, besides saving the file anew.
+    """
+    pages = [encoding] if encoding else ["utf_8", "utf_16"]
+    # The threshold would refuse text in the right encoding for having too many accents.
+    match = from_bytes(data, cp_isolation=pages, threshold=math.inf).best()
     if match is None:
-        raise UserError(f"{what} is not text; save it as UTF-8")
+        expected = f"the encoding {encoding!r}" if encoding else "the encoding UTF-8 or UTF-16"
+        raise UserError(f"{what} is not text in {expected}; save it as UTF-8{mend}")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 

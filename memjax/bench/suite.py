@@ -1,7 +1,7 @@
 """A two-way choice read at two query steps, as in Story Cloze: training, inference, tracking."""
 
 import itertools
-import time
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -13,17 +13,18 @@ from jax import Array
 
 from memjax.bench.config import BenchConfig
 from memjax.bench.pytorch import pytorch_training_step, pytorch_versions
-from memjax.bench.timing import time_calls
-from memjax.dnc.addressing import Addressing
+from memjax.dnc.core import Params
+from memjax.dnc.memory import Trace
 from memjax.dnc.modules import DNC
 from memjax.tracking.history import step_relevance
-from memjax.tracking.ranking import chunk_relevance, rank
+from memjax.tracking.ranking import Ranking, chunk_relevance, rank
+from memjax.training.parts import Rule, rule_of
 from runjax.devices import describe_device
-from runjax.notebook import records_table
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
 from runjax.settings import given_or
-from runjax.timing import peak_memory_bytes
+from runjax.tables import Table
+from runjax.timing import median_costs, peak_memory_bytes, timed
 
 _PREMISES = 4
 _SHAPE = ("steps", "width", "cells", "read_heads", "hidden_size")
@@ -37,14 +38,41 @@ class Timings(dict[str, Any]):
         """A row for each training step that was timed, for a DataFrame."""
         return self["training"]
 
+    def tables(self) -> list[Table]:
+        """A ratio is of CPU time on a CPU, where other jobs disturb it least, else of wall time."""
+        unit = "cpu_ms" if self["device"].startswith("cpu") else "ms"
+        case = operator.itemgetter("feedback", "batch_size")
+        figures = operator.itemgetter("compile_seconds", "ms", "cpu_ms", "steps_per_second")
+        fast = {case(row): row[unit] for row in self["training"] if row["path"] == "fast"}
+        header = ["training step", "feedback", "batch", "compile s", "ms", "CPU-ms", "steps/s"]
+        rows = [
+            [row["path"], *case(row), *figures(row), row[unit] / fast[case(row)]]
+            for row in self["training"]
+        ]
+        shape = ", ".join(f"{name} {size}" for name, size in self["shape"].items())
+        title = f"{self['device']}, jax {self['versions']['jax']}; {shape}"
+        notes = [
+            f"Peak memory {self['peak_memory_bytes'] / 1e9:.2f} GB.",
+            "pytorch-dnc runs on the CPU, and is timed if the packages torch and dnc are there.",
+        ]
+        pairs = [
+            (r["batch_size"], r["inference"][unit], r["with_tracking"][unit])
+            for r in self["tracking"]
+        ]
+        tracking = [[*row, f"{row[2] / row[1] - 1:.1%}"] for row in pairs]
+        return [
+            Table([*header, "x fast path"], rows, title, notes),
+            Table(["inference, batch", "ms alone", "ms with tracking", "added"], tracking),
+        ]
+
     def _repr_html_(self) -> str:
-        return records_table(self.records(), self["device"])
+        return "".join(table._repr_html_() for table in self.tables())
 
 
 def benchmark(
     config: BenchConfig | None = None,
     *,
-    addressing: Addressing | None = None,
+    addressing: Rule = None,
     progress: bool = False,
 ) -> Timings:
     """Times the fast path, the dense path and, if it is installed, pytorch-dnc.
@@ -55,8 +83,8 @@ def benchmark(
     config = given_or(config, BenchConfig())
     sizes = sorted(set(config.batch_sizes))
     paths: dict[str, dict[str, Any]] = {"fast": {}, "dense": {"dense": True}}
-    if addressing is not None:
-        paths[f"rule {addressing.name}"] = {"addressing": addressing}
+    if rule := addressing and rule_of("dnc", addressing):
+        paths[f"rule {rule.name}"] = {"addressing": rule}
     cases = list(itertools.product(sizes, (False, True), paths))
     training, tracking, versions = [], [], library_versions()
     with progress_bar("timings", len(cases) + len(sizes) + 1, shown=progress) as show:
@@ -75,7 +103,7 @@ def benchmark(
             pass
         else:
             case = {"path": "pytorch-dnc", "feedback": True, "batch_size": sizes[0]}
-            training.append(case | {"compile_seconds": None} | _time(config, step))
+            training.append(case | {"compile_seconds": None} | _time(config, step=step)["step"])
             versions |= pytorch_versions()
         show(len(cases) + len(sizes) + 1, "")
     return Timings(
@@ -96,22 +124,24 @@ def _batch(config: BenchConfig, size: int) -> tuple[np.ndarray, np.ndarray, np.n
     return inputs, random.integers(2, size=size, dtype=np.int32), read_at
 
 
-def _compile(function: Callable, *arguments: Any) -> tuple[Callable[[], object], float]:
+def _compile(function: Callable, *arguments: object) -> tuple[Callable[[], object], float]:
     """A call that waits for its result, and the seconds that compiling took."""
-    arguments, start = jax.device_put(arguments), time.perf_counter()
-    compiled = jax.jit(function).lower(*arguments).compile()
-    return lambda: jax.block_until_ready(compiled(*arguments)), time.perf_counter() - start
+    arguments = jax.device_put(arguments)
+    compiled, cost = timed(lambda: jax.jit(function).lower(*arguments).compile())
+    return lambda: jax.block_until_ready(compiled(*arguments)), cost.seconds
 
 
-def _time(config: BenchConfig, call: Callable[[], object]) -> Row:
-    times = time_calls({"call": call}, config.repeats, config.seconds)["call"]
-    return times | {
-        "steps_per_second": 1000 / times["ms"],
-        "steps_per_cpu_second": 1000 / times["cpu_ms"] if times["cpu_ms"] else None,
-    }
+def _time(config: BenchConfig, **calls: Callable[[], object]) -> dict[str, Row]:
+    costs = median_costs(calls, config.repeats, config.seconds)
+    return {name: _figures(*cost.rates(1)) for name, cost in costs.items()}
 
 
-def _init(model: DNC, width: int) -> Any:
+def _figures(per_second: float, per_cpu_second: float) -> Row:
+    rates = {"steps_per_second": per_second, "steps_per_cpu_second": per_cpu_second}
+    return {"ms": 1000 / per_second, "cpu_ms": 1000 / per_cpu_second} | rates
+
+
+def _init(model: DNC, width: int) -> Params:
     return jax.jit(model.init)(jax.random.key(0), jnp.zeros((1, width)))
 
 
@@ -119,8 +149,10 @@ def _time_training(config: BenchConfig, model: DNC, batch_size: int) -> Row:
     optimizer = optax.adam(1e-4)
     inputs, labels, read_at = _batch(config, batch_size)
 
-    def step(params: Any, moments: Any, key: Array, inputs: Array, labels: Array) -> tuple:
-        def loss(params: Any) -> Array:
+    def step(
+        params: Params, moments: optax.OptState, key: Array, inputs: Array, labels: Array
+    ) -> tuple:
+        def loss(params: Params) -> Array:
             logits = model.apply(
                 params, inputs, read_at=read_at, deterministic=False, rngs={"dropout": key}
             )[0]
@@ -133,7 +165,7 @@ def _time_training(config: BenchConfig, model: DNC, batch_size: int) -> Row:
     params = _init(model, config.width)
     moments = optimizer.init(params)
     call, seconds = _compile(step, params, moments, jax.random.key(1), inputs, labels)
-    return {"compile_seconds": seconds} | _time(config, call)
+    return {"compile_seconds": seconds} | _time(config, step=call)["step"]
 
 
 def _time_tracking(config: BenchConfig, batch_size: int) -> Row:
@@ -142,11 +174,11 @@ def _time_tracking(config: BenchConfig, batch_size: int) -> Row:
     inputs, _, read_at = _batch(config, batch_size)
     chunk_ids = jnp.arange(config.steps) * (_PREMISES + 2) // config.steps  # then two endings
 
-    def predict(params: Any, inputs: Array) -> Array:
+    def predict(params: Params, inputs: Array) -> Array:
         return model.apply(params, inputs, read_at=read_at)[0]
 
-    def explain(params: Any, inputs: Array) -> tuple:
-        def ranking(logits: Array, trace: Any) -> Any:
+    def explain(params: Params, inputs: Array) -> tuple:
+        def ranking(logits: Array, trace: Trace) -> Ranking:
             chosen = logits.argmax()[None]
             trace = trace.replace(read_weights=trace.read_weights[chosen])
             votes = step_relevance(trace, 10, jnp.asarray(read_at)[chosen])[0]
@@ -156,8 +188,5 @@ def _time_tracking(config: BenchConfig, batch_size: int) -> Row:
         return logits, jax.vmap(ranking)(logits, trace)
 
     params = _init(model, config.width)
-    calls = {
-        "inference": _compile(predict, params, inputs)[0],
-        "with_tracking": _compile(explain, params, inputs)[0],
-    }
-    return time_calls(calls, config.repeats, config.seconds)
+    alone, tracked = (_compile(each, params, inputs)[0] for each in (predict, explain))
+    return _time(config, inference=alone, with_tracking=tracked)

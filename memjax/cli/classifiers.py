@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from json import dumps
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import memjax
 from memjax.migrations import FIT
@@ -17,7 +17,7 @@ from runjax.hosts import join
 
 
 def _training_command(
-    name: str, file_format: Any, defaults: FitConfig, about: str
+    name: str, file_format: Literal["records", "cloze", "babi"], defaults: FitConfig, about: str
 ) -> Callable[..., None]:
     @resuming(FIT, defaults)
     def command(
@@ -25,6 +25,7 @@ def _training_command(
         test: Path,
         out: Path,
         config: FlatFlags[FitConfig] = defaults,
+        encoding: str | None = None,
         hosts: str | None = None,
         json: Switch = False,
     ) -> None:
@@ -34,17 +35,18 @@ def _training_command(
             train: Examples to learn from. A share of them is held out to choose the best epoch.
             test: Examples on which the model and its explanations are tested.
             out: The run folder. The same command resumes it, and more epochs extend it.
+            encoding: Of both files, if it is not UTF-8 or UTF-16; such as cp1252.
             hosts: To share the seeds among processes: auto, or HOST:PORT,COUNT,INDEX.
             json: Print the summary as JSON.
         """
         prepare_process()
         join(hosts)
-        summary = memjax.fit(train, test, out, config, file_format=file_format).summary
+        model = memjax.fit(train, test, out, config, file_format=file_format, encoding=encoding)
         if json:
-            return print(dumps(summary))
-        from memjax.cli.printing import print_summary
-
-        print_summary(summary)
+            return print(dumps(model.summary))
+        for table in model.tables():
+            table.print()
+            print()
         print(f"report: {out / 'report.html'}")
 
     command.__name__, command.__doc__ = name, f"{about}{command.__doc__}"
@@ -76,6 +78,7 @@ def explain(
     lime_samples: int = 5000,
     seed: int | None = None,
     vectors: str | None = None,
+    encoding: str | None = None,
     page: Path | None = None,
     json: Switch = False,
 ) -> None:
@@ -88,30 +91,29 @@ def explain(
         lime_samples: Predictions that LIME makes for each example.
         seed: Whose model to ask; the first by default.
         vectors: Where the run's word vectors are, if they have moved.
+        encoding: Of the file, if it is not UTF-8 or UTF-16; such as cp1252.
         page: The page to write; explanations.html in the run folder by default.
         json: Print a line of JSON for each example.
     """
     prepare_process()
-    from memjax.cli.printing import print_explanation
-    from memjax.fitting import recorded_test_file, warn_of_flat_reads
-
     classifier = memjax.load(run, vectors=vectors)
     page = expanded(page or run / "explanations.html")
     if page.suffix.lower() != ".html" or not page.parent.is_dir():
         raise UserError(f"--page must be an .html file in a folder that exists, got {page}")
-    file = file or recorded_test_file(run)
+    examples = classifier.read(file, encoding)
     if explainer == "lime":
-        explanations = classifier.explain_with_lime(file, lime_samples, seed=seed, progress=True)
+        explanations = classifier.explain_with_lime(
+            examples, lime_samples, seed=seed, progress=True
+        )
     else:
-        explanations = classifier.explain(file, explainer, seed=seed)
-    if explanations[0].reads is not None:
-        warn_of_flat_reads(classifier)
+        explanations = classifier.explain(examples, explainer, seed=seed)
+    classifier._warn()
     try:
         for index, explanation in enumerate(explanations):
             if json:
                 print(dumps(explanation.record()))
             else:
-                print_explanation(explanation, index)
+                explanation.print(index)
     finally:  # even if the reader, such as `head`, has had enough
         memjax.write_explanations(page, explanations)
     print(f"page: {page}", file=sys.stderr)

@@ -13,41 +13,48 @@ _MOST_LINES = 2_000  # of one story; each question repeats the sentences before 
 _NUMBERED = re.compile(r"(\d{1,9})\s+(\S.*)")
 
 
-def read_babi(path: str | Path, *, labelled: bool = False, split: str = "test") -> list[Example]:
+def read_babi(
+    path: str | Path, *, labelled: bool = False, split: str = "test", encoding: str | None = None
+) -> list[Example]:
     """An example for each question, whose chunks are its story's sentences so far.
 
     Args:
         path: a file, or a folder of tasks as it is distributed. Each task is then a group.
         labelled: refuse a question without an answer.
         split: which of a folder's files to read, "train" or "test".
+        encoding: of a file that is not in UTF-8 or UTF-16, such as "cp1252".
     """
     path = expanded(path)
     if not path.is_dir():
-        return _read_task(path, labelled, None)
+        return _read_task(path, labelled, encoding, None)
     folder = path / "en-10k" if (path / "en-10k").is_dir() else path
     found = (re.fullmatch(rf"qa(\d+)_(.*_)?{split}\.txt(\.gz)?", f.name) for f in folder.iterdir())
     files = {int(match[1]): folder / match[0] for match in found if match}
     if not files:
         raise UserError(f"{folder} has no file such as qa1_..._{split}.txt; give bAbI's folder")
     return [
-        each for task in sorted(files) for each in _read_task(files[task], labelled, f"qa{task}")
+        each
+        for task in sorted(files)
+        for each in _read_task(files[task], labelled, encoding, f"qa{task}")
     ]
 
 
-def _read_task(path: Path, labelled: bool, task: str | None) -> list[Example]:
+def _read_task(path: Path, labelled: bool, encoding: str | None, task: str | None) -> list[Example]:
     examples: list[Example] = []
     sentences: dict[int, str] = {}
-    previous = 0
-    for line, text in enumerate(read_unzipped(path, "bAbI file", MAX_BYTES).split("\n"), 1):
+    previous, lines = 0, read_unzipped(path, "bAbI file", MAX_BYTES, encoding).split("\n")
+    for line, text in enumerate(lines, 1):
         if not text.strip():
             continue
         with errors_at(f"{path}, line {line}"):
             previous, rest = _numbered(text.strip(), previous)
+            name = f"{task}, line {line}" if task else f"line {line}"
             if previous == 1:
-                sentences = {}
+                sentences, story = {}, name
             if "?" in rest or "\t" in rest:
-                name = f"{task}, line {line}" if task else f"line {line}"
-                examples.append(_question(rest, sentences, labelled, name, task))
+                label, question, facts = _question(rest, sentences, labelled)
+                chunks = list(sentences.values())
+                examples.append(Example(chunks, label, question, None, facts, name, task, story))
             else:
                 sentences[previous] = rest
     if not examples:
@@ -68,8 +75,9 @@ def _numbered(text: str, previous: int) -> tuple[int, str]:
 
 
 def _question(
-    text: str, sentences: dict[int, str], labelled: bool, name: str, task: str | None
-) -> Example:
+    text: str, sentences: dict[int, str], labelled: bool
+) -> tuple[str | None, str, list[int]]:
+    """The answer, the question, and the places of its supporting facts."""
     # An editor may have turned the tabs into spaces, so the question mark ends the question too.
     question, _, rest = text.replace("?", "?\t", "\t" not in text).partition("\t")
     answer, *facts = rest.split("\t", 1) if "\t" in text else rest.split(None, 1) or [""]
@@ -81,11 +89,4 @@ def _question(
     supporting = " ".join(facts).split()
     if unknown := [fact for fact in supporting if fact not in places]:
         raise UserError(f"the supporting fact {unknown[0][:40]!r} is no sentence before it")
-    return Example(
-        chunks=list(sentences.values()),
-        label=answer.strip() or None,
-        question=question,
-        rationale=list({places[fact] for fact in supporting}),
-        name=name,
-        group=task,
-    )
+    return answer.strip() or None, question, list({places[fact] for fact in supporting})

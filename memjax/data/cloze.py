@@ -7,7 +7,7 @@ from memjax.data.examples import Example, errors_at
 from memjax.data.files import read_unzipped
 from runjax.errors import UserError
 from runjax.files import expanded
-from runjax.tables import parse_table
+from runjax.spreadsheets import parse_table
 
 MAX_BYTES = 64 * 2**20  # the official files have 0.6 MB
 _ID, _ANSWER = "InputStoryid", "AnswerRightEnding"
@@ -22,14 +22,17 @@ _COLUMNS = {name.lower(): name for name in (_ID, *_NEEDED, _ANSWER)} | {
 _ANSWER_CELL = re.compile(r"\s*([12])(?:[.,]0*)?(?:[eE]\+00)?\s*")
 
 
-def read_cloze(path: str | Path, *, labelled: bool = False) -> list[Example]:
+def read_cloze(
+    path: str | Path, *, labelled: bool = False, encoding: str | None = None
+) -> list[Example]:
     """The stories of a CSV or TSV file. Each has four premises, and the choices 1 and 2.
 
     Args:
         labelled: refuse a story without an answer.
+        encoding: of a file that is not in UTF-8 or UTF-16, such as "cp1252".
     """
     path = expanded(path)
-    return parse_cloze(path, read_unzipped(path, "Story Cloze file", MAX_BYTES), labelled)
+    return parse_cloze(path, read_unzipped(path, "Story Cloze file", MAX_BYTES, encoding), labelled)
 
 
 def parse_cloze(path: Path, text: str, labelled: bool) -> list[Example]:

@@ -3,12 +3,15 @@
 import contextlib
 import copy
 import dataclasses
+import hashlib
+import json
 import math
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from runjax.errors import UserError
 
@@ -39,6 +42,8 @@ class Example:
     """For reports and messages."""
     group: str | None = None
     """Such as its task. A run's figures are also given for each group."""
+    sequence: str | None = None
+    """Names what it was cut from, such as a story. Dev holds out all of one, or none."""
 
     def __post_init__(self) -> None:
         if not _is_list(self.chunks) or not len(self.chunks):
@@ -76,11 +81,11 @@ class Example:
         return question + ([self.choices[answer]] if self.choices else [])
 
 
-def for_each_chunk(example: Example, labels: Any) -> list[Example]:
+def for_each_chunk(example: Example, labels: object) -> list[Example]:
     """An example for each chunk that has a label: the sequence so far, asked about that chunk."""
     if not _is_list(labels) or len(labels) != len(example.chunks):
         raise UserError(f"labels must list one for each of the {len(example.chunks)} chunks")
-    examples = []
+    examples, sequence = [], fingerprint([example])
     for at, label in enumerate(labels):
         if label is not None and label == label:  # NaN is no label either
             examples.append(copy.copy(example))  # they share their arrays
@@ -90,8 +95,19 @@ def for_each_chunk(example: Example, labels: Any) -> list[Example]:
                 label=_label(label),
                 rationale=None,
                 name=f"{example.name}, step {at}",
+                sequence=sequence,
             )
     return examples
+
+
+def fingerprint(examples: Sequence[Example]) -> str:
+    """The same for the same examples, whatever the name or form of their file."""
+    digest = hashlib.sha256()
+    for example in examples:
+        parts = [p if isinstance(p, str) else [p.shape, p.tobytes().hex()] for p in example.parts]
+        facts = len(example.chunks), list(example.choices or ()), example.label, example.rationale
+        digest.update(json.dumps([parts, facts]).encode())
+    return f"{len(examples)} examples with checksum {digest.hexdigest()[:12]}"
 
 
 def folded(label: Label) -> str:
@@ -124,11 +140,11 @@ def errors_at(place: str) -> Iterator[None]:
 
 
 def from_arrays(
-    inputs: Any,
-    labels: Any = None,
-    mask: Any = None,
-    chunks: Any = None,
-    rationales: Any = None,
+    inputs: ArrayLike,
+    labels: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    chunks: ArrayLike | None = None,
+    rationales: ArrayLike | None = None,
 ) -> list[Example]:
     """Examples from padded arrays.
 
@@ -183,7 +199,7 @@ def from_arrays(
     return examples
 
 
-def split_steps(steps: Any, chunk_ids: Any) -> list[np.ndarray]:
+def split_steps(steps: object, chunk_ids: object) -> list[np.ndarray]:
     """[T, F] steps, or [T] token ids, as chunks: by [T] ids or one step each."""
     steps = _array(steps, "inputs")
     _part(steps, "inputs")
@@ -197,18 +213,18 @@ def split_steps(steps: Any, chunk_ids: Any) -> list[np.ndarray]:
     return np.split(steps, np.flatnonzero(np.diff(ids)) + 1)
 
 
-def _is_list(value: Any) -> bool:
-    return isinstance(value, (list, tuple)) or np.ndim(value) > 0
+def _is_list(value: object) -> TypeGuard[Sequence]:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
 
 
-def _array(value: Any, what: str) -> np.ndarray:
+def _array(value: object, what: str) -> np.ndarray:
     try:
         return np.asarray(value)
     except ValueError:
         raise UserError(f"the rows of {what} differ in length; pad them") from None
 
 
-def _shaped(value: Any, what: str, shape: tuple[int, ...]) -> np.ndarray:
+def _shaped(value: object, what: str, shape: tuple[int, ...]) -> np.ndarray:
     array = _array(value, what)
     if array.shape != shape:
         raise UserError(f"{what} must have shape {list(shape)}, got {list(array.shape)}")
@@ -228,7 +244,7 @@ def _without_surrogates(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _part(part: Any, what: str) -> Part:
+def _part(part: object, what: str) -> Part:
     if isinstance(part, Tokens):
         return part
     if isinstance(part, str):
@@ -250,7 +266,7 @@ def _part(part: Any, what: str) -> Part:
     return array.astype(np.float32)
 
 
-def _label(label: Any) -> Label:
+def _label(label: object) -> Label:
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, float) and math.isfinite(label):
         return int(label) if label.is_integer() else label
@@ -259,14 +275,14 @@ def _label(label: Any) -> Label:
     raise UserError(f"a label must be a word or a finite number, got {label!r:.60}")
 
 
-def _choices(choices: Any) -> dict[Label, Part]:
+def _choices(choices: object) -> dict[Label, Part]:
     if not (isinstance(choices, Mapping) or _is_list(choices)) or len(choices) < 2:
         raise UserError("choices must be a list or mapping of at least two")
     pairs = choices.items() if isinstance(choices, Mapping) else enumerate(choices)
     return {_label(key): _part(part, f"choice {key}") for key, part in pairs}
 
 
-def _rationale(rationale: Any, chunks: int) -> tuple[int, ...] | None:
+def _rationale(rationale: object, chunks: int) -> tuple[int, ...] | None:
     if rationale is None:
         return None
     if not _is_list(rationale) or not all(

@@ -1,8 +1,9 @@
-"""What the training labels are: classes, or numbers to predict."""
+"""What labels are: classes, or numbers to predict."""
 
 import collections
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,20 +11,72 @@ from memjax.data.examples import Example, Label, errors_at, folded
 from runjax.errors import UserError
 
 _MOST_NUMBERED_CLASSES = 20
+_UNIT = re.compile(r"\s*[%$£¥\u20a0-\u20c0]\s*")
+# By its decimal mark, how a number is written. 007 is a code.
+_NOTATIONS = {
+    point: re.compile(
+        rf"[+-]?(?=\{point}?\d)(0|[1-9]\d{{0,99}}|[1-9]\d{{0,2}}([{other}\s'\u2019]\d{{3}})+)?"
+        rf"(\{point}\d*)?([eE][+-]?\d{{1,2}})?"
+    )
+    for point, other in (".,", ",.")
+}
+
+
+def labels_of_column(cells: Mapping[str, str | None]) -> list[Label | None]:
+    """The labels that a table's cells spell, given by their places. Numbers share one notation."""
+    readings = {place: _readings(cell) for place, cell in cells.items() if cell}
+    numbers = {place: found for place, found in readings.items() if found}
+    shown = collections.Counter(
+        mark for found in numbers.values() if len(found) == 1 for mark in found
+    )
+    # Commas are decimal only in a column that is full of them; "1,4" may also list two classes.
+    mark = "," if not shown["."] and 2 * shown[","] >= len(numbers) else "."
+    units = ["".join(_UNIT.findall(cells[place] or "")).strip() for place in numbers]
+    for (place, found), unit in zip(numbers.items(), units, strict=True):
+        cell = cells[place] or ""
+        is_unsure = "," in cell and len(set(found.values())) > 1 and not shown[mark]
+        if mark not in found or is_unsure:
+            raise UserError(
+                f"{place}: the label {cell!r} may be a decimal, thousands or a list; write "
+                "numbers with a point and no comma, and join classes by +"
+            )
+        if unit != units[0]:
+            raise UserError(f"{place}: the label {cell!r} has another unit than the first; use one")
+    return [numbers[place][mark] if place in numbers else cell for place, cell in cells.items()]
+
+
+def _readings(cell: str) -> dict[str, int | float]:
+    """The number that a cell spells under each decimal mark that fits it."""
+    bare, found = _UNIT.sub("", cell).replace("\u2212", "-"), {}
+    for mark, notation in _NOTATIONS.items():
+        if notation.fullmatch(bare):
+            plain = re.sub(rf"[^\deE+{mark}-]", "", bare).replace(mark, ".")
+            found[mark] = int(plain) if plain.isdecimal() else float(plain)
+    return found
 
 
 def are_numbers(examples: Sequence[Example]) -> bool:
-    """Whether the labels are to be regressed on. Many whole numbers could be either."""
-    values = {label: _number(label) for label in {each.label for each in examples}}
-    numbers = {value for value in values.values() if value is not None}
-    if examples[0].choices or 2 * sum(v is not None for v in values.values()) <= len(values):
+    """Whether the labels are to be regressed on. Those that could be either are refused."""
+    if examples[0].choices:
         return False
-    if len(numbers) > 2 and any(not value.is_integer() for value in numbers):
+    labels = dict.fromkeys(each.label for each in examples)
+    numbers = [number for number in map(_number, labels) if number is not None]
+    distinct = set(numbers)
+    if 2 * len(numbers) <= len(labels):
+        amounts = [str(label) for label in labels if re.search(r"\d", str(label))]
+        are_fine = len(amounts) > 2 and any(re.search(r"\d[.,]\d", each) for each in amounts)
+        if 2 * len(amounts) > len(labels) and (are_fine or len(amounts) > _MOST_NUMBERED_CLASSES):
+            raise UserError(
+                f"labels such as {amounts[0][:40]!r} look like amounts; write plain numbers to "
+                "predict them, or give --target class"
+            )
+        return False
+    if len(distinct) > 2 and any(not number.is_integer() for number in distinct):
         return True
-    if len(numbers) > _MOST_NUMBERED_CLASSES:
+    if len(distinct) > _MOST_NUMBERED_CLASSES:
         raise UserError(
-            f"the labels are {len(numbers)} whole numbers, from {min(numbers):.0f} to "
-            f"{max(numbers):.0f}; give --target number to predict them, or --target class"
+            f"the labels are {len(distinct)} whole numbers, from {min(distinct):.0f} to "
+            f"{max(distinct):.0f}; give --target number to predict them, or --target class"
         )
     return False
 

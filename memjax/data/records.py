@@ -3,14 +3,15 @@
 import json
 import re
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from memjax.data.csv_files import parse_csv
 from memjax.data.examples import Example, errors_at, for_each_chunk, from_arrays, split_steps
 from memjax.data.files import read_unzipped, suffix_of
+from memjax.data.tables import parse_csv
 from memjax.data.words import split_sentences
 from runjax.errors import UserError
 from runjax.files import expanded
@@ -22,18 +23,23 @@ _FIELDS = ("text", "inputs", "chunks", "question", "choices", "label", "rational
 
 
 def read_records(
-    path: str | Path, *, labelled: bool = False, abbreviations: bool = True
+    path: str | Path,
+    *,
+    labelled: bool = False,
+    abbreviations: bool = True,
+    encoding: str | None = None,
 ) -> list[Example]:
     """The examples of a JSON-lines, .csv or .tsv file, or an .npz file of `from_arrays`' arguments.
 
     Args:
         labelled: refuse an example without a label.
         abbreviations: the full stop of one, as in "Dr. Lee", does not end a sentence of "text".
+        encoding: of a file that is not in UTF-8 or UTF-16, such as "cp1252".
     """
     path = expanded(path)
     if path.suffix.lower() == ".npz":
         return _read_arrays(path, labelled)
-    text = read_unzipped(path, "data file", MAX_TEXT_BYTES)
+    text = read_unzipped(path, "data file", MAX_TEXT_BYTES, encoding)
     if suffix_of(path) in (".csv", ".tsv"):
         return parse_csv(path, text, labelled, abbreviations)
     examples = []
@@ -45,10 +51,10 @@ def read_records(
     return examples
 
 
-def _records(path: Path, text: str) -> list[tuple[str, Any]]:
+def _records(path: Path, text: str) -> list[tuple[str, object]]:
     """Objects one after another, each on a line or spread over several; or one list of them."""
     decoder, gap = json.JSONDecoder(object_pairs_hook=_without_repeats), re.compile(r"\S")
-    records: list[tuple[str, Any]] = []
+    records: list[tuple[str, object]] = []
     line, start, end = 1, 0, 0
     while found := gap.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
@@ -63,19 +69,19 @@ def _records(path: Path, text: str) -> list[tuple[str, Any]]:
     return records
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     record = dict(pairs)
     if len(record) < len(pairs):
         raise ValueError("a field is given twice")
     return record
 
 
-def _examples(record: Any, place: str, labelled: bool, abbreviations: bool) -> list[Example]:
+def _examples(record: object, place: str, labelled: bool, abbreviations: bool) -> list[Example]:
     if not isinstance(record, dict):
         raise UserError('not a JSON object, such as {"chunks": ["A.", "B."], "label": "yes"}')
     labels = record.pop("labels") if isinstance(record.get("labels"), list) else None
     for name in record.keys() - _FIELDS:
-        if (meant := _near_miss(name)) and meant not in record:
+        if (meant := _misspelt_field(name)) and meant not in record:
             raise UserError(f"the field {name!r} must be spelt {meant!r}")
     text, inputs, chunks, question, choices, label, rationale, name = map(record.get, _FIELDS)
     if text is not None and (not isinstance(text, str) or (inputs, chunks) != (None, None)):
@@ -94,7 +100,7 @@ def _examples(record: Any, place: str, labelled: bool, abbreviations: bool) -> l
     return [example] if labels is None or label is not None else for_each_chunk(example, labels)
 
 
-def _near_miss(name: str) -> str | None:
+def _misspelt_field(name: str) -> str | None:
     """The field that differs from `name` by case or a plural, and so must not be passed over."""
     stem = name.strip().lower().removesuffix("s")
     return next((field for field in _FIELDS if field.removesuffix("s") == stem), None)
@@ -116,7 +122,7 @@ def _read_arrays(path: Path, labelled: bool) -> list[Example]:
         return from_named_arrays(arrays, labelled)
 
 
-def from_named_arrays(arrays: Any, labelled: bool) -> list[Example]:
+def from_named_arrays(arrays: Mapping[str, ArrayLike], labelled: bool) -> list[Example]:
     """`from_arrays` for a mapping of its arguments."""
     if unknown := [name for name in arrays if name not in _ARRAYS]:
         raise UserError(f"the array {unknown[0]!r} is none of {', '.join(_ARRAYS)}")

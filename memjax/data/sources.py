@@ -1,22 +1,25 @@
 """Examples from whatever the user hands over: a file, arrays, or a list."""
 
-import hashlib
-import json
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from memjax.data.babi import read_babi
 from memjax.data.cloze import read_cloze
-from memjax.data.examples import Example
+from memjax.data.examples import Example, Part
 from memjax.data.files import suffix_of
 from memjax.data.records import from_named_arrays, read_records
 from memjax.data.words import split_words
 from runjax.errors import UserError
 
-Source = Sequence[Example] | Mapping[str, Any] | str | Path
+Source = Sequence[Example] | Mapping[str, ArrayLike] | str | Path
 Format = Literal["records", "cloze", "babi"]
 _RECORDS, _TABLES = (".jsonl", ".ndjson", ".json", ".npz"), (".csv", ".tsv")
+_FEWEST_TEXTS = 10  # of fewer, each many times over, training can spare none
 
 
 def as_examples(
@@ -26,6 +29,7 @@ def as_examples(
     labelled: bool = False,
     abbreviations: bool = True,
     split: str = "test",
+    encoding: str | None = None,
 ) -> list[Example]:
     """A file is taken to be in `file_format` unless its suffix says otherwise."""
     if file_format not in get_args(Format):
@@ -33,13 +37,15 @@ def as_examples(
         raise UserError(f"the format must be one of {listed}, got {file_format!r}")
     if isinstance(source, str | Path):
         if file_format == "cloze" and suffix_of(source) not in _RECORDS:
-            return read_cloze(source, labelled=labelled)
+            return read_cloze(source, labelled=labelled, encoding=encoding)
         if file_format == "babi" and suffix_of(source) not in _RECORDS + _TABLES:
-            return read_babi(source, labelled=labelled, split=split)
-        return read_records(source, labelled=labelled, abbreviations=abbreviations)
+            return read_babi(source, labelled=labelled, split=split, encoding=encoding)
+        return read_records(
+            source, labelled=labelled, abbreviations=abbreviations, encoding=encoding
+        )
     if isinstance(source, Mapping):
         source = from_named_arrays(source, labelled)
-    examples: list[Any] = list(source) if isinstance(source, Sequence) else []
+    examples = list(source) if isinstance(source, Sequence) else []
     if not examples or not all(isinstance(example, Example) for example in examples):
         raise UserError(
             'give a file, a list of at least one Example, or arrays as {"inputs": x, "labels": y}'
@@ -50,25 +56,41 @@ def as_examples(
     return examples
 
 
-def fingerprint(examples: Sequence[Example]) -> str:
-    """The same for the same examples, whatever the name or form of their file."""
-    digest = hashlib.sha256()
-    for example in examples:
-        parts = [p if isinstance(p, str) else [p.shape, p.tobytes().hex()] for p in example.parts]
-        facts = len(example.chunks), list(example.choices or ()), example.label, example.rationale
-        digest.update(json.dumps([parts, facts]).encode())
-    return f"{len(examples)} examples with checksum {digest.hexdigest()[:12]}"
-
-
 def unseen(examples: Sequence[Example], seen: Sequence[Example]) -> list[Example]:
     """Those whose inputs are not those of any in `seen`, whatever their labels."""
 
     def inputs(example: Example) -> int:
-        parts = [
-            tuple(split_words(p)) if isinstance(p, str) else p.tobytes() for p in example.parts
-        ]
+        parts = _contents(example.parts)
         asked = len(parts) - len(example.choices or ())  # the order of choices does not matter
         return hash((len(example.chunks), *parts[:asked], frozenset(parts[asked:])))
 
     known = set(map(inputs, seen))
     return [example for example in examples if inputs(example) not in known]
+
+
+def sequences_of(examples: Sequence[Example]) -> np.ndarray:
+    """[E], for each example the index of the first that was cut from the same sequence.
+
+    Where no `sequence` is named, that is one with the same chunks, or one that goes on from them.
+    """
+    chunks = {at: _contents(e.chunks) for at, e in enumerate(examples) if e.sequence is None}
+    ordered = sorted(set(chunks.values()), reverse=True)  # each is just after one that continues it
+    whole = {each: each for each in ordered}
+    for longer, start in itertools.pairwise(ordered):
+        if longer[: len(start)] == start:
+            whole[start] = whole[longer]
+    if len(set(whole.values())) < _FEWEST_TEXTS:
+        chunks = {}
+    keys = (
+        whole[chunks[at]] if at in chunks else e.sequence or at for at, e in enumerate(examples)
+    )
+    firsts: dict[Hashable, int] = {}
+    return np.array([firsts.setdefault(key, at) for at, key in enumerate(keys)])
+
+
+def _contents(parts: Sequence[Part]) -> tuple[bytes, ...]:
+    """Equal for parts that the model cannot tell apart."""
+    return tuple(
+        " ".join(split_words(part)).encode() if isinstance(part, str) else part.tobytes()
+        for part in parts
+    )

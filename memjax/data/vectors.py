@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from memjax.data.hub_vectors import embed_words
 from memjax.data.vector_files import read_vectors
+from runjax import hub
 from runjax.errors import UserError
 from runjax.files import expanded
 
@@ -17,6 +17,7 @@ RANDOM = "random"
 _RANDOM_WIDTH = 64
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FILE_SUFFIXES = (".txt", ".vec", ".bin", ".gz", ".zip")
+_EMBEDDING = re.compile(r"(^|\.)(wte|word_embeddings|embed_tokens|embed_in|shared)\.weight$")
 _log = logging.getLogger(__name__)
 
 
@@ -33,7 +34,7 @@ def word_vectors(source: str, words: Sequence[str]) -> np.ndarray:
         return _from_file(path, words)
     if not path.is_dir() and (source.endswith(_FILE_SUFFIXES) or not _HUB_NAME.fullmatch(source)):
         raise UserError(f"no word vectors at {source}; give a file, a model's name, or {RANDOM}")
-    return embed_words(source, words)
+    return _from_model(source, words)
 
 
 def random_vectors(words: Sequence[str], width: int) -> np.ndarray:
@@ -51,3 +52,25 @@ def _from_file(path: Path, words: Sequence[str]) -> np.ndarray:
     if missing := sum(row is absent for row in rows):
         _log.info("%s lacks %d of %d words; those get random vectors", path, missing, len(words))
     return np.stack(rows)
+
+
+def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
+    """The mean input embedding of each word's pieces, or NaN for a word that has none."""
+    table = _embeddings(model)
+    # The space makes byte-level tokenisers spell the word as they do inside a sentence.
+    spaced = [f" {word}" for word in words]
+    pieces = hub.load_tokenizer(model)(spaced, add_special_tokens=False).input_ids
+    if any(piece >= len(table) for ids in pieces for piece in ids):
+        raise UserError(f"the tokeniser of {model} does not fit its embeddings")
+    absent = np.full(table.shape[1], np.nan, np.float32)
+    return np.stack(
+        [table[ids].astype(np.float32).mean(axis=0) if ids else absent for ids in pieces]
+    )
+
+
+def _embeddings(model: str) -> np.ndarray:
+    for name, file in hub.weight_files(model).items():
+        if _EMBEDDING.search(name):
+            with hub.open_weights(hub.model_file(model, file)) as weights:
+                return weights.get_tensor(name)
+    raise UserError(f"{model} has no word embeddings; give a text model")

@@ -31,7 +31,7 @@ def _no_extra(config: DNCConfig) -> None:
 class Addressing:
     """A rule for writing and reading, for one example."""
 
-    name: str
+    name: str = dataclasses.field(compare=False)
     """Recorded in a run's `config.json`."""
     controls: Callable[[DNCConfig], Shapes]
     """Names and shapes of the unconstrained numbers that the controller gives `access`."""

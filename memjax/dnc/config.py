@@ -29,14 +29,14 @@ class DNCConfig:
     """Initial bias of the heads' strengths. A higher one is sharper. None lets `fit` choose."""
     input_columns: int = 0
     """Columns of a row that hold a linear map of the step's input alone, and that keys ignore."""
-    restart_reads: bool = True
-    """With feedback, a restart of the controller also forgets the previous step's reads."""
     hops: int | None = 0
     """Chained reads of each head; 0 is the paper's single read. None lets `fit` choose."""
     controller: Literal["lstm", "feedforward"] | None = "lstm"
     """A feedforward one carries nothing from step to step. None lets `fit` choose."""
     write_dropout: float = 0.0
     """Share of the steps that store nothing in training, so that absence is no evidence."""
+
+    _restart_reads = True  # no setting; see migrations.py
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -9,11 +9,20 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
+from jax.typing import DTypeLike
 
 from memjax.dnc.addressing import SIMPLIFIED, Addressing, Shapes
 from memjax.dnc.config import DNCConfig
 from memjax.dnc.hops import chained_reads, init_hops
-from memjax.dnc.lstm import LSTMState, apply_gates, empty_lstm, init_lstm, restart_if, unroll_lstm
+from memjax.dnc.lstm import (
+    LSTMState,
+    Tree,
+    apply_gates,
+    empty_lstm,
+    init_lstm,
+    restart_if,
+    unroll_lstm,
+)
 from memjax.dnc.memory import Memory, Trace
 
 Params = Mapping[str, Any]
@@ -143,7 +152,7 @@ def advance_controller(
     is_lstm = config.controller != "feedforward"
     logits = drive + state.hidden @ params["controller"]["recurrent"] if is_lstm else drive
     if config.feedback:
-        reads = restart_if(restarts, reads) if config.restart_reads else reads
+        reads = restart_if(restarts, reads) if config._restart_reads else reads
         logits += reads.ravel() @ params["controller"]["input"][-reads.size :]
     return apply_gates(logits, state) if is_lstm else state.replace(hidden=jnp.tanh(logits))
 
@@ -197,12 +206,12 @@ def output_from(
     return hidden @ output["bypass"] + joined @ output["reads"] + output["bias"]
 
 
-def select(condition: Array, chosen: Any, other: Any) -> Any:
+def select(condition: Array, chosen: Tree, other: Tree) -> Tree:
     """One of two pytrees, by a scalar."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, other)
 
 
-def zero_unless(mask: Array, tree: Any) -> Any:
+def zero_unless(mask: Array, tree: Tree) -> Tree:
     """Zeroes a pytree where the mask over its leading axes is False."""
 
     def zero(leaf: Array) -> Array:
@@ -212,7 +221,7 @@ def zero_unless(mask: Array, tree: Any) -> Any:
     return jax.tree.map(zero, tree)
 
 
-def as_dtype(tree: Any, dtype: Any) -> Any:
+def as_dtype(tree: Tree, dtype: DTypeLike) -> Tree:
     """With its floats converted, and its integers as they are."""
 
     def cast(leaf: Array) -> Array:
@@ -222,6 +231,8 @@ def as_dtype(tree: Any, dtype: Any) -> Any:
     return jax.tree.map(cast, tree)
 
 
-def without_output(params: Any, part: str) -> Any:
+def without_output(params: Params, part: str) -> Params:
     """The parameters with "bypass" (the controller's output) or "reads" zeroed at the output."""
-    return params | {"output": params["output"] | {part: jnp.zeros_like(params["output"][part])}}
+    return dict(params) | {
+        "output": params["output"] | {part: jnp.zeros_like(params["output"][part])}
+    }

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from runjax.precision import at_precision
+
 Tree = TypeVar("Tree")
 
 
@@ -48,6 +50,7 @@ def restart_if(restarts: Array | None, state: Tree) -> Tree:
     return jax.tree.map(lambda leaf: jnp.where(restarts, 0, leaf), state)
 
 
+@at_precision
 def unroll_lstm(
     params: dict[str, Array],
     state: LSTMState,
@@ -95,6 +98,7 @@ def _recur(
 
 
 @_recur.defjvp
+@at_precision
 def _recur_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     """The usual derivative, with the recurrent weights' tangent taken out of the loop.
 

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from runjax.precision import at_precision
+
 if TYPE_CHECKING:
     from runjax.figures import Figure
 
@@ -38,7 +40,7 @@ class Trace(struct.PyTreeNode):
 
     __iter__ = None  # JAX clamps an index, so iterating would never end
 
-    def __getitem__(self, index: Any) -> "Trace":
+    def __getitem__(self, index: object) -> "Trace":
         """Indexes the leading axes, batch and then time, of every field."""
         return jax.tree.map(lambda leaf: leaf[index], self)
 
@@ -71,6 +73,7 @@ def write_gate(logit: Array) -> Array:
     return jax.nn.sigmoid(jnp.maximum(logit, lowest))
 
 
+@at_precision
 def content_scores(words: Array, keys: Array, strengths: Array) -> Array:
     """Cosine similarity times 1 + softplus(strength); arguments as in `content_weights`."""
     cosines = jnp.einsum("...w,nw->...n", unit(keys), words) * inverse_length(words)

@@ -1,7 +1,6 @@
 """Linen modules: the DNC over a sequence, the same as a cell, and the plain LSTM control."""
 
 from collections.abc import Callable
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -11,10 +10,11 @@ from jax import Array
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
 from memjax.dnc.config import DNCConfig
 from memjax.dnc.core import DNCState, Params, as_dtype, empty_state, init_params, zero_unless
-from memjax.dnc.lstm import LSTMState, empty_lstm, init_lstm, unroll_lstm
+from memjax.dnc.lstm import LSTMState, Tree, empty_lstm, init_lstm, unroll_lstm
 from memjax.dnc.memory import Trace
 from memjax.dnc.sequence import check_step_range, checked_sequence, unroll
 from runjax.errors import UserError
+from runjax.precision import at_precision
 
 
 class DNC(nn.Module):
@@ -68,7 +68,7 @@ class DNCCell(nn.RNNCellBase):
         return carry, jax.tree.map(lambda leaf: leaf.squeeze(inputs.ndim - 1), (outputs, trace))
 
     @nn.nowrap
-    def initialize_carry(self, rng: Any, input_shape: tuple[int, ...]) -> DNCState:
+    def initialize_carry(self, rng: Array, input_shape: tuple[int, ...]) -> DNCState:
         return _tile(empty_state(self.config, self.addressing), input_shape[:-1])
 
     @property
@@ -84,6 +84,7 @@ class LSTM(nn.Module):
     time_scale: float = DNCConfig.time_scale
 
     @nn.compact
+    @at_precision
     def __call__(
         self,
         inputs: Array,
@@ -170,5 +171,5 @@ def _over_batch(function: Callable, axes: int) -> Callable:
     return function
 
 
-def _tile(tree: Any, batch_shape: tuple[int, ...]) -> Any:
+def _tile(tree: Tree, batch_shape: tuple[int, ...]) -> Tree:
     return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*batch_shape, *leaf.shape)), tree)

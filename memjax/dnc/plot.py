@@ -1,15 +1,14 @@
 """The picture of reads and writes, as in Graves et al. (2016)."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from runjax.errors import UserError
 from runjax.figures import Figure
 
 
-def draw_trace(write_weights: Any, read_weights: Any) -> Figure:
+def draw_trace(write_weights: ArrayLike, read_weights: ArrayLike) -> Figure:
     """From [T, N] and [Q, R, N] weights. Cells beyond the last one written are left out."""
     writes, reads = np.asarray(write_weights, float), np.asarray(read_weights, float)
     if (writes.ndim, reads.ndim) != (2, 3):

@@ -22,8 +22,10 @@ from memjax.dnc.core import (
 )
 from memjax.dnc.memory import Trace
 from runjax.errors import UserError
+from runjax.precision import at_precision
 
 
+@at_precision
 def unroll(
     params: Params,
     config: DNCConfig,

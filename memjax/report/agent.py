@@ -1,8 +1,8 @@
 """`report.html` of a run in the user's own environment."""
 
-from typing import Any
+from collections.abc import Mapping
 
-from memjax.rl.drqn import Rollout
+from memjax.rl.episodes import Rollout
 from memjax.tracking.verdicts import OUTCOMES, Verdict
 from memjax.training.curves import draw_rewards
 from runjax.page import inline_svg, write_page
@@ -11,8 +11,8 @@ from runjax.runs import Run
 _SHOWN = 5
 
 
-def write_report(
-    run: Run, summary: dict[str, Any], played: Rollout, verdicts: list[Verdict]
+def write_agent_report(
+    run: Run, summary: Mapping[str, object], played: Rollout, verdicts: list[Verdict]
 ) -> None:
     """`played` are the first seed's episodes, and `verdicts` those of their last decisions."""
     episode, trace = played.episode, played.trace

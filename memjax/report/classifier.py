@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from memjax.data.examples import Example
-from memjax.supervised import passages
-from memjax.supervised.classifier import Classifier, Explanation
-from memjax.supervised.summary import has_flat_reads, summary_tables
+from memjax.supervised import explanation as passages
+from memjax.supervised.classifier import Classifier
+from memjax.supervised.explanation import Explanation
+from memjax.supervised.summary import warnings_of
 from memjax.training.curves import draw_learning, draw_seeds, series
 from runjax.figures import BLUE, GREY, ORANGE, Figure
 from runjax.files import expanded
@@ -32,8 +33,8 @@ def write_report(run: Run, classifier: Classifier, tests: Sequence[Example]) -> 
         title=f"memjax: {run.path.name}",
         config=classifier.config,
         summary=summary,
-        tables=summary_tables(summary),
-        is_flat=has_flat_reads(summary),
+        tables=classifier.tables(),
+        warnings=warnings_of(summary),
         learning=records and inline_svg(draw_learning(records)),
         tracking=records and "coverage" in records[0] and inline_svg(draw_tracking(records)),
         explanations=classifier.explain(shown),

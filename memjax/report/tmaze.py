@@ -1,5 +1,6 @@
 """`report.html` of a T-maze run: the paper's figure 3, and one episode explained."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from memjax.rl.config import TMazeConfig
-from memjax.rl.drqn import Rollout
+from memjax.rl.episodes import Rollout
 from memjax.rl.learners import CURVE_EPISODES
-from memjax.rl.tmaze import NORTH, RIGHT_TURN_REWARD, WRONG_TURN_REWARD
-from memjax.rl.tmaze_scores import MATCHED_CELLS
+from memjax.rl.tmaze import MATCHED_CELLS, NORTH, RIGHT_TURN_REWARD, WRONG_TURN_REWARD
 from memjax.tracking.weighted import weighted_relevance
 from memjax.training.curves import draw_seeds, series
 from runjax.figures import BLUE, GREY, Figure
+from runjax.notebook import records_table
 from runjax.page import inline_svg, write_page
 from runjax.runs import Run
 
@@ -22,7 +23,28 @@ _WORTH_NAMING = 0.25  # of the largest read
 _MODELS = {"dnc": "DNC", "full-dnc": "full DNC", "lstm": "plain LSTM"}
 
 
-def write_report(run: Run, config: TMazeConfig, summary: dict[str, Any], example: Rollout) -> None:
+class MazeSummary(dict[str, Any]):
+    """What `summary.json` holds."""
+
+    def __init__(self, summary: Mapping[str, Any], metrics: list[dict], corridor: int) -> None:
+        super().__init__(summary)
+        self._curves = metrics, corridor
+
+    def records(self) -> list[dict[str, float]]:
+        """A row for each seed, for a DataFrame."""
+        return self["seeds"]
+
+    def plot(self) -> Figure:
+        """The paper's figure 3."""
+        return draw_curves(*self._curves)
+
+    def _repr_html_(self) -> str:
+        return records_table(self.records(), f"After {self['episodes']:,} episodes")
+
+
+def write_maze_report(
+    run: Run, config: TMazeConfig, summary: Mapping[str, object], example: Rollout
+) -> None:
     """Writes the page. `example` is one test episode, as NumPy arrays."""
     write_page(
         run.path / "report.html",
@@ -106,7 +128,7 @@ def _draw_maze(ax: Axes, example: Rollout, corridor: int) -> None:
     ax.spines[:].set_visible(False)
 
 
-def _story(example: Rollout, corridor: int) -> dict[str, Any]:
+def _story(example: Rollout, corridor: int) -> dict[str, object]:
     """What the page says of the episode in words."""
     episode, relevant = example.episode, int(example.states.relevant[0])
     length = int(episode.length)

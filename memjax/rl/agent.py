@@ -1,22 +1,21 @@
-"""An agent for the user's own environment: its network, and its decisions explained."""
+"""A trained agent, and its decisions explained."""
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
-from memjax.dnc.addressing import SIMPLIFIED, Addressing
-from memjax.dnc.core import without_output
-from memjax.dnc.modules import DNC, LSTM, dnc_or_lstm
-from memjax.rl.config import AgentConfig
-from memjax.rl.drqn import DRQN, Rollout
-from memjax.rl.environment import Environment
+from memjax.dnc.core import Params
+from memjax.dnc.modules import DNC
+from memjax.rl.config import RunConfig
+from memjax.rl.drqn import DRQN
+from memjax.rl.episodes import Rollout
+from memjax.rl.networks import ClockedNetwork, zeroed
 from memjax.tracking.verdicts import Verdict, verify
 from memjax.training.curves import draw_rewards
 from memjax.training.seeds import checked_seed
@@ -26,56 +25,14 @@ from runjax.notebook import records_table
 from runjax.runs import Run
 from runjax.settings import flattened
 
-_TURNS = (0.5, 2.0, 8.0)  # of the clock's hands in the longest episode
-
-
-class ClockedNetwork(nn.Module):
-    """Tells its core the time, which a feedforward controller cannot count. Called as `DNC` is."""
-
-    core: DNC | LSTM
-    max_steps: int
-    hidden_inputs: int = 0
-    """How many of the last inputs, such as the previous action, the core does not see."""
-
-    def __call__(
-        self, inputs: Array, mask: Array | None = None, state: Any = None, **options: Any
-    ) -> tuple:
-        time, inner = (0, None) if state is None else state
-        is_real = jnp.ones(inputs.shape[:-1], bool) if mask is None else mask
-        times = jnp.expand_dims(time, -1) + is_real.cumsum(axis=-1)
-        angles = 2 * jnp.pi * times[..., None] / self.max_steps * jnp.array(_TURNS)
-        seen = inputs[..., : inputs.shape[-1] - self.hidden_inputs]
-        seen = jnp.concatenate([seen, 0.3 * jnp.cos(angles), 0.3 * jnp.sin(angles)], axis=-1)
-        values, inner, trace = self.core(seen, mask, inner, **options)
-        return values, (times[..., -1], inner), trace
-
-    @nn.nowrap
-    def initial_state(self) -> Any:
-        return jnp.zeros((), int), self.core.initial_state()
-
-
-def agent_network(env: Environment, config: AgentConfig, rule: Addressing | None) -> ClockedNetwork:
-    """With no addressing rule, a plain LSTM."""
-    dnc, actions = config.dnc, env.num_actions
-    if rule == SIMPLIFIED:  # hops pass over unused cells, so they need none
-        cells = env.max_steps if dnc.hops else max(dnc.cells, env.max_steps)
-        dnc = dataclasses.replace(dnc, cells=cells)
-    core = dnc_or_lstm(actions, dnc, rule)
-    return ClockedNetwork(core, env.max_steps, 0 if config.previous_action else actions)
-
-
-def zeroed(params: Any, part: str) -> Any:
-    """A `ClockedNetwork` DNC's parameters without "reads", or "bypass", at its output."""
-    return {"params": {"core": without_output(params["params"]["core"], part)}}
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TrainedAgent:
     """Get one from `train_agent` or `load_agent`. A method uses the first seed by default."""
 
-    config: AgentConfig
+    config: RunConfig
     drqn: DRQN
-    params: Mapping[int, Any]
+    params: Mapping[int, Params]
     """By seed."""
     summary: Mapping[str, Any]
     """What `summary.json` holds; empty if the run has not finished."""
@@ -86,7 +43,7 @@ class TrainedAgent:
         return self._play(self._params(seed), jax.random.split(key, episodes))
 
     def explain(
-        self, rollouts: Rollout, step: Any = -1, *, seed: int | None = None
+        self, rollouts: Rollout, step: ArrayLike = -1, *, seed: int | None = None
     ) -> list[Verdict]:
         """Which earlier steps one decision of each episode was read from, and whether that holds.
 
@@ -132,9 +89,9 @@ class TrainedAgent:
     def _repr_html_(self) -> str:
         return records_table(self.records())
 
-    def _params(self, seed: int | None) -> Any:
+    def _params(self, seed: int | None) -> Params:
         return self.params[checked_seed(self.params, seed)]
 
     @functools.cached_property
-    def _play(self) -> Any:
+    def _play(self) -> Callable[[Params, Array], Rollout]:
         return jax.jit(jax.vmap(self.drqn.play, (None, 0)))

@@ -66,6 +66,10 @@ class DRQNConfig:
         require_at_least(self, 2, "prefix_steps")
 
 
+_AGENT_DNC = DNCConfig(
+    hidden_size=64, read_strength=1.0, hops=1, controller="feedforward", write_dropout=0.1
+)
+_AGENT_DRQN = DRQNConfig(learning_rate=2e-3, action_repeat=0.0, epsilon=0.1, decay_start=500)
 _MAZE_DNC = DNCConfig(time_scale=200.0, input_columns=8)
 _MAZE_DRQN = DRQNConfig(
     updates_per_episode=9, ramp_episodes=1000, epsilon=0.003, ending_epsilon=0.3, step_weight=0.05
@@ -73,46 +77,8 @@ _MAZE_DRQN = DRQNConfig(
 
 
 @dataclasses.dataclass(frozen=True)
-class TMazeConfig:
-    """Settings of a T-maze run. `dnc` and `drqn` have defaults of their own here."""
-
-    seeds: int = 1
-    """Agents trained side by side."""
-    first_seed: int = 0
-    """The others follow it."""
-    episodes: int = 1500
-    """Training episodes for each seed."""
-    corridor: int = 25
-    """Cells between the start and the junction."""
-    max_steps: int = 50
-    """Actions after which an episode is cut."""
-    test_episodes: int = 500
-    """Fresh mazes that each seed is tested on."""
-    model: Literal["dnc", "full-dnc", "lstm"] = "dnc"
-    """The simplified DNC, the full one, or the plain LSTM control."""
-    dnc: DNCConfig = _MAZE_DNC
-    """The network."""
-    drqn: DRQNConfig = _MAZE_DRQN
-    """The learner. Here `prefix_steps` is the corridor plus 3 unless it is given."""
-    checkpoint_seconds: float = 60.0
-    """The least time between checkpoints."""
-
-    def __post_init__(self) -> None:
-        require_types(self)
-        require_at_least(self, 1, "seeds", "episodes", "corridor", "max_steps", "test_episodes")
-        require_range(self, 0, 2**31 - self.seeds, "first_seed")
-        require_at_least(self, 0, "checkpoint_seconds")
-
-
-_AGENT_DNC = DNCConfig(
-    hidden_size=64, read_strength=1.0, hops=1, controller="feedforward", write_dropout=0.1
-)
-_AGENT_DRQN = DRQNConfig(learning_rate=2e-3, action_repeat=0.0, epsilon=0.1, decay_start=500)
-
-
-@dataclasses.dataclass(frozen=True)
-class AgentConfig:
-    """Settings of a run in your own environment. `dnc` and `drqn` have defaults of their own."""
+class RunConfig:
+    """Settings of any run of DRQN."""
 
     seeds: int = 1
     """Agents trained side by side."""
@@ -121,15 +87,13 @@ class AgentConfig:
     episodes: int = 1000
     """Training episodes for each seed."""
     test_episodes: int = 500
-    """Fresh episodes that each seed is tested and explained on."""
+    """Fresh episodes that each seed is tested on."""
     model: Literal["dnc", "full-dnc", "lstm"] = "dnc"
-    """The simplified DNC, which gets a cell for each step; the full one; or the plain LSTM."""
+    """The simplified DNC, the full one, or the plain LSTM control."""
     dnc: DNCConfig = _AGENT_DNC
-    """The network. By default a cell holds its own step alone, so the past comes only by reads."""
+    """The network. Here a cell holds its own step alone, so the past comes only by reads."""
     drqn: DRQNConfig = _AGENT_DRQN
     """The learner."""
-    previous_action: bool = False
-    """Show the network its last action, through which it can carry a fact past the memory."""
     checkpoint_seconds: float = 60.0
     """The least time between checkpoints."""
 
@@ -138,3 +102,27 @@ class AgentConfig:
         require_at_least(self, 1, "seeds", "episodes", "test_episodes")
         require_range(self, 0, 2**31 - self.seeds, "first_seed")
         require_at_least(self, 0, "checkpoint_seconds")
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentConfig(RunConfig):
+    """Settings of a run in your own environment. The simplified DNC gets a cell for each step."""
+
+    previous_action: bool = False
+    """Show the network its last action, through which it can carry a fact past the memory."""
+
+
+@dataclasses.dataclass(frozen=True)
+class TMazeConfig(RunConfig):
+    """Settings of a T-maze run, with the paper's network."""
+
+    episodes: int = 1500
+    """Training episodes for each seed."""
+    dnc: DNCConfig = _MAZE_DNC
+    """The network."""
+    drqn: DRQNConfig = _MAZE_DRQN
+    """The learner. Here `prefix_steps` is the corridor plus 3 unless it is given."""
+    corridor: int = 25
+    """Cells between the start and the junction."""
+    max_steps: int = 50
+    """Actions after which an episode is cut."""

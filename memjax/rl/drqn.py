@@ -1,7 +1,8 @@
 """Deep recurrent Q-learning (Hausknecht and Stone, 2015) as pure functions of one seed."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -9,11 +10,12 @@ import optax
 from flax import struct
 from jax import Array
 
-from memjax.dnc.memory import Trace
+from memjax.dnc.core import Params
 from memjax.rl.config import DRQNConfig
 from memjax.rl.environment import Environment, check_environment
-from memjax.rl.episodes import Episode, Replay, play_episode
+from memjax.rl.episodes import Episode, Replay, Rollout, play_episode
 from runjax.errors import UserError
+from runjax.precision import at_precision
 
 _FINAL_RATE_SHARE = 0.1
 
@@ -21,8 +23,8 @@ _FINAL_RATE_SHARE = 0.1
 class DRQNState(struct.PyTreeNode):
     """Everything needed to go on learning."""
 
-    params: Any
-    target_params: Any
+    params: Params
+    target_params: Params
     optimizer: optax.OptState
     replay: Replay
     key: Array
@@ -30,12 +32,16 @@ class DRQNState(struct.PyTreeNode):
     discount: Array  # []
 
 
-class Rollout(struct.PyTreeNode):
-    """An episode as it was played."""
+class Network(Protocol):
+    """A `DNC`, an `LSTM`, or a Linen module with the same call."""
 
-    episode: Episode
-    states: Any  # the environment's state before each action, with a leading axis T
-    trace: Trace | None  # over T steps; None for a network without a memory
+    @property
+    def apply(self) -> Callable[..., Any]: ...
+
+    @property
+    def init_with_output(self) -> Callable[..., Any]: ...
+
+    def initial_state(self) -> object: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,8 +52,7 @@ class DRQN:
     """
 
     env: Environment
-    network: Any
-    """A `DNC`, an `LSTM`, or a Linen module with the same call and `initial_state`."""
+    network: Network
     config: DRQNConfig = dataclasses.field(default_factory=DRQNConfig)
 
     def __post_init__(self) -> None:
@@ -85,6 +90,7 @@ class DRQN:
             discount=_strongly_typed(config.discount if discount is None else discount),
         )
 
+    @at_precision
     def step(self, state: DRQNState) -> tuple[DRQNState, tuple[Rollout, Array]]:
         """Plays one episode and learns from replay. Also returns the episode and the mean loss."""
         key, play_key, update_key = jax.random.split(state.key, 3)
@@ -93,7 +99,8 @@ class DRQN:
         state, loss = self._learn(state, update_key)
         return state, (rollout, loss)
 
-    def play(self, params: Any, key: Array, epsilon: Array | float = 0.0) -> Rollout:
+    @at_precision
+    def play(self, params: Params, key: Array, epsilon: Array | float = 0.0) -> Rollout:
         """Plays one episode, greedily but for a chance `epsilon` of a random action."""
         return self._play(params, key, jnp.full(self.env.max_steps, epsilon), 0.0)
 
@@ -105,8 +112,8 @@ class DRQN:
         epsilons = jnp.maximum(is_ending * config.ending_epsilon, config.epsilon)
         return jnp.where(is_random, 1.0, epsilons), is_random * config.action_repeat
 
-    def _play(self, params: Any, key: Array, epsilons: Array, repeat: Array | float) -> Rollout:
-        def act(carry: Any, t: Array, observation: Any, previous: Array, key: Array) -> tuple:
+    def _play(self, params: Params, key: Array, epsilons: Array, repeat: Array | float) -> Rollout:
+        def act(carry: object, t: Array, observation: object, previous: Array, key: Array) -> tuple:
             inputs = self._features(observation, previous)[None]
             values, carry, _ = self.network.apply(params, inputs, None, carry)
             coin_key, action_key = jax.random.split(key)
@@ -121,7 +128,7 @@ class DRQN:
         _, _, trace = self.network.apply(params, self.inputs_of(episode), episode.mask)
         return Rollout(episode, states, trace)
 
-    def _features(self, observation: Any, previous_action: Array) -> Array:
+    def _features(self, observation: object, previous_action: Array) -> Array:
         action = jax.nn.one_hot(previous_action, self.env.num_actions)
         leaves = (jnp.ravel(leaf).astype(action.dtype) for leaf in jax.tree.leaves(observation))
         return jnp.concatenate([*leaves, action])
@@ -169,7 +176,7 @@ class DRQN:
             inputs, mask = jax.vmap(self.inputs_of)(batch)[:, :steps], batch.mask[:, :steps]
             targets, _, _ = self.network.apply(target_params, inputs, mask)
 
-            def loss(params: Any) -> Array:
+            def loss(params: Params) -> Array:
                 values, _, _ = self.network.apply(
                     params, inputs, mask, deterministic=False, rngs={"dropout": dropout_key}
                 )

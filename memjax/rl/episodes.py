@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from memjax.dnc.lstm import Tree
+from memjax.dnc.memory import Trace
 from memjax.rl.environment import Environment
 
 # (carry, step, observation, previous action or -1, key) to (carry, action)
@@ -29,7 +31,17 @@ class Episode(struct.PyTreeNode):
         return jnp.arange(self.actions.shape[-1]) < self.length[..., None]
 
 
-def play_episode(env: Environment, policy: Policy, carry: Any, key: Array) -> tuple[Episode, Any]:
+class Rollout(struct.PyTreeNode):
+    """An episode as it was played."""
+
+    episode: Episode
+    states: Any  # the environment's state before each action, with a leading axis T
+    trace: Trace | None  # over T steps; None for a network without a memory
+
+
+def play_episode(
+    env: Environment, policy: Policy, carry: object, key: Array
+) -> tuple[Episode, Any]:
     """Returns the episode, and the environment's state before each action (leading axis T)."""
     reset_key, steps_key = jax.random.split(key)
     first, observation = env.reset(reset_key)
@@ -66,13 +78,13 @@ def play_episode(env: Environment, policy: Policy, carry: Any, key: Array) -> tu
     return jax.lax.while_loop(goes_on, step, (blank, states, first, observation, carry))[:2]
 
 
-def _blank(like: Any, size: int) -> Any:
+def _blank(like: Tree, size: int) -> Tree:
     return jax.tree.map(
         lambda leaf: jnp.zeros((size, *jnp.shape(leaf)), jnp.result_type(leaf)), like
     )
 
 
-def _put(stacks: Any, at: Array, tree: Any) -> Any:
+def _put(stacks: Tree, at: Array, tree: Tree) -> Tree:
     return jax.tree.map(lambda stack, leaf: stack.at[at].set(leaf), stacks, tree)
 
 

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
+from memjax.rl.episodes import Rollout
+from memjax.tracking.history import step_relevance
 from runjax.errors import UserError
 from runjax.settings import require_at_least, require_types
 
@@ -20,6 +22,7 @@ NORTH, EAST, SOUTH, WEST = range(4)
 RIGHT_TURN_REWARD = 4.0
 WRONG_TURN_REWARD = -0.1
 WALL_REWARD = -0.5  # the paper states none
+MATCHED_CELLS = 2
 
 
 class MazeState(struct.PyTreeNode):
@@ -73,6 +76,23 @@ class TMaze:
         )
         state = state.replace(position=position)
         return state, self._observe(state), reward, turned
+
+    def episode_scores(self, rollout: Rollout) -> dict[str, Array]:
+        """Whether the agent turned the right way and, if it has a memory, the paper's matching.
+
+        That is 1 if one of the two cells most read on reaching the junction was written at the
+        relevant position, a share of 1 if that hangs on a tie, and otherwise 0.
+        """
+        episode, states, trace = rollout.episode, rollout.states, rollout.trace
+        scores = {"success_rate": (episode.rewards == RIGHT_TURN_REWARD).any()}
+        if trace is None:
+            return scores
+        at_junction = episode.mask & (states.position == self.corridor + 1)
+        arrival = at_junction.argmax()[None]
+        on_arrival = trace.replace(read_weights=trace.read_weights[arrival])
+        votes = step_relevance(on_arrival, MATCHED_CELLS, read_at=arrival)[0]
+        on_relevant = jnp.where(states.position == states.relevant, votes, 0).sum()
+        return scores | {"matching_accuracy": at_junction.any() * jnp.minimum(on_relevant, 1)}
 
     def _observe(self, state: MazeState) -> Array:
         at_start = state.position == 0

@@ -3,38 +3,39 @@
 import dataclasses
 import functools
 import logging
-import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from memjax.data.encoding import ExampleEncoder, step_sizes
-from memjax.data.examples import Example, Label, Part
+from memjax.data.examples import Example, Label, Part, fingerprint
 from memjax.data.sequences import Sequences
-from memjax.data.sources import Source, as_examples, fingerprint
+from memjax.data.sources import Source, as_examples, sequences_of
+from memjax.data.vectoriser import Vectoriser, step_sizes
 from memjax.data.words import size_of
+from memjax.dnc.core import Params
 from memjax.dnc.modules import DNC
 from memjax.supervised.config import FitConfig
 from memjax.supervised.examination import Examination, Explainer
+from memjax.supervised.explanation import Explanation
 from memjax.supervised.lime_words import lime_weights
-from memjax.supervised.passages import answer_of, ranked_chunks, reason_of, text_of
 from memjax.supervised.predictor import Predictor
 from memjax.supervised.reader import SequenceReader
 from memjax.supervised.split import Split
-from memjax.supervised.summary import summary_tables
+from memjax.supervised.summary import summary_tables, warnings_of
 from memjax.tracking.history import Top
-from memjax.tracking.verdicts import Verdict
 from memjax.training.curves import draw_learning
 from memjax.training.seeds import checked_seed
 from runjax import notebook
 from runjax.errors import UserError
-from runjax.figures import Figure, draw_bars
+from runjax.figures import Figure
 from runjax.notebook import Rows
 from runjax.progress import progress_bar
 from runjax.runs import Run
 from runjax.settings import flattened
+from runjax.tables import Table
 
 _log = logging.getLogger(__name__)
 
@@ -52,52 +53,6 @@ def warn_if_overfilled(reader: SequenceReader, data: Sequences) -> None:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Explanation:
-    """Axes: C chunks, R read heads, T steps of the chunks, S steps of the question and choice."""
-
-    example: Example
-    prediction: Label
-    probabilities: dict[Label, float]
-    """Empty where the prediction is a number."""
-    relevance: np.ndarray  # [C]
-    reads: np.ndarray | None = None
-    """[R, T + S], what each head or hop reads of each word, if the memory was tracked."""
-    words: np.ndarray | None = None
-    """LIME's weight of each word of the chunks, and then of each choice."""
-    verdict: Verdict | None = None
-    """The chain of chunks that is named, and how its test came out."""
-
-    @property
-    def verified(self) -> bool:
-        """Whether the prediction goes without a chunk that is named."""
-        return self.verdict is not None and self.verdict.verified
-
-    def record(self) -> dict[str, Any]:
-        """A line of `memjax explain --json`."""
-        return {
-            "id": self.example.name,
-            "prediction": self.prediction,
-            "label": self.example.label,
-            "probability": self.probabilities.get(self.prediction),
-            "relevance": self.relevance.tolist(),
-            "chain": self.verdict and list(self.verdict.chain),
-            "verified": self.verified,
-            "verdict": self.verdict and self.verdict.outcome,
-        }
-
-    def plot(self) -> Figure:
-        """Each chunk's relevance."""
-        names = [textwrap.shorten(text_of(chunk), 60) for chunk in self.example.chunks]
-        return draw_bars(names, self.relevance.tolist(), "Relevance")
-
-    def _repr_html_(self) -> str:
-        rows = [[chunk.relevance, chunk.place, chunk.text] for chunk in ranked_chunks(self)]
-        asked = [f"{text_of(part)}\n" for part in self.example.branch(self.prediction)]
-        answer = f"{''.join(asked)}Prediction: {answer_of(self)}\n{reason_of(self)}"
-        return notebook.table(["relevance", "", "chunk"], rows) + notebook.text(answer)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
 class Classifier:
     """Get one from `fit` or `load`. A method uses the first seed unless it is given another.
 
@@ -105,11 +60,11 @@ class Classifier:
     """
 
     config: FitConfig
-    params: Mapping[int, Any]
+    params: Mapping[int, Params]
     """By seed, each from the epoch that did best on its dev examples."""
     summary: Mapping[str, Any]
     """What `summary.json` holds; empty if the run has not finished."""
-    _encoder: ExampleEncoder
+    _vectoriser: Vectoriser
     _predictor: Predictor
     _run: Run
 
@@ -117,30 +72,48 @@ class Classifier:
         """A row of the summary for each seed, for a DataFrame."""
         return list(map(flattened, self.summary.get("seeds", ())))
 
+    def tables(self) -> list[Table]:
+        """The summary, as the commands print it."""
+        return summary_tables(self.summary) if self.summary else []
+
     def plot(self) -> Figure:
         """The learning curves."""
         return draw_learning(self._run.metrics())
 
     def _repr_html_(self) -> str:
-        tables = summary_tables(self.summary) if self.summary else []
-        shown = (notebook.table(t.header, t.rows, t.title) + notebook.text(t.note) for t in tables)
-        return "".join(shown) or notebook.text("The run has not finished.")
+        shown = "".join(table._repr_html_() for table in self.tables())
+        return shown or notebook.text("The run has not finished.")
 
-    def _listed(self, source: Source, split: str = "test") -> list[Example]:
-        file_format = str(self._run.config.get("format", "records"))
+    def _warn(self) -> None:
+        for warning in warnings_of(self.summary):
+            _log.warning("%s", warning)
+
+    def read(
+        self, source: Source | None = None, encoding: str | None = None, split: str = "test"
+    ) -> list[Example]:
+        """The examples of a file, taken as the run's own were; by default, of its test file."""
+        recorded = self._run.config
+        if source is None:
+            source, encoding = recorded.get("test_file"), encoding or recorded.get("encoding")
+            if not isinstance(source, str) or not Path(source).exists():
+                raise UserError(f"the test file of {self._run.path} is not at hand; name a file")
         return as_examples(
-            source, file_format, abbreviations=self.config.abbreviations, split=split
+            source,
+            str(recorded.get("format", "records")),
+            abbreviations=self.config.abbreviations,
+            split=split,
+            encoding=encoding,
         )
 
     def predict(self, examples: Source, *, seed: int | None = None) -> list[Label]:
-        listed = self._listed(examples)
+        listed = self.read(examples)
         return list(map(self._prediction, listed, self.examine(listed, seed=seed).probabilities))
 
     def explain(
         self, examples: Source, explainer: Explainer | None = None, *, seed: int | None = None
     ) -> Rows[Explanation]:
         """Ranks each example's chunks, by default by `config.relevance`, and tests the best."""
-        listed = self._listed(examples)
+        listed = self.read(examples)
         explainer = explainer or (
             self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
         )
@@ -162,9 +135,9 @@ class Classifier:
         progress: bool = False,
     ) -> Rows[Explanation]:
         """As `explain`, from the `lime` package's weights of words. It needs the extra "lime"."""
-        if self._encoder.source is None:
+        if self._vectoriser.source is None:
             raise UserError("LIME explains words, and this run is of arrays")
-        listed, weights = self._listed(examples), []
+        listed, weights = self.read(examples), []
         examination = self.examine(listed, seed=seed)
         predict = functools.partial(self._predictor.probabilities, examination._params)
         relevance = np.zeros(examination.has_chunk.shape)
@@ -188,13 +161,13 @@ class Classifier:
         Args:
             tops: the numbers of cells whose votes one pass should count; `config.top` by default.
         """
-        listed, params = self._listed(examples), self.params[checked_seed(self.params, seed)]
-        encoder = self._encoder.knowing(listed)
-        data, table = encoder.encode(listed, self._predictor.reader.words_per_step)
+        listed, params = self.read(examples), self.params[checked_seed(self.params, seed)]
+        vectoriser = self._vectoriser.knowing(listed)
+        data, table = vectoriser.encode(listed, self._predictor.reader.words_per_step)
         rationales = [example.rationale for example in listed]
         params, table = jax.device_put((params, table))
         tops = tops or (self.config.top,)
-        classes = self._encoder.classes or ()
+        classes = self._vectoriser.classes or ()
         slices = {
             "by_class": [str(classes[at]) if classes and at >= 0 else None for at in data.labels],
             "by_group": [example.group for example in listed],
@@ -204,11 +177,12 @@ class Classifier:
 
     def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
         """The training examples as a seed divided them, into "train" and "dev"."""
-        listed, seed = self._listed(train, "train"), checked_seed(self.params, seed)
+        listed, seed = self.read(train, split="train"), checked_seed(self.params, seed)
         if fingerprint(listed) != self._run.config.get("train"):
             raise UserError("these are not the examples that the run was trained on")
         lengths = np.array([len(self._step_sizes(example.chunks)) for example in listed])
-        split = Split(lengths, self.config)
+        sequences = sequences_of(listed) if self._run.config["dev_by_sequence"] else None
+        split = Split(lengths, self.config, sequences)
         parts = {"train": split.train(seed), "dev": split.dev(seed)}
         return {name: [listed[index] for index in indices] for name, indices in parts.items()}
 
@@ -217,9 +191,9 @@ class Classifier:
         return [size for part in parts for size in step_sizes(part, most)]
 
     def _prediction(self, example: Example, probabilities: np.ndarray) -> Label:
-        if target := self._encoder.target:
+        if target := self._vectoriser.target:
             return target[0] + target[1] * float(probabilities[0])
-        return self._encoder.labels_of(example)[probabilities.argmax()]
+        return self._vectoriser.labels_of(example)[probabilities.argmax()]
 
     def _explanations(
         self, examples: list[Example], examination: Examination, relevance: np.ndarray | None
@@ -228,7 +202,7 @@ class Classifier:
         for example, row, verdict in zip(
             examples, examination.probabilities, verdicts, strict=True
         ):
-            by_label = dict(zip(self._encoder.labels_of(example), row.tolist(), strict=False))
+            by_label = dict(zip(self._vectoriser.labels_of(example), row.tolist(), strict=False))
             own = verdict.relevance[: len(example.chunks)]
             prediction = self._prediction(example, row)
             verdict = dataclasses.replace(verdict, relevance=own)

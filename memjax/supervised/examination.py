@@ -10,13 +10,13 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from memjax.data.sequences import Sequences
-from memjax.dnc.core import without_output
+from memjax.data.sequences import Sequences, StepTable
+from memjax.dnc.core import Params, without_output
 from memjax.supervised.predictor import Predictor
 from memjax.supervised.reader import SequenceReader
 from memjax.tracking.history import Top
 from memjax.tracking.metrics import among_top, hits, mean_where
-from memjax.tracking.verdicts import OUTCOMES, Verdict, judge, stands
+from memjax.tracking.verdicts import Verdict, judge, shares_of, stands
 from runjax.errors import UserError
 
 Explainer = Literal["weights", "votes", "leave-one-out", "gradient"]
@@ -30,9 +30,9 @@ class Examination:
     """Get one from `Classifier.examine`. Each pass over the examples is made once, when needed."""
 
     _predictor: Predictor
-    _params: Any
+    _params: Params
     _data: Sequences
-    _table: Any
+    _table: StepTable
     _rationales: Sequence[Sequence[int] | None] = ()
     _tops: tuple[Top, ...] = (10,)
     _slices: Mapping[str, Sequence[str | None]] = dataclasses.field(default_factory=dict)
@@ -139,10 +139,7 @@ class Examination:
             is_bypassed = self._stands(np.arange(len(data)), self._without("reads").probabilities)
 
         def holds(examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
-            def steps(block: slice, chunk_ids: np.ndarray) -> np.ndarray:
-                return np.take_along_axis(kept[block], chunk_ids, 1)
-
-            edited = self._predictor.edited(self._params, data, self._table, examples, steps)
+            edited = self._predictor.edited(self._params, data, self._table, examples, kept)
             return self._stands(examples, edited)
 
         return judge(holds, relevance, self.has_chunk, by_hop, is_bypassed, can_carry)
@@ -189,7 +186,7 @@ class Examination:
             "read_peak": self.read_peak,
             "coverage": float(self.disagrees.mean()),
             "picks": {name: self.faithfulness(relevance) for name, relevance in picks.items()},
-            "verdicts": {name: float(np.mean(outcomes == name)) for name in OUTCOMES},
+            "verdicts": shares_of(verdicts),
             "overall": figures(np.ones(len(outcomes), bool)),
         }
 
@@ -253,11 +250,8 @@ class Examination:
 
     def _by_chunk(self, examples: np.ndarray, chunks: np.ndarray, alone: bool) -> np.ndarray:
         """[n, A] probabilities of [n] examples from one chunk alone, or else from all but it."""
-
-        def steps(block: slice, chunk_ids: np.ndarray) -> np.ndarray:
-            return (chunk_ids == chunks[block, None]) == alone
-
-        return self._predictor.edited(self._params, self._data, self._table, examples, steps)
+        kept = (np.arange(self.has_chunk.shape[1]) == chunks[:, None]) == alone
+        return self._predictor.edited(self._params, self._data, self._table, examples, kept)
 
     @functools.cached_property
     def _alone_reproduces(self) -> np.ndarray:

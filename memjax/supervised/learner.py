@@ -1,7 +1,6 @@
 """Supervised training of a reader: all seeds in one compiled step, and the best epoch on dev."""
 
 import threading
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,17 +10,19 @@ from flax import struct
 from jax import Array
 
 from memjax.data.sequences import Sequences, StepTable
+from memjax.dnc.core import Params
 from memjax.supervised.config import FitConfig
 from memjax.supervised.predictor import Predictor
 from memjax.supervised.split import Split
 from memjax.training.seeds import Seeds, unstack
+from runjax.precision import at_precision
 
 
 class LearnerState(struct.PyTreeNode):
     """Everything that one seed needs to go on."""
 
-    params: Any
-    average: Any  # the running mean of `params`, which is what gets evaluated
+    params: Params
+    average: Params  # the running mean of `params`, which is what gets evaluated
     optimizer: optax.OptState
     updates: Array  # []
     key: Array
@@ -31,7 +32,7 @@ class TrainState(struct.PyTreeNode):
     """A learner, and its best epoch so far."""
 
     learner: LearnerState
-    best: Any
+    best: Params
     best_epoch: Array  # [], how many epochs had been trained
     best_dev: Array  # [2], its accuracy or R², and its loss
 
@@ -40,12 +41,17 @@ class SupervisedLearner:
     """Every array of a `TrainState` has this process's seeds as its leading axis."""
 
     def __init__(
-        self, config: FitConfig, predictor: Predictor, data: Sequences, table: StepTable
+        self,
+        config: FitConfig,
+        predictor: Predictor,
+        data: Sequences,
+        table: StepTable,
+        sequences: np.ndarray | None = None,
     ) -> None:
         self.config, self.predictor, self.data, self.table = config, predictor, data, table
         self.seeds = Seeds(config.first_seed, config.seeds)
         self.measure = "r2" if predictor.reader.regresses else "accuracy"
-        self.split = Split(data.lengths, config)
+        self.split = Split(data.lengths, config, sequences)
         self._shared_table = self.seeds.share(table)
         self._update = jax.jit(jax.vmap(self._learn, (0, 0, 0, None)))
 
@@ -89,7 +95,7 @@ class SupervisedLearner:
         )
         return TrainState(learner, *best), done + 1, metrics
 
-    def _on_dev(self, seed: int, params: Any) -> tuple[float, float]:
+    def _on_dev(self, seed: int, params: Params) -> tuple[float, float]:
         dev = self.data.take(self.split.dev(seed))
         probabilities = self.predictor.probabilities(params, dev, self.table)
         if self.predictor.reader.regresses:
@@ -105,6 +111,7 @@ class SupervisedLearner:
             optax.adamw(self.config.learning_rate, weight_decay=self.config.weight_decay),
         )
 
+    @at_precision
     def _learn(
         self, learner: LearnerState, batch: Sequences, weights: Array, table: StepTable
     ) -> tuple[LearnerState, Array]:
@@ -112,13 +119,13 @@ class SupervisedLearner:
         config, reader = self.config, self.predictor.reader
         key, batch_key = jax.random.split(learner.key)
 
-        def logits_of(params: Any, example: Sequences, key: Array) -> Array:
+        def logits_of(params: Params, example: Sequences, key: Array) -> Array:
             input_key, bypass_key = jax.random.split(key)
             steps = reader.embed(params, example, table)
             steps = steps.with_dropout(input_key, config.input_dropout, config.step_dropout)
             return reader.logits(params, steps, bypass_key)
 
-        def loss(params: Any) -> tuple[Array, Array]:
+        def loss(params: Params) -> tuple[Array, Array]:
             keys = jax.random.split(batch_key, len(weights))
             logits = jax.vmap(logits_of, (None, 0, 0))(params, batch, keys)
             if reader.regresses:  # the labels have a variance of 1, so the scores average to R²

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from memjax.data.sequences import Sequences, StepTable
+from memjax.dnc.core import Params
 from memjax.dnc.modules import DNC
 from memjax.supervised.reader import EmbeddedExample, SequenceReader
 from memjax.tracking.history import Top, step_relevance
@@ -24,14 +25,14 @@ class Predictor:
 
     def __init__(self, reader: SequenceReader) -> None:
         self.reader = reader
-        self._compiled: dict[Any, Callable] = {}
+        self._compiled: dict[tuple, Callable] = {}
 
-    def probabilities(self, params: Any, data: Sequences, table: Any) -> np.ndarray:
+    def probabilities(self, params: Params, data: Sequences, table: StepTable) -> np.ndarray:
         """[E, A]; or [E, 1], for a number."""
         return self._map(_probabilities, (), params, data, table)["probabilities"]
 
     def track(
-        self, params: Any, data: Sequences, table: Any, tops: tuple[Top, ...]
+        self, params: Params, data: Sequences, table: StepTable, tops: tuple[Top, ...]
     ) -> dict[str, np.ndarray]:
         """One pass with memory tracking.
 
@@ -43,37 +44,33 @@ class Predictor:
         """
         return self._map(_track, (tops,), params, data, table)
 
-    def gradients(self, params: Any, data: Sequences, table: Any) -> np.ndarray:
+    def gradients(self, params: Params, data: Sequences, table: StepTable) -> np.ndarray:
         """[E, T] gradient times input, for the log-odds of the prediction, or for its number."""
         return self._map(_gradients, (), params, data, table)["gradients"]
 
     def edited(
         self,
-        params: Any,
+        params: Params,
         data: Sequences,
-        table: Any,
+        table: StepTable,
         examples: np.ndarray,
-        kept: Callable[[slice, np.ndarray], np.ndarray],
+        kept: np.ndarray,
     ) -> np.ndarray:
-        """[n, A] probabilities of [n] examples with only some of their steps.
-
-        Args:
-            kept: from a slice of the n, and their [m, T] chunk ids, to the [m, T] steps to keep.
-        """
+        """[n, A] probabilities of [n] examples with only the [n, C] chunks `kept`."""
         found, lengths = [], data.lengths
         for start in range(0, len(examples), _VARIANTS_AT_ONCE):
             block = slice(start, start + _VARIANTS_AT_ONCE)
             copies = data.take(examples[block], lengths[examples[block]].max())
-            copies = copies.keep_steps(kept(block, copies.chunk_ids))
+            copies = copies.keep_steps(np.take_along_axis(kept[block], copies.chunk_ids, 1))
             found.append(self.probabilities(params, copies, table))
         return np.concatenate(found)
 
     def _map(
-        self, function: Callable, options: tuple, params: Any, data: Sequences, table: Any
+        self, function: Callable, options: tuple, params: Params, data: Sequences, table: StepTable
     ) -> dict[str, np.ndarray]:
         """`function` gives two sets of results for an example. The second ones end in axis T."""
 
-        def of_one(params: Any, example: Sequences, table: StepTable) -> tuple[dict, dict]:
+        def of_one(params: Params, example: Sequences, table: StepTable) -> tuple[dict, dict]:
             embedded = self.reader.embed(params, example, table)
             return function(self.reader, params, embedded, *options)
 
@@ -113,15 +110,15 @@ def _answer(reader: SequenceReader, logits: Array) -> Array:
 
 
 def _probabilities(
-    reader: SequenceReader, params: Any, steps: EmbeddedExample
+    reader: SequenceReader, params: Params, steps: EmbeddedExample
 ) -> tuple[dict, dict]:
     return {"probabilities": _answer(reader, reader.logits(params, steps))}, {}
 
 
 def _track(
-    reader: SequenceReader, params: Any, steps: EmbeddedExample, tops: tuple[Top, ...]
+    reader: SequenceReader, params: Params, steps: EmbeddedExample, tops: tuple[Top, ...]
 ) -> tuple[dict, dict]:
-    logits, trace = reader.trace(params, steps)
+    logits, trace = reader.traced(params, steps)
     branch = jnp.arange(len(steps.mask), len(trace.write_weights))
     at_query = trace.replace(read_weights=trace.read_weights[-1:])
     weights = weighted_relevance(at_query, branch[-1:])[0]
@@ -139,7 +136,7 @@ def _track(
     return by_example, {"weights": weights} | ({"votes": jnp.stack(votes)} if votes else {})
 
 
-def _gradients(reader: SequenceReader, params: Any, steps: EmbeddedExample) -> tuple[dict, dict]:
+def _gradients(reader: SequenceReader, params: Params, steps: EmbeddedExample) -> tuple[dict, dict]:
     def log_odds(chunks: Array) -> Array:
         logits = reader.logits(params, steps.replace(chunks=chunks))
         if reader.regresses:

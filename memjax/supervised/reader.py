@@ -14,9 +14,10 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from memjax.data.encoding import ExampleEncoder
 from memjax.data.sequences import PADDING, Sequences, StepTable
+from memjax.data.vectoriser import Vectoriser
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
+from memjax.dnc.core import Params
 from memjax.dnc.memory import Trace
 from memjax.dnc.modules import DNC, LSTM, dnc_or_lstm
 from memjax.supervised.config import FitConfig
@@ -85,19 +86,19 @@ class SequenceReader:
         cls,
         config: FitConfig,
         rule: Addressing | None,
-        encoder: ExampleEncoder,
+        vectoriser: Vectoriser,
         learnt_words: int = 0,
     ) -> "SequenceReader":
         """With no addressing rule, the controller alone."""
-        outputs = len(encoder.classes) if encoder.classes else 1
+        outputs = len(vectoriser.classes) if vectoriser.classes else 1
         return cls(
             dnc_or_lstm(outputs, config.dnc, rule),
-            len(encoder.centre),
+            len(vectoriser.centre),
             isolates=config.isolate_chunks and rule is not None,
             grows=config.grow_memory and rule == SIMPLIFIED,
             words_per_step=words_per_step(config),
             learnt_words=learnt_words,
-            regresses=encoder.target is not None,
+            regresses=vectoriser.target is not None,
         )
 
     @property
@@ -108,7 +109,7 @@ class SequenceReader:
     def hops(self) -> int:
         return (self.core.config.hops or 0) if isinstance(self.core, DNC) else 0
 
-    def init(self, key: Array) -> Any:
+    def init(self, key: Array) -> Params:
         width = self.features + _FLAGS + self._recency(jnp.zeros(1)).shape[1]
         params = dict(self.core.init(key, jnp.zeros((1, width)))["params"])
         if self.words_per_step > 1:
@@ -117,19 +118,19 @@ class SequenceReader:
             params["embeddings"] = jnp.zeros((self.learnt_words, self.features))
         return params
 
-    def blank(self, seeds: int) -> Any:
+    def blank(self, seeds: int) -> Params:
         """Zeros in the shape of several seeds' parameters, to load a checkpoint into."""
         shapes = jax.eval_shape(self.init, jax.random.key(0))
         return jax.tree.map(lambda leaf: np.zeros((seeds, *leaf.shape), leaf.dtype), shapes)
 
-    def embed(self, params: Any, example: Sequences, table: StepTable) -> EmbeddedExample:
+    def embed(self, params: Params, example: Sequences, table: StepTable) -> EmbeddedExample:
         """A step of several words is their sum, each times a learnt vector for its position."""
         vectors, chunk_ids = jnp.asarray(table.vectors), jnp.asarray(example.chunk_ids)
         if self.learnt_words:
             rest = len(vectors) - 1 - self.learnt_words
             vectors += _EMBEDDING_GAIN * jnp.pad(params["embeddings"], ((1, rest), (0, 0)))
 
-        def steps(rows: Any) -> Array:
+        def steps(rows: np.ndarray) -> Array:
             members = jnp.asarray(table.members)[rows]
             if self.words_per_step == 1:
                 return vectors[members[..., 0]]
@@ -147,12 +148,12 @@ class SequenceReader:
         return EmbeddedExample(steps(example.rows), chunk_ids, branches, is_real, has_branch)
 
     def logits(
-        self, params: Any, example: EmbeddedExample, dropout_key: Array | None = None
+        self, params: Params, example: EmbeddedExample, dropout_key: Array | None = None
     ) -> Array:
         """[A] scores of the choices or classes; or [1], a number in standard deviations."""
         return self._run(params, example, dropout_key, is_traced=False)[0]
 
-    def trace(self, params: Any, example: EmbeddedExample) -> tuple[Array, Trace]:
+    def traced(self, params: Params, example: EmbeddedExample) -> tuple[Array, Trace]:
         """The logits, and the trace of the chunks followed by the branch that was chosen.
 
         It has write weights for all T + S steps, and read weights for the last S.
@@ -163,8 +164,8 @@ class SequenceReader:
         return logits, Trace(branch.read_weights, writes)
 
     def _run(
-        self, params: Any, example: EmbeddedExample, key: Array | None, is_traced: bool
-    ) -> tuple[Array, Any, Any]:
+        self, params: Params, example: EmbeddedExample, key: Array | None, is_traced: bool
+    ) -> tuple[Array, Trace, Trace]:
         core: Any = self.core
         if self.grows:  # hops pass over unused cells, so they need none
             needed = len(example.chunks) + example.branches.shape[1]
@@ -188,7 +189,7 @@ class SequenceReader:
         )
         is_query = jnp.arange(example.branches.shape[1]) == example.branches.shape[1] - 1
 
-        def branch(vectors: Array, mask: Array) -> tuple[Array, Any]:
+        def branch(vectors: Array, mask: Array) -> tuple[Array, Trace]:
             outputs, _, trace = apply(
                 key,
                 self._marked(vectors, flags[1 + is_query], 0 * self._recency(jnp.zeros(1))),

@@ -1,6 +1,5 @@
 """Which examples each seed holds out for dev, and the batches in which it sees the others."""
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,62 +12,62 @@ _LEAST_IN_A_LOWER_GROUP = 500  # each group is compiled apart, which fewer would
 _LEAST_STEPS_SAVED = 150_000  # in an epoch
 
 
-@dataclasses.dataclass(frozen=True)
-class _Group:
-    """Examples of similar length, which are batched together."""
-
-    steps: int
-    members: np.ndarray
-    held_out: int
-
-    def shuffled(self, seed: int) -> np.ndarray:
-        """The members, with this seed's dev examples first."""
-        return np.random.default_rng([seed, _SPLIT]).permutation(self.members)
-
-
 class Split:
-    """Of examples with these [E] lengths. Each seed holds out its own share."""
+    """Each seed holds out its own share of the sequences, with all the examples cut from them.
 
-    def __init__(self, lengths: np.ndarray, config: FitConfig) -> None:
-        self._groups, self._batch_size = _length_groups(lengths, config), config.batch_size
+    Args:
+        lengths: [E] steps. Examples of similar length form a group, and are batched together.
+        sequences: [E], the index of the first example of each one's sequence; by default, its own.
+    """
+
+    def __init__(
+        self, lengths: np.ndarray, config: FitConfig, sequences: np.ndarray | None = None
+    ) -> None:
+        sequences = np.arange(len(lengths)) if sequences is None else sequences
+        divide = _by_saving if config.dnc.controller == "feedforward" else _by_halving
+        self._groups = list(divide(lengths, np.arange(len(lengths)), 2 * config.batch_size))
+        self._lengths, self._sequences, self._config = lengths, sequences, config
+        if self._held_out(count := len(set(sequences))) >= count:
+            raise UserError(
+                f"the examples come from {count} sequence{'s' * (count > 1)}, too few to hold "
+                "some out for dev; give more, or cut a long one into several"
+            )
 
     def dev(self, seed: int) -> np.ndarray:
-        return np.sort(np.concatenate([g.shuffled(seed)[: g.held_out] for g in self._groups]))
+        firsts = (group[self._sequences[group] == group] for group in self._groups)
+        shuffled = (_shuffled(each, seed, _SPLIT) for each in firsts)
+        held = np.concatenate([each[: self._held_out(len(each))] for each in shuffled])
+        return np.flatnonzero(np.isin(self._sequences, held))
 
     def train(self, seed: int) -> np.ndarray:
-        return np.sort(np.concatenate([g.shuffled(seed)[g.held_out :] for g in self._groups]))
+        return np.setdiff1d(np.arange(len(self._lengths)), self.dev(seed))
 
     def batches(
         self, seeds: np.ndarray, epoch: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
         """[seeds, B] examples, weights that are zero where a last batch is filled up, and steps."""
-        size, batches = self._batch_size, []
+        size, batches, devs = self._config.batch_size, [], list(map(self.dev, seeds))
         for group in self._groups:
-            count = len(group.members) - group.held_out
-            orders = [
-                np.random.default_rng([seed, _ORDER, epoch]).permutation(
-                    group.shuffled(seed)[group.held_out :]
-                )
-                for seed in seeds
-            ]
-            for start in range(0, count, size):
-                places = np.arange(start, start + size)
-                weights = np.tile(places < count, (len(orders), 1)).astype(np.float32)
-                batches.append((np.stack(orders)[:, places % count], weights, group.steps))
-        # The seeds share a step, and so must take the groups in one order.
+            # The seeds share each step, so one with a few more or fewer examples skips or repeats.
+            count = len(group) - self._held_out(len(group))
+            orders, weights = np.zeros((2, len(seeds), -(-count // size) * size), int)
+            for at, (seed, dev) in enumerate(zip(seeds, devs, strict=True)):
+                own = _shuffled(group, seed, _SPLIT)
+                own = _shuffled(own[~np.isin(own, dev)], seed, _ORDER, epoch)
+                orders[at] = np.resize(own if len(own) else group, orders.shape[1])
+                weights[at, :count] = len(own) > 0
+            for part in (slice(start, start + size) for start in range(0, count, size)):
+                steps = int(self._lengths[group].max())
+                batches.append((orders[:, part], weights[:, part].astype(np.float32), steps))
         for at in np.random.default_rng(epoch).permutation(len(batches)):
             yield batches[at]
 
+    def _held_out(self, count: int) -> int:
+        return max(1, round(self._config.dev_share * count))
 
-def _length_groups(lengths: np.ndarray, config: FitConfig) -> list[_Group]:
-    divide = _by_saving if config.dnc.controller == "feedforward" else _by_halving
-    groups = []
-    for members in divide(lengths, np.arange(len(lengths)), 2 * config.batch_size):
-        held_out = max(1, round(config.dev_share * len(members)))
-        if held_out >= len(members):
-            raise UserError(f"{len(members)} examples are too few to hold some out for dev")
-        groups.append(_Group(int(lengths[members].max()), members, held_out))
-    return groups
+
+def _shuffled(examples: np.ndarray, *stream: int) -> np.ndarray:
+    return np.random.default_rng(stream).permutation(examples)
 
 
 def _by_halving(lengths: np.ndarray, rest: np.ndarray, fewest: int) -> Iterator[np.ndarray]:

@@ -1,11 +1,11 @@
 """The summary of a supervised run as tables, for the page and the terminal."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from memjax.tracking.verdicts import OUTCOMES
 from runjax.statistics import percent
+from runjax.tables import Table
 
 _FLAT_READ_PEAK = 1.1
 _CONTROLS = {
@@ -38,20 +38,17 @@ _SLICE_COLUMNS = {
 _MOST_ROWS = 20
 
 
-@dataclasses.dataclass(frozen=True)
-class SummaryTable:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""
+def warnings_of(summary: Mapping[str, Any]) -> list[str]:
+    """What a reader must know before any explanation."""
+    if (peak := summary.get("mean", {}).get("read_peak", _FLAT_READ_PEAK)) < _FLAT_READ_PEAK:
+        return [
+            f"The reads are nearly flat: the most read cell gets {peak:.2f} times the mean one's "
+            "weight, so their ranking means little. Train longer, or with more bypass dropout."
+        ]
+    return []
 
 
-def has_flat_reads(summary: Mapping[str, Any]) -> bool:
-    """Whether, in most examples, no cell is read a tenth more than the mean one."""
-    return summary.get("mean", {}).get("read_peak", _FLAT_READ_PEAK) < _FLAT_READ_PEAK
-
-
-def summary_tables(summary: Mapping[str, Any]) -> list[SummaryTable]:
+def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
     """In percent, as means over seeds with 95% intervals."""
     mean = summary["mean"]
 
@@ -61,9 +58,9 @@ def summary_tables(summary: Mapping[str, Any]) -> list[SummaryTable]:
             value, half_width = value[name], half_width[name]
         return percent(value, half_width)
 
-    def by_pick(title: str, tests: dict[str, str], note: str) -> SummaryTable:
+    def by_pick(title: str, tests: dict[str, str], note: str) -> Table:
         rows = [[name, *(cell("picks", pick, t) for t in tests)] for pick, name in _PICKS.items()]
-        return SummaryTable(title, ["chunk", *tests.values()], rows, note)
+        return Table(["chunk", *tests.values()], rows, title, [note])
 
     key, measure = ("r2", "R²") if "test_r2" in mean else ("accuracy", "accuracy")
     rows = [[split, cell(f"{split}_{key}")] for split in ("dev", "test")]
@@ -73,7 +70,7 @@ def summary_tables(summary: Mapping[str, Any]) -> list[SummaryTable]:
         note += " A control that loses nothing shows that the model can do without that part."
     if repeated := summary.get("repeated_examples"):
         note += f" Test examples that are also in training are not scored: {repeated:,}."
-    tables = [SummaryTable(f"{measure.capitalize()}, %", ["examples", measure], rows, note)]
+    tables = [Table(["examples", measure], rows, f"{measure.capitalize()}, %", [note])]
     if "picks" not in mean:
         return tables
     note = (
@@ -94,7 +91,7 @@ def summary_tables(summary: Mapping[str, Any]) -> list[SummaryTable]:
     ]
     note = "Few are verified; more --epochs may help." * ((mean["verdicts"]["verified"] or 0) < 0.6)
     header = ["verdict", "share", "meaning"]
-    tables.append(SummaryTable("Verdicts on the reasons, %", header, rows, note))
+    tables.append(Table(header, rows, "Verdicts on the reasons, %", [note]))
     columns = {key: name for key, name in _SLICE_COLUMNS.items() if key in mean["overall"]}
     columns = {"score": measure} | columns
     for kind in ("class", "group"):
@@ -108,5 +105,5 @@ def summary_tables(summary: Mapping[str, Any]) -> list[SummaryTable]:
         ]
         note = "The commonest; summary.json has all." * (len(mean[by]) > _MOST_ROWS)
         header = [kind, "examples", *columns.values()]
-        tables.append(SummaryTable(f"By {kind}, %", header, rows, note))
+        tables.append(Table(header, rows, f"By {kind}, %", [note]))
     return tables

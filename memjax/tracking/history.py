@@ -15,6 +15,7 @@ from jax import Array
 from memjax.dnc.memory import Trace
 from memjax.dnc.sequence import check_step_range
 from runjax.errors import UserError
+from runjax.precision import at_precision
 
 Top = int | Literal["median"]
 NOBODY = -1
@@ -182,6 +183,7 @@ class Tracker(struct.PyTreeNode):
         shares = jnp.zeros((cells, chunks)) if weighted else None
         return cls(jnp.full(cells, NOBODY, jnp.int32), chunks, top, shares)
 
+    @at_precision
     def update(self, trace: Trace, chunk: Array | int) -> tuple["Tracker", Array]:
         """Notes one step's write, and explains its reads.
 

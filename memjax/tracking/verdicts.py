@@ -4,7 +4,7 @@ It runs on the host, around compiled passes. Axes: E examples, C chunks, K hops,
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ import numpy as np
 from memjax.tracking.ranking import chunk_relevance
 from memjax.tracking.weighted import weighted_relevance
 from runjax.errors import UserError
+from runjax.precision import at_precision
 
 OUTCOMES = {
     "verified": "without it, the answer changes or loses over half of its lead",
@@ -53,6 +54,11 @@ class Verdict:
 
     def __str__(self) -> str:
         return f"{'verified' if self.verified else 'not verified'}: {OUTCOMES[self.outcome]}"
+
+
+def shares_of(verdicts: Sequence[Verdict]) -> dict[str, float]:
+    """Of each outcome."""
+    return {name: float(np.mean([each.outcome == name for each in verdicts])) for name in OUTCOMES}
 
 
 def stands(scores: np.ndarray, changed: np.ndarray) -> np.ndarray:
@@ -165,6 +171,7 @@ def verify(
     has_chunk = np.arange(max(ids.max(), 0) + 1) <= ids.max(axis=1, keepdims=True)
     baseline = np.broadcast_to(np.asarray(baseline, inputs.dtype), inputs.shape)
 
+    @at_precision
     def answer(function: Callable, inputs: Any, step: Any) -> tuple:
         scores, *_, trace = function(inputs)
         if scores.shape[-1] < 2 or trace is None:

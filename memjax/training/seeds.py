@@ -2,13 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
-from runjax import checkpoints, hosts
+from runjax import checkpoints, hosts, statistics
 from runjax.devices import describe_device
 from runjax.errors import DivergedError, UserError
 from runjax.loops import run_chunks
@@ -17,7 +17,7 @@ from runjax.runs import Run
 from runjax.sharding import SPLIT, WHOLE, Layout
 
 Tree = TypeVar("Tree")
-Metrics = dict[str, Any]
+Metrics = dict[str, np.ndarray]
 _log = logging.getLogger(__name__)
 
 
@@ -51,14 +51,28 @@ class Seeds:
 
         return jax.tree.map(joined, tree)
 
+    def each(self, tree: Tree) -> dict[int, Tree]:
+        """By seed, from arrays over all seeds."""
+        return dict(zip(self.all.tolist(), unstack(tree), strict=True))
 
-def unstack(tree: Any) -> list[Any]:
+
+def summary_of(seeds: Iterable[int], rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """From the figures of each seed, what every `summary.json` holds."""
+    return {
+        "device": describe_device(),
+        "mean": statistics.mean(rows),
+        "half_interval": statistics.half_interval(rows),
+        "seeds": [{"seed": seed} | row for seed, row in zip(seeds, rows, strict=True)],
+    }
+
+
+def unstack(tree: Tree) -> list[Tree]:
     """One pytree of NumPy arrays for each seed."""
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
     return [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
 
 
-def checked_seed(by_seed: Mapping[int, Any], seed: int | None) -> int:
+def checked_seed(by_seed: Mapping[int, object], seed: int | None) -> int:
     """That seed, if the run has it; by default its first."""
     seeds = list(by_seed)
     if seed is not None and seed not in seeds:
@@ -66,14 +80,18 @@ def checked_seed(by_seed: Mapping[int, Any], seed: int | None) -> int:
     return seeds[0] if seed is None else seed
 
 
+def last_saved(run: Run, like: Tree) -> Tree:
+    """The arrays of the run's last checkpoint, over all seeds."""
+    if (checkpoint := checkpoints.load(run, like)) is None:
+        raise UserError(f"{run.path} has no checkpoint yet; train it first")
+    return checkpoint.arrays
+
+
 def train_in_chunks(
     run: Run,
     seeds: Seeds,
     state: Tree,
     advance: Callable[[Tree, int, threading.Event], tuple[Tree, int, Metrics] | None],
-    *,
-    budget: int,
-    checkpoint_seconds: float,
     unit: str,
     shown: str,
     progress: bool,
@@ -84,10 +102,10 @@ def train_in_chunks(
         advance: from a state and the units done, to those after one chunk, and metrics over this
             process's seeds, "loss" and "parameter_norm" among them. It may give up and return
             None once the event is set.
-        unit: what is counted, such as "episodes".
+        unit: what is counted, such as "episodes". The run's setting of that name is the budget.
         shown: the metric whose mean the progress bar shows.
     """
-    done = 0
+    done, budget = 0, run.config[unit]
     if (checkpoint := checkpoints.resume(run, seeds.gather(state))) is not None:
         state, done = seeds.take_own(checkpoint.arrays), checkpoint.step
     if done > budget:
@@ -117,7 +135,7 @@ def train_in_chunks(
         show(done, f"{shown.replace('_', ' ')} {metrics[shown].mean():.2f}")
 
     with progress_bar(unit, budget, done, shown=progress) as show:
-        run_chunks(chunk, lambda: done >= budget, save, checkpoint_seconds)
+        run_chunks(chunk, lambda: done >= budget, save, run.config["checkpoint_seconds"])
     return state
 
 

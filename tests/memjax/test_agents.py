@@ -40,7 +40,9 @@ class Marked:
 def test_it_is_trained_resumed_explained_and_reported(tmp_path):
     config = memjax.AgentConfig(episodes=50, test_episodes=100)
     memjax.train_agent(Marked(), tmp_path, config, progress=False)
-    summary = memjax.train_agent(Marked(), tmp_path, memjax.AgentConfig(episodes=400)).summary
+    summary = memjax.train_agent(
+        Marked(), tmp_path, dataclasses.replace(config, episodes=400)
+    ).summary
     mean = summary["mean"]
     assert summary["test_episodes"] == 100
     assert mean["reward"] > 0.95 > 0.7 > mean["reads_zeroed"]
@@ -59,3 +61,21 @@ def test_it_is_trained_resumed_explained_and_reported(tmp_path):
         agent.explain(rollouts, 4)
     with pytest.raises(UserError, match="environment is"):
         memjax.train_agent(Marked(max_steps=5), tmp_path)
+
+
+def test_a_part_with_no_importable_name_resumes_only_under_one_that_it_is_given(tmp_path):
+    class Local(memjax.LSTM):
+        pass
+
+    def train(network, episodes):
+        config = memjax.AgentConfig(episodes=episodes, test_episodes=2)
+        env = memjax.Named("marked", Marked())
+        return memjax.train_agent(env, tmp_path, config, network=network, progress=False)
+
+    train(Local(2, 4), 1)
+    with pytest.raises(UserError, match="network has no importable name"):
+        train(Local(2, 4), 2)
+    assert train(memjax.Named("mine", Local(2, 4)), 2).summary["episodes"] == 2
+    assert memjax.load_agent(tmp_path, Marked(), network=memjax.Named("mine", Local(2, 4))).params
+    with pytest.raises(UserError, match="trained with the network 'named:mine'"):
+        memjax.load_agent(tmp_path, Marked(), network=memjax.Named("other", Local(2, 4)))

@@ -185,6 +185,20 @@ def test_an_extended_run_equals_an_unbroken_one(train, run, model, tmp_path):
         assert (tmp_path / name).read_text() == (run / name).read_text()
 
 
+def test_what_was_left_open_is_the_runs_and_a_code_page_is_named_once(tmp_path, capsys):
+    file, out = tmp_path / "prices.csv", tmp_path / "run"
+    rows = "".join(f"Été numéro {n}.,{n}\n" for n in range(30))
+    file.write_text(f"text,label\n{rows}", "cp1252")
+    command = ["train", f"--train={file}", f"--test={file}", f"--out={out}", "--epochs=1"]
+    command += ["--vectors=random", "--target=number", "--hops=2"]
+    assert main(command) == 2 and "--encoding" in capsys.readouterr().err
+    assert main([*command, "--encoding=cp1252"]) == main(["explain", str(out)]) == 0
+    assert "Été numéro 3." in capsys.readouterr().out
+    config = memjax.FitConfig(epochs=2, vectors="random")
+    model = memjax.fit(file, file, out, config, encoding="cp1252")
+    assert (model.config.epochs, model.config.target, model.config.dnc.hops) == (2, "number", 2)
+
+
 def test_a_mistake_is_one_line_and_changes_nothing(train, run, tmp_path, capsys):
     out = shutil.copytree(run, tmp_path / "run")
     other = write_lines(tmp_path / "other.jsonl", weather(200, 2))

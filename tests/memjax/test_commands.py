@@ -1,6 +1,5 @@
 """Runs and commands, at the smallest sizes."""
 
-import dataclasses
 import functools
 import json
 import os
@@ -15,9 +14,10 @@ import jax.numpy as jnp
 import pytest
 
 import memjax
-from memjax import mazes
-from memjax.bench.table import format_benchmark
+from memjax import agents
+from memjax.bench.suite import Timings
 from memjax.cli import main
+from memjax.rl.learners import Learners
 from runjax import UserError
 
 pytestmark = pytest.mark.slow
@@ -36,17 +36,16 @@ def tmaze(out, episodes, *more):
 @pytest.fixture(scope="module", autouse=True)
 def compile_once():
     """Runs that differ only in their budget share their compiled functions."""
-    original, made = mazes.maze_learners, {}
+    made = {}
 
-    def learners(config, addressing):
-        key = dataclasses.replace(config, episodes=1), addressing
-        if key not in made:
-            made[key] = original(config, addressing)
-            made[key].init = functools.cache(made[key].init)
-        return made[key]
+    def learners(drqn, seeds):
+        if drqn not in made:
+            made[drqn] = Learners(drqn, seeds)
+            made[drqn].init = functools.cache(made[drqn].init)
+        return made[drqn]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(mazes, "maze_learners", learners)
+        patch.setattr(agents, "Learners", learners)
         yield
 
 
@@ -65,16 +64,16 @@ def assert_same_agents(one, other):
 
 def after_each_chunk(monkeypatch, act):
     """Has `act(episodes done, state)` replace the state that each chunk starts from."""
-    train = mazes.train
+    train = Learners.train
 
-    def meddling(run, learners, *more):
+    def meddling(learners, *more):
         advance = learners.advance
         monkeypatch.setattr(
             learners, "advance", lambda state, n: advance(act(int(state.replay.added[0]), state), n)
         )
-        return train(run, learners, *more)
+        return train(learners, *more)
 
-    monkeypatch.setattr(mazes, "train", meddling)
+    monkeypatch.setattr(Learners, "train", meddling)
 
 
 def test_a_run_has_a_summary_that_replaying_confirms_and_a_report(unbroken):
@@ -161,15 +160,15 @@ def test_bench_times_every_path(capsys):
     assert timed >= {(path, feedback) for path in ("fast", "dense") for feedback in (False, True)}
     result["device"] = "cpu"
     result["training"][0]["cpu_ms"], result["training"][1]["cpu_ms"] = 2, 25
-    assert format_benchmark(result).splitlines()[5].endswith(" 12.5")
+    assert Timings(result).tables()[0].rows[1][-1] == 12.5
 
 
 def test_bench_takes_a_rule_of_your_own():
     config = memjax.BenchConfig((1,), steps=3, width=2, cells=4, hidden_size=2, seconds=0)
-    result = memjax.benchmark(config, addressing=dataclasses.replace(memjax.FULL, name="mine"))
+    result = memjax.benchmark(config, addressing=memjax.Named("mine", memjax.FULL))
     rows = [row for row in result["training"] if row["path"] == "rule mine"]
     assert [row["steps_per_second"] * row["ms"] for row in rows] == pytest.approx([1000, 1000])
-    assert "rule mine" in format_benchmark(result)
+    assert "rule mine" in result._repr_html_()
 
 
 def test_help_does_not_import_jax():

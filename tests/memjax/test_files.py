@@ -9,12 +9,14 @@ import random
 import numpy as np
 import pytest
 
-from memjax import Example, from_arrays, read_babi, read_cloze, read_records
+from memjax import Example, FitConfig, from_arrays, read_babi, read_cloze, read_records
 from memjax.data import cloze
-from memjax.data.encoding import ExampleEncoder
+from memjax.data.examples import fingerprint
 from memjax.data.labels import are_numbers
-from memjax.data.sources import as_examples, fingerprint
+from memjax.data.sources import as_examples, sequences_of
+from memjax.data.vectoriser import Vectoriser
 from memjax.data.words import split_words
+from memjax.supervised.split import Split
 from runjax import UserError
 
 HEADER = ["InputStoryid", *(f"InputSentence{n}" for n in range(1, 5))]
@@ -52,7 +54,6 @@ CLOZE_FORMS = {
     "all quoted, CRLF": table(quoting=csv.QUOTE_ALL, lineterminator="\r\n"),
     "byte-order mark": table().encode("utf-8-sig"),
     "UTF-16": table().encode("utf-16"),
-    "Windows-1252": table().encode("cp1252"),
     "Hugging Face": table([HUB, *ROWS]),
     "upper case": table([[name.upper() for name in HEADER], *ROWS]),
     "reversed": table([row[::-1] for row in (HEADER, *ROWS)]),
@@ -227,12 +228,13 @@ def test_labels_of_steps_are_not_taken_for_labels_of_chunks():
 
 def test_spellings_of_a_label_are_one_class():
     examples = [Example(["a"], label) for label in ("Wet", "wet", " wet ", "wet", 1, "1")]
-    encoder = ExampleEncoder.fit(examples, "random")
-    assert encoder.classes == (1, "wet")
-    assert encoder.encode(examples)[0].labels.tolist() == [1, 1, 1, 1, 0, 0]
+    vectoriser = Vectoriser.fit(examples, "random")
+    assert vectoriser.classes == (1, "wet")
+    assert vectoriser.encode(examples)[0].labels.tolist() == [1, 1, 1, 1, 0, 0]
     assert Example(["a"], "YES ", choices={"no": "b", "yes": "c"}).label == "yes"
 
 
+MISSING = ("NA", "#N/A", "nan", "NULL", "#DIV/0!")
 OWN = [["It rained, Dr. Lee said. We hid.", "wet"], ["Sun.", "dry"]]
 
 
@@ -266,9 +268,17 @@ def test_every_form_of_a_table_of_texts(file, name, contents):
         ("text,label\nWell, no,b\n", "line 2: 3 cells"),
         ("text,label\na,b\nc,\n", "line 3: the label is empty"),
         ("text;label\na;1,250\n", "line 2: the label '1,250' may be"),
+        ('text,label\na,"1,4"\nb,2\nc,3\n', "line 2: the label '1,4' may be"),
+        ("text;label\na;1,5\nb;2.5\n", "line 2: the label '1,5' may be"),
+        ("text,label\na,50%\nb,0.7\n", "line 3: the label '0.7' has another unit"),
+        *((f"text,label\na,b\nc,{no}\n", "line 3: the label is empty") for no in MISSING),
+        ('text\tlabel\n"It rained.\twet\nIt cleared."\tdry\n', "line 2: .*swallows"),
+        ("id,category,review,rating\n1,books,Good.,5\n", "category and rating .*rename"),
+        ("review,comment,label\nGood.,Seen,5\n", "review and comment .*rename"),
+        ("text,label,rationale\nA. B.,b,It is obvious\n", "line 2: the rationale"),
         (gzip.compress(b"text,label\na,b\n")[:-9], "cut short"),
     ],
-    ids=range(5),
+    ids=lambda value: str(value)[-12:],
 )
 def test_a_broken_table_is_refused(file, contents, complaint):
     with pytest.raises(UserError, match=complaint):
@@ -279,12 +289,80 @@ def test_numbers_are_classes_only_if_they_are_few_and_whole(file):
     def labelled(*labels):
         return read_records(file(table([["text", "label"], *(["a", y] for y in labels)]), "a.csv"))
 
-    assert [each.label for each in labelled("2,5", "-1", "3.0", "007")] == [2.5, -1, 3, "007"]
+    assert [each.label for each in labelled("2.5", "-1", "3.0", "007")] == [2.5, -1, 3, "007"]
+    assert [each.label for each in labelled("None", "1st", "NA")] == ["None", "1st", None]
+    with pytest.raises(UserError, match="look like amounts; write plain numbers"):
+        are_numbers(labelled("1.5 kg", "2 kg", "0.25 kg"))
     assert are_numbers(labelled(0.5, 1, 2)) and not are_numbers(labelled(*range(10)))
     with pytest.raises(UserError, match="60 whole numbers, from 0 to 59; give --target"):
         are_numbers(labelled(*range(60)))
-    with pytest.raises(UserError, match="line 5: the label 'n/a' is no number"):
-        ExampleEncoder.fit(labelled(0.5, 1, 2, "n/a"), "random", regresses=True)
+    with pytest.raises(UserError, match="line 5: the label 'lots' is no number"):
+        Vectoriser.fit(labelled(0.5, 1, 2, "lots"), "random", regresses=True)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "1,000.50|-2.25|3",
+        "1.000,50|-2,25|3",
+        "1\u202f000,5 €|\u22122,25 €|3 €",
+        "$1,000.50|-$2.25|$3.00",
+        "1000.5%|-2.25%|3%",
+        "1'000.50|-2.25|3e0",
+    ],
+)
+def test_amounts_are_numbers(file, cells):
+    rows = [["text", "label"], *(["a", cell] for cell in cells.split("|"))]
+    assert [each.label for each in read_records(file(table(rows), "a.csv"))] == [1000.5, -2.25, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Il a été créé à côté, déjà gelé.", "cp1252"), ("Schöne Grüße.", "mac_roman")],
+)
+def test_a_code_page_is_never_guessed(file, text, encoding):
+    stories = table([HEADER, ["x", text, *"bcdef", "1"]])
+    for read, name, contents in [
+        (read_records, "a.csv", table([["text"], [text]])),
+        (read_records, "a.jsonl", json.dumps({"text": text}, ensure_ascii=False)),
+        (read_cloze, "a.csv", stories),
+        (read_babi, "a.txt", f"1 {text}\n2 Who?"),
+    ]:
+        path = file(contents.encode(encoding), name)
+        with pytest.raises(UserError, match=r"not text in the encoding UTF-8.*--encoding"):
+            read(path)
+        assert read(path, encoding=encoding)[0].chunks[0] == text
+
+
+def test_a_stray_byte_garbles_nothing(file):
+    with pytest.raises(UserError, match="--encoding"):
+        read_records(file("text\nThe café.\n".encode() + b"It\x92s bad.\n", "a.csv"))
+
+
+@pytest.mark.parametrize("cell", ["0 2", "0,2", "[2, 0]", "0.0; 2.0", "It rained. We hid."])
+def test_a_table_has_rationales(file, cell):
+    rows = [["text", "Rationale"], ["It rained. So what? We hid.", cell], ["Sun.", ""]]
+    assert [each.rationale for each in read_records(file(table(rows), "a.csv"))] == [(0, 2), None]
+
+
+def test_no_sequence_is_in_both_dev_and_training(file):
+    rng = np.random.default_rng(0)
+    by_step = from_arrays(rng.integers(3, size=(40, 9)), rng.integers(2, size=(40, 9)))
+    told = [Example([f"s{n}", *"abc"[:k]], 0, f"q{k}") for k in (2, 0, 2, 3) for n in range(40)]
+    for examples, owners in [
+        (by_step, np.repeat(range(40), 9)),
+        (read_babi(file(BABI * 40)), np.repeat(range(40), 2)),
+        (told, np.tile(range(40), 4)),
+    ]:
+        lengths = np.array([len(each.chunks) for each in examples])
+        split = Split(lengths, FitConfig(), sequences_of(examples))
+        for seed in range(3):
+            trained = np.hstack([each[0] for each, *_ in split.batches([seed], 0)])
+            held = set(owners[split.dev(seed)])
+            assert len(held) >= 4 and set(owners[trained]) == set(range(40)) - held
+    assert len(set(sequences_of([Example(["a"], 0), Example(["b"], 1)] * 20))) == 40
+    with pytest.raises(UserError, match="1 sequence, too few"):
+        Split(np.arange(1, 10), FitConfig(), sequences_of(by_step[:9]))
 
 
 def test_token_ids_with_a_label_for_each_step(file):

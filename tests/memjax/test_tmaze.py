@@ -5,9 +5,8 @@ import pytest
 
 from memjax import Rollout, TMaze, Trace
 from memjax.report.tmaze import _story
-from memjax.rl.episodes import play_episode
+from memjax.rl.episodes import Episode, play_episode
 from memjax.rl.tmaze import MazeState
-from memjax.rl.tmaze_scores import matching
 from runjax import UserError
 
 MAZE = TMaze(corridor=3, max_steps=9)
@@ -66,7 +65,9 @@ def test_matching_follows_positions_and_not_steps(reads_on_arrival, length, scor
     states = MazeState(jnp.zeros((7, 5), bool), jnp.full(7, 2), positions)
     reads = np.tile(np.eye(7)[3], (7, 1, 1))
     reads[5] = reads_on_arrival
-    assert matching(MAZE, states, jnp.arange(7) < length, Trace(reads, np.eye(7))) == score
+    episode = Episode(None, jnp.zeros(7), jnp.zeros(7), jnp.array(length), False)
+    rollout = Rollout(episode, states, Trace(reads, np.eye(7)))
+    assert MAZE.episode_scores(rollout)["matching_accuracy"] == score
 
 
 def test_a_maze_that_cannot_be_finished_is_refused():

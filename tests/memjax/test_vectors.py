@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from memjax import Example
-from memjax.data.encoding import ExampleEncoder
+from memjax.data.vectoriser import Vectoriser
 from memjax.data.vectors import word_vectors
 from runjax import UserError
 
@@ -23,7 +23,6 @@ FORMS = {
     "GloVe with a phrase": (GLOVE + ". . . 9 9 9\n").encode(),
     "word2vec text": ("4 3\n" + GLOVE.replace("\n", " \r\n")).encode("utf-8-sig"),
     "UTF-16": ("4 3\n" + GLOVE).encode("utf-16"),
-    "Windows-1252": GLOVE.encode("cp1252"),
     "word2vec binary": binary(b"\n"),
     "gzipped binary without newlines": gzip.compress(binary(b"")),
 }
@@ -45,8 +44,9 @@ def test_every_form_of_a_vector_file(tmp_path, form):
         (GLOVE.replace("0.5", "nan").encode(), "line 1: not a word and 3 finite"),
         (("5 3\n" + GLOVE).encode(), "has 4 words"),
         (b"", "line 1"),
+        (GLOVE.encode("cp1252"), "save it as UTF-8$"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_broken_vector_file_is_refused(tmp_path, contents, complaint):
     (tmp_path / "vectors").write_bytes(contents)
@@ -70,19 +70,19 @@ def test_a_model_gives_the_mean_of_a_words_pieces(tmp_path):
 def test_new_words_come_from_the_same_source_or_not_at_all(tmp_path):
     file = tmp_path / "vectors.txt"
     file.write_text(GLOVE)
-    encoder = ExampleEncoder.fit([Example(["the ."], 0), Example(["."], 1)], str(file))
+    vectoriser = Vectoriser.fit([Example(["the ."], 0), Example(["."], 1)], str(file))
     later = [Example(["Paris unheard"])]
-    data, table = encoder.knowing(later).encode(later)
+    data, table = vectoriser.knowing(later).encode(later)
     paris, unheard = table.vectors[table.members[data.rows[0], 0]]
     np.testing.assert_allclose(paris, (np.array([3, 4, -0.125]) - [0.25, 0, 1.5]) / [0.25, 1, 0.5])
     assert np.abs(unheard).tolist() == [1, 1, 1]
     file.write_text(GLOVE.replace("0.5", "7"))
     with pytest.raises(UserError, match="other word vectors"):
-        encoder.knowing(later)
+        vectoriser.knowing(later)
     file.unlink()
-    assert encoder.knowing([Example(["the"])]) is encoder
+    assert vectoriser.knowing([Example(["the"])]) is vectoriser
     with pytest.raises(UserError, match="no word vectors at"):
-        encoder.knowing(later)
+        vectoriser.knowing(later)
 
 
 def test_a_stray_byte_is_not_read_as_another_word(tmp_path):

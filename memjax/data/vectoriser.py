@@ -4,7 +4,9 @@ import dataclasses
 import functools
 import hashlib
 import itertools
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from memjax.data.sequences import PADDING, Sequences, StepTable
 from memjax.data.vectors import random_vectors, word_vectors
 from memjax.data.words import size_of, split_words
 from runjax.errors import UserError
+from runjax.files import replacing
 
 MAX_STEPS = 4096
 """Of one example: its words, or the rows of its arrays."""
@@ -21,7 +24,7 @@ _VECTOR_TOLERANCE = 1e-3
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ExampleEncoder:
+class Vectoriser:
     """What is kept of the training data, so that later examples become the same numbers."""
 
     classes: tuple[Label, ...] | None
@@ -41,7 +44,7 @@ class ExampleEncoder:
     @classmethod
     def fit(
         cls, train: Sequence[Example], source: str, gain: float = 1.0, regresses: bool = False
-    ) -> "ExampleEncoder":
+    ) -> "Vectoriser":
         """Finds the classes, and the mean and spread of each feature."""
         first = train[0]
         _check(train, width_of(first.chunks[0]), first.choices is not None, "the first one")
@@ -62,7 +65,7 @@ class ExampleEncoder:
         steps = np.concatenate([part for example in train for part in example.parts])
         return cls(classes, None, (), steps[:0], *_moments(steps), gain, target)
 
-    def knowing(self, examples: Sequence[Example]) -> "ExampleEncoder":
+    def knowing(self, examples: Sequence[Example]) -> "Vectoriser":
         """With the vectors of these examples' words too. Only a new word needs the source."""
         width = len(self.centre) if self.source is None else None
         has_choices = self.classes is None and self.target is None
@@ -116,6 +119,28 @@ class ExampleEncoder:
                 sequences.branch_rows[index, place, -1 - len(branch) : -1] = branch
         return sequences, table.finished()
 
+    def save(self, path: Path) -> None:
+        """As an .npz file, so that known words need no source of vectors."""
+        texts = {"classes": self.classes, "words": self.words, "target": self.target}
+        packed = np.frombuffer(json.dumps(texts).encode(), np.uint8)
+        with replacing(path) as file:
+            np.savez(file, texts=packed, vectors=self.vectors, centre=self.centre, scale=self.scale)
+
+    @classmethod
+    def load(cls, path: Path, source: str, gain: float) -> "Vectoriser":
+        """`source` gives the vectors of words that the file lacks."""
+        try:
+            with np.load(path, allow_pickle=False) as stored:
+                texts = json.loads(stored["texts"].tobytes())
+                arrays = {name: stored[name] for name in ("vectors", "centre", "scale")}
+            classes, words = texts["classes"] and tuple(texts["classes"]), tuple(texts["words"])
+            target = texts.get("target") and tuple(texts["target"])
+            return cls(
+                classes, source if words else None, words, gain=gain, target=target, **arrays
+            )
+        except Exception:  # each way to compress, and NumPy's header, has errors of its own
+            raise UserError(f"{path} is missing or damaged; train again to mend it") from None
+
     def _labels(self, examples: Sequence[Example]) -> np.ndarray:
         if self.target is not None:
             return ((numbers_of(examples) - self.target[0]) / self.target[1]).astype(np.float32)
@@ -133,10 +158,10 @@ def step_sizes(part: Part, words_per_step: int) -> list[int]:
 class _Rows:
     """Hands out a row of the table for each distinct step."""
 
-    def __init__(self, encoder: ExampleEncoder, words_per_step: int) -> None:
-        self._encoder, self._words_per_step = encoder, words_per_step
-        self._place_of = {word: place for place, word in enumerate(encoder.words, 1)}
-        self._blocks, self._size = [encoder.vectors], 1 + len(encoder.vectors)
+    def __init__(self, vectoriser: Vectoriser, words_per_step: int) -> None:
+        self._vectoriser, self._words_per_step = vectoriser, words_per_step
+        self._place_of = {word: place for place, word in enumerate(vectoriser.words, 1)}
+        self._blocks, self._size = [vectoriser.vectors], 1 + len(vectoriser.vectors)
         self._steps: dict[tuple[int, ...], int] = {(): PADDING}
         self._parts: dict[str | int, list[int]] = {}
 
@@ -155,11 +180,13 @@ class _Rows:
         return self._parts[key]
 
     def finished(self) -> StepTable:
-        encoder = self._encoder
-        vectors = (np.concatenate(self._blocks) - encoder.centre) / encoder.scale
+        vectoriser = self._vectoriser
+        vectors = (np.concatenate(self._blocks) - vectoriser.centre) / vectoriser.scale
         absent = np.flatnonzero(np.isnan(vectors[:, 0]))
-        vectors[absent] = random_vectors([encoder.words[at] for at in absent], vectors.shape[1])
-        vectors = np.pad(encoder.gain * vectors, ((1, _rounded(self._size) - self._size), (0, 0)))
+        vectors[absent] = random_vectors([vectoriser.words[at] for at in absent], vectors.shape[1])
+        vectors = np.pad(
+            vectoriser.gain * vectors, ((1, _rounded(self._size) - self._size), (0, 0))
+        )
         longest = max(map(len, self._steps))
         width = longest if longest == 1 else min(-(-longest // 4) * 4, self._words_per_step)
         members = np.zeros((_rounded(len(self._steps)), width), np.int32)

@@ -1,18 +1,76 @@
-"""An explanation as coloured passages, as in the paper's figures 4 and 5."""
-
-from __future__ import annotations
+"""One prediction with its reasons, and those as coloured passages (the paper's figures 4 and 5)."""
 
 import dataclasses
+import textwrap
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-from memjax.data.examples import Part, folded
+from memjax.data.examples import Example, Label, Part, folded
 from memjax.data.words import size_of, split_words
+from memjax.tracking.verdicts import Verdict
+from runjax import notebook
+from runjax.figures import Figure, draw_bars
+from runjax.terminal import say
 
-if TYPE_CHECKING:
-    from memjax.supervised.classifier import Explanation
+_STYLES = {"best": "bold blue", "worst": "dark_orange", "right": "green", "wrong": "red"}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Explanation:
+    """Axes: C chunks, R read heads, T steps of the chunks, S steps of the question and choice."""
+
+    example: Example
+    prediction: Label
+    probabilities: dict[Label, float]
+    """Empty where the prediction is a number."""
+    relevance: np.ndarray  # [C]
+    reads: np.ndarray | None = None
+    """[R, T + S], what each head or hop reads of each word, if the memory was tracked."""
+    words: np.ndarray | None = None
+    """LIME's weight of each word of the chunks, and then of each choice."""
+    verdict: Verdict | None = None
+    """The chain of chunks that is named, and how its test came out."""
+
+    @property
+    def verified(self) -> bool:
+        """Whether the prediction goes without a chunk that is named."""
+        return self.verdict is not None and self.verdict.verified
+
+    def record(self) -> dict[str, object]:
+        """A line of `memjax explain --json`."""
+        return {
+            "id": self.example.name,
+            "prediction": self.prediction,
+            "label": self.example.label,
+            "probability": self.probabilities.get(self.prediction),
+            "relevance": self.relevance.tolist(),
+            "chain": self.verdict and list(self.verdict.chain),
+            "verified": self.verified,
+            "verdict": self.verdict and self.verdict.outcome,
+        }
+
+    def plot(self) -> Figure:
+        """Each chunk's relevance."""
+        names = [textwrap.shorten(text_of(chunk), 60) for chunk in self.example.chunks]
+        return draw_bars(names, self.relevance.tolist(), "Relevance")
+
+    def print(self, number: int = 0) -> None:
+        """In colour, under the example's name or else this number."""
+        say(self.example.name or f"example {number}", "dim")
+        for chunk in ranked_chunks(self):
+            say(f"  {chunk.relevance:8.3f} {chunk.place:<6} {chunk.text}", _STYLES.get(chunk.place))
+        if self.example.question is not None:
+            say(f"  {'question':>15} {text_of(self.example.question)}")
+        say(f"  {'prediction':>15} {answer_of(self)}", _STYLES.get(correctness(self), "bold"))
+        say(f"{textwrap.indent(reason_of(self), '  ')}\n", None if self.verified else "red")
+
+    def _repr_html_(self) -> str:
+        rows = [[chunk.relevance, chunk.place, chunk.text] for chunk in ranked_chunks(self)]
+        asked = [f"{text_of(part)}\n" for part in self.example.branch(self.prediction)]
+        answer = f"{''.join(asked)}Prediction: {answer_of(self)}\n{reason_of(self)}"
+        return notebook.table(["relevance", "", "chunk"], rows) + notebook.text(answer)
 
 
 @dataclasses.dataclass(frozen=True)
