@@ -115,7 +115,10 @@ def _own_drqn(
 ) -> tuple[DRQN, Names]:
     check_environment(env)
     rule, dnc = rule_of(config.model, addressing), config.dnc
-    names = {"addressing": rule and rule.name, "network": network and name_of(network)}
+    names = {
+        "addressing": rule.name if rule else None,
+        "network": name_of(network) if network else None,
+    }
     if network is None:
         if rule == SIMPLIFIED:  # hops pass over unused cells, so they need none
             cells = env.max_steps if dnc.hops else max(dnc.cells, env.max_steps)
@@ -131,7 +134,7 @@ def maze_drqn(config: TMazeConfig, addressing: Rule = None) -> tuple[DRQN, Names
     # One step more than the shortest way, so that a slip or a turn tried late is still seen.
     prefix = config.drqn.prefix_steps or config.corridor + 3
     drqn = DRQN(maze, network, dataclasses.replace(config.drqn, prefix_steps=prefix))
-    return drqn, {"addressing": rule and rule.name}
+    return drqn, {"addressing": rule.name if rule else None}
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import functools
 import logging
 import threading
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from memjax.data.sources import Format, Source, as_examples, sequences_of, unsee
 from memjax.data.vectoriser import Vectoriser
 from memjax.data.vectors import RANDOM
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
-from memjax.dnc.config import DNCConfig
 from memjax.migrations import FIT, RETIRED, as_trained
 from memjax.report.classifier import write_report
 from memjax.supervised.classifier import Classifier, warn_if_overfilled
@@ -39,7 +38,6 @@ _VECTORISER = "encoder.npz"
 _MAY_CHANGE = ("epochs", "checkpoint_seconds", "vectors", "test_file", "encoding", *RETIRED)
 _CURVE_TOPS = (10, 25)
 _MOST_DENSE_BYTES = 4 * 10**9
-Config = TypeVar("Config", FitConfig, DNCConfig)
 _log = logging.getLogger(__name__)
 
 
@@ -141,7 +139,7 @@ def load(run: str | Path, *, vectors: str | None = None, addressing: Rule = None
     opened = runs.reading(run, FIT)
     config = as_trained(opened.settings(FitConfig), opened)
     rule = rule_of(config.model, addressing)
-    require_recorded(opened, addressing=rule and rule.name)
+    require_recorded(opened, addressing=rule.name if rule else None)
     vectoriser = Vectoriser.load(
         opened.path / _VECTORISER, vectors or config.vectors, config.input_scale
     )
@@ -166,15 +164,14 @@ def _absolute(name: str | Path) -> str:
     return str(expanded(name).resolve() if name != RANDOM and expanded(name).exists() else name)
 
 
-def _with_recorded(config: Config, recorded: Config) -> Config:
+def _with_recorded(config: FitConfig, recorded: FitConfig) -> FitConfig:
     """A setting that is left open, as None, was settled when the run began."""
-    settled = {}
-    for name, value in vars(config).items():
-        if value is None:
-            settled[name] = getattr(recorded, name)
-        elif dataclasses.is_dataclass(value):
-            settled[name] = _with_recorded(value, getattr(recorded, name))
-    return dataclasses.replace(config, **settled)
+
+    def settled(given: object, then: object) -> dict:
+        return {name: getattr(then, name) for name, value in vars(given).items() if value is None}
+
+    dnc = dataclasses.replace(config.dnc, **settled(config.dnc, recorded.dnc))
+    return dataclasses.replace(config, dnc=dnc, **settled(config, recorded))
 
 
 def _with_automatic_settings(
@@ -255,7 +252,7 @@ def _explanation_curve(training: SupervisedLearner, state: TrainState) -> dict[s
     for seed, params in zip(training.seeds.own, unstack(state.learner.average), strict=True):
         sample = training.data.take(training.split.train(seed)[:count])
         examination = Examination(predictor, params, sample, training.table, (), _CURVE_TOPS)
-        point = {"coverage": float(examination.disagrees.mean())}
+        point: dict[str, float | None] = {"coverage": float(examination.disagrees.mean())}
         picks = examination.picks()
         for top in _CURVE_TOPS:
             votes = examination.relevance("votes", top)

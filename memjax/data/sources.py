@@ -33,8 +33,7 @@ def as_examples(
 ) -> list[Example]:
     """A file is taken to be in `file_format` unless its suffix says otherwise."""
     if file_format not in get_args(Format):
-        listed = ", ".join(get_args(Format))
-        raise UserError(f"the format must be one of {listed}, got {file_format!r}")
+        raise UserError(f"the format must be one of {get_args(Format)}, got {file_format!r}")
     if isinstance(source, str | Path):
         if file_format == "cloze" and suffix_of(source) not in _RECORDS:
             return read_cloze(source, labelled=labelled, encoding=encoding)
@@ -43,10 +42,9 @@ def as_examples(
         return read_records(
             source, labelled=labelled, abbreviations=abbreviations, encoding=encoding
         )
-    if isinstance(source, Mapping):
-        source = from_named_arrays(source, labelled)
-    examples = list(source) if isinstance(source, Sequence) else []
-    if not examples or not all(isinstance(example, Example) for example in examples):
+    listed = from_named_arrays(source, labelled) if isinstance(source, Mapping) else source
+    is_list = isinstance(listed, Sequence) and all(isinstance(e, Example) for e in listed)
+    if not (examples := list(listed) if is_list else []):
         raise UserError(
             'give a file, a list of at least one Example, or arrays as {"inputs": x, "labels": y}'
         )

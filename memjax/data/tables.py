@@ -68,7 +68,7 @@ def _likeness(cells: list[str]) -> tuple[bool, int]:
 
 def _columns(cells: list[str]) -> dict[str, str]:
     """Our name for each cell of the header that has one."""
-    columns = {}
+    columns: dict[str, str] = {}
     for ours, others in _NAMES.items():
         found = [ours] if ours in cells else [name for name in others if name in cells]
         if len(found) > 1:

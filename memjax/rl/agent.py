@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
-from numpy.typing import ArrayLike
 
 from memjax.dnc.core import Params
 from memjax.dnc.modules import DNC
@@ -43,7 +42,7 @@ class TrainedAgent:
         return self._play(self._params(seed), jax.random.split(key, episodes))
 
     def explain(
-        self, rollouts: Rollout, step: ArrayLike = -1, *, seed: int | None = None
+        self, rollouts: Rollout, step: int | np.ndarray = -1, *, seed: int | None = None
     ) -> list[Verdict]:
         """Which earlier steps one decision of each episode was read from, and whether that holds.
 

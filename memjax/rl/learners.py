@@ -1,6 +1,7 @@
 """A DRQN run: all seeds trained together in compiled chunks, with checkpoints between them."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -62,7 +63,7 @@ class Learners:
         return state, {"loss": loss, "training_reward": reward, "parameter_norm": norm}
 
     def _play_batch(self, params: Params, seed: Array, stream: Array, first: Array) -> tuple:
-        own_scores = getattr(self.drqn.env, "episode_scores", lambda _: {})
+        own_scores: Callable = getattr(self.drqn.env, "episode_scores", lambda _: {})
 
         def play(index: Array) -> tuple[dict[str, Array], Rollout]:
             rollout = self.drqn.play(params, jax.random.fold_in(_key(seed, stream), index))
