@@ -1,7 +1,6 @@
 """The shell of a command: flags from a function's signature, and mistakes as one line."""
 
 import _thread
-import contextlib
 import functools
 import importlib.metadata
 import inspect
@@ -9,13 +8,14 @@ import io
 import itertools
 import logging
 import os
-import re
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, TypeVar
 
 import tyro
+from tyro import _errors as mistakes  # its hook is not yet stable, so tyro is pinned
+from tyro.extras import subcommand_cli_from_dict
 
 from runjax.errors import DivergedError, UserError
 from runjax.files import NO_ROOM
@@ -80,8 +80,11 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _dispatch(program, about, commands, arguments)
+        _parsed(program, about, commands, arguments)()
         sys.stdout.flush()
+    except SystemExit as stop:  # with no code, tyro has printed help
+        if stop.code:
+            raise
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -104,53 +107,62 @@ def _report_unraisable(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def _dispatch(program: str, about: str, commands: Commands, arguments: list[str]) -> None:
-    for name, command in commands.items():
-        words = name.split()
-        if arguments[: len(words)] == words:
-            return _parse(" ".join([program, *words]), command, arguments[len(words) :])()
-    if arguments == ["--version"]:
-        return print(f"{program} {importlib.metadata.version('hexmem')}")
-    group = {name: each for name, each in commands.items() if name.split()[:1] == arguments[:1]}
-    commands, unknown = (group, arguments[1:]) if group else (commands, arguments)
-    if unknown and unknown[-1] not in ("-h", "--help"):
-        raise UserError(f"no command {' '.join(arguments[:2])!r}; use one of {', '.join(commands)}")
-    print(f"usage: {program} COMMAND [--help]\n\n{about}\n\ncommands:")
-    for name, command in commands.items():
-        summary = (command.__doc__ or "").partition("\n")[0]
-        print(f"  {name:<{max(map(len, commands))}}  {summary}")
-
-
-def _parse(program: str, command: Callable[..., None], flags: list[str]) -> Callable[[], None]:
-    @functools.wraps(command)
-    def bind(*args: object, **kwargs: object) -> Callable[[], None]:
-        return functools.partial(command, *args, **kwargs)
-
-    if choose := getattr(command, "choose_defaults", None):
-        words = [part for flag in flags for part in flag.split("=", 1)]
-        default, signature = (
-            choose(dict(itertools.pairwise(["", *words]))),
-            inspect.signature(command),
+def _parsed(program: str, about: str, commands: Commands, words: list[str]) -> Callable[[], None]:
+    """The call that `words` ask for. After printing help, tyro raises `SystemExit`."""
+    if words == ["--version"]:
+        return lambda: print(f"{program} {importlib.metadata.version('hexmem')}")
+    typed = [name for name in commands if words[: len(name.split())] == name.split()]
+    if not typed:  # list the commands, or those of a group such as "games"
+        group = {name: each for name, each in commands.items() if name.split()[:1] == words[:1]}
+        listed, rest = (group, words[1:]) if group else (commands, words)
+        if rest and rest[-1] not in ("-h", "--help"):
+            raise UserError(f"no command {' '.join(words[:2])!r}; use one of {', '.join(listed)}")
+        return subcommand_cli_from_dict({**listed}, prog=program, description=about, args=["-h"])
+    name = max(typed, key=len)
+    command, flags = commands[name], words[len(name.split()) :]
+    parts = [part for flag in flags for part in flag.split("=", 1)]
+    choose = getattr(command, "choose_defaults", None)
+    defaults = {"config": choose(dict(itertools.pairwise(["", *parts])))} if choose else {}
+    with mistakes.on_parse_error(_refuse):
+        return tyro.cli(
+            _deferred(command, defaults),
+            prog=f"{program} {name}",
+            args=flags,
+            config=[tyro.conf.PositionalMetavarFromFieldName],
         )
-        parameters = [
-            each.replace(default=default) if name == "config" else each
-            for name, each in signature.parameters.items()
-        ]
-        bind.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-
-    complaint, markers = io.StringIO(), [tyro.conf.PositionalMetavarFromFieldName]
-    try:
-        with contextlib.redirect_stderr(complaint):
-            return tyro.cli(bind, prog=program, args=flags, config=markers)
-    except SystemExit as stop:
-        if not stop.code:  # --help was printed
-            return lambda: None
-        raise UserError(f"{_unbox(complaint.getvalue())}; see `{program} --help`") from None
 
 
-def _unbox(panel: str) -> str:
-    """The first part of tyro's error panel, without its frame."""
-    plain = re.sub(r"\x1b\[[0-9;]*m", "", panel)
-    body = re.split(r"\n[│|] [─-]{3,}", plain.strip().partition("\n")[2])[0]
-    line = " ".join(re.sub(r"[│╰╯─]", " ", body).split()).rstrip(".")
-    return line.replace("invalid literal for int() with base 10:", "give a whole number, not")
+def _deferred(
+    command: Callable[..., None], defaults: Mapping[str, object]
+) -> Callable[..., Callable[[], None]]:
+    """It takes the command's arguments, with other defaults, and leaves the call for later."""
+
+    @functools.wraps(command)
+    def bind(*arguments: object, **named: object) -> Callable[[], None]:
+        return functools.partial(command, *arguments, **named)
+
+    parameters = inspect.signature(command).parameters.values()
+    changed = [each.replace(default=defaults.get(each.name, each.default)) for each in parameters]
+    bind.__signature__ = inspect.Signature(changed)  # type: ignore[attr-defined]
+    return bind
+
+
+def _refuse(mistake: mistakes.ParseErrorEvent) -> None:
+    """One line in place of tyro's panel. Any other kind of mistake is left to tyro."""
+    match mistake:
+        case mistakes.UnrecognizedArgs(tokens=words):
+            cause = f"there is no option {' '.join(words)}"
+        case mistakes.MissingArgs(missing_arguments=missing):
+            cause = f"give {' and '.join(each.arg.display_name() for each in missing)}"
+        case mistakes.BadValue(argument=flag):
+            cause = f"{flag.display_name()} needs a value"
+        case mistakes.InvalidChoice(argument=flag, value=value, choices=choices):
+            cause = f"{flag.display_name()} must be one of {', '.join(choices)}, not {value!r}"
+        case mistakes.InstantiationFailure(argument=flag, message=message):
+            cause = f"{flag.display_name()}: {message}" if flag else message
+            cause = cause.replace(
+                "invalid literal for int() with base 10:", "give a whole number, not"
+            )
+        case _:
+            return
+    raise UserError(f"{cause}; see `{mistake.prog} --help`")

@@ -1,4 +1,4 @@
-"""The hardware that a job runs on."""
+"""The hardware that a process runs on."""
 
 import contextlib
 import ctypes
@@ -6,15 +6,29 @@ import gc
 import importlib.metadata
 import os
 import platform
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 
 def usable_cpus() -> int:
-    """The CPUs that this job was given, which a scheduler or `taskset` may have limited."""
+    """The CPUs that this process was given, which a scheduler or `taskset` may have limited."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def visible_gpus() -> list[str]:
+    """Their names, found without starting JAX, which would take their memory."""
+    for variable in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"):
+        if variable in os.environ:
+            return os.environ[variable].replace(",", " ").split()
+    if not shutil.which("nvidia-smi"):
+        return []
+    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(command, capture_output=True, text=True)
+    return [] if listed.returncode else listed.stdout.split()
 
 
 def prepare_process() -> None:

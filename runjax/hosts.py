@@ -4,61 +4,68 @@ import json
 import os
 import re
 import sys
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from runjax.devices import visible_gpus
 from runjax.errors import UserError
 
+Value = TypeVar("Value")
+_SPELLED = re.compile(r"((.+):\d+),(\d+),(\d+)")
+_ONE_INTERFACE = re.compile(r"localhost|[\d.]+|\[.+\]")
 
-def join(job: str | None) -> None:
-    """Joins a job: "auto" under Slurm, MPI or on a TPU pod, else "HOST:PORT,COUNT,INDEX"."""
-    if job is None:
+
+def join(hosts: str | None) -> None:
+    """Takes "auto" under Slurm, Open MPI or on a TPU pod, or else "HOST:PORT,COUNT,INDEX"."""
+    if hosts is None:
         return
     import jax
 
-    address, count, index, devices = _detected() if job == "auto" else (*_parsed(job), None)
-    # Left to itself, the coordinator would listen on every interface.
-    bound = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address)
-    jax.distributed.initialize(address, count, index, devices, coordinator_bind_address=bound)
-
-
-def _parsed(job: str) -> tuple[str, int, int]:
-    address, *numbers = job.split(",")
-    is_whole = ":" in address and len(numbers) == 2 and all(map(str.isdecimal, numbers))
-    if not is_whole or int(numbers[1]) >= int(numbers[0]):
-        raise UserError(f"hosts must be auto or HOST:PORT,COUNT,INDEX (from 0), got {job!r}")
-    return address, int(numbers[0]), int(numbers[1])
-
-
-def _detected() -> tuple[Any, ...]:
-    """The coordinator's address, the number of processes, this one's index and its devices."""
-    from jax._src.clusters import ClusterEnv  # no public call gives the address before it is bound
-
-    address, count, index, devices = ClusterEnv.auto_detect_unset_distributed_params(
-        os.environ.get("JAX_COORDINATOR_ADDRESS"), None, None, _slurm_gpus(), None, 300
+    # That service takes SIGTERM for itself, and only notes it.
+    jax.config.update("jax_enable_preemption_service", False)
+    gpus = None if "JAX_LOCAL_DEVICE_IDS" in os.environ else _own_gpus()
+    if hosts == "auto":
+        try:
+            return jax.distributed.initialize(local_device_ids=gpus)
+        except ValueError:
+            raise UserError("no cluster was found; give --hosts HOST:PORT,COUNT,INDEX") from None
+    spelled = _SPELLED.fullmatch(hosts)
+    if not spelled or int(spelled[4]) >= int(spelled[3]):
+        raise UserError(f"hosts must be auto or HOST:PORT,COUNT,INDEX (from 0), got {hosts!r}")
+    address, host, count, index = spelled.groups()
+    # A node often knows its own name as loopback, so for a name JAX listens on every interface.
+    bound = address if _ONE_INTERFACE.fullmatch(host) else None
+    jax.distributed.initialize(
+        address,
+        int(count),
+        int(index),
+        gpus,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", bound),
     )
-    if None in (address, count, index):
-        raise UserError("no cluster was found; give --hosts HOST:PORT,COUNT,INDEX")
-    return address, count, index, None if "JAX_LOCAL_DEVICE_IDS" in os.environ else devices
 
 
-def _slurm_gpus() -> list[int] | None:
-    """This task's share of the GPUs that it sees. JAX would take one, by the task's number."""
-    env = os.environ
-    visible = env.get("CUDA_VISIBLE_DEVICES") or env.get("ROCR_VISIBLE_DEVICES")
-    if not (visible and "SLURM_LOCALID" in env):
-        return None
-    count = len(visible.split(","))
-    # Such as "2(x3),1": three nodes with two tasks each, and one with one.
-    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", env.get("SLURM_STEP_TASKS_PER_NODE", "1"))
-    by_node = [int(tasks) for tasks, nodes in groups for _ in range(int(nodes or 1))]
-    tasks = by_node[min(int(env.get("SLURM_NODEID", 0)), len(by_node) - 1)]
-    share = int(env.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2] or count // tasks)
-    if count < int(env.get("SLURM_GPUS_ON_NODE", 0)) or not 0 < share < count:
-        return list(range(count))  # Slurm shows the task only its own
-    first = int(env["SLURM_LOCALID"]) * share % count
+def _own_gpus() -> list[int] | None:
+    """This process's share of the GPUs that it sees. JAX would take one, by the process's rank."""
+    count, (rank, processes) = len(visible_gpus()), _place_on_node()
+    asked = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2]
+    share = int(asked or count // processes)
+    if count < int(os.environ.get("SLURM_GPUS_ON_NODE", 0)) or not 0 < share < count:
+        return list(range(count)) or None  # it is shown only its own
+    first = rank * share % count
     return list(range(first, first + share))
+
+
+def _place_on_node() -> tuple[int, int]:
+    """This process's rank among those that Open MPI or srun started here, and their number."""
+    env = os.environ
+    if "OMPI_COMM_WORLD_LOCAL_RANK" in env:
+        return int(env["OMPI_COMM_WORLD_LOCAL_RANK"]), int(env["OMPI_COMM_WORLD_LOCAL_SIZE"])
+    # Such as "2(x3),1": three nodes with two tasks each, and one with one.
+    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", env.get("SLURM_STEP_TASKS_PER_NODE", ""))
+    by_node = [int(tasks) for tasks, nodes in groups for _ in range(int(nodes or 1))]
+    return (int(env["SLURM_LOCALID"]), by_node[int(env["SLURM_NODEID"])]) if by_node else (0, 1)
 
 
 def place() -> tuple[int, int]:
@@ -74,7 +81,7 @@ def is_leader() -> bool:
     return place()[0] == 0
 
 
-def gather(value: Any) -> list[Any]:
+def gather(value: Value) -> list[Value]:
     """Every process's JSON value, in order. All of them must call it, and it waits for all."""
     if place()[1] == 1:
         return [value]
