@@ -2,23 +2,28 @@
 
 import numpy as np
 
-from runjax.statistics import mean_interval
+from runjax.statistics import half_interval, mean_interval
 
-EXPERIMENTS = 4000
+EXPERIMENTS = 1000
+MOST = 20  # points in a game
 
 
 def main() -> None:
     rng = np.random.default_rng(1)
     scores = {
-        "normal": (lambda shape: rng.normal(size=shape), 0),
-        "skewed": (lambda shape: rng.exponential(size=shape), 1),
-        "two levels": (lambda shape: 10 * (rng.random(shape) < 0.3) + rng.normal(size=shape), 3),
+        "bell-shaped": (lambda shape: MOST * rng.beta(20, 20, shape), MOST / 2),
+        "skewed": (lambda shape: MOST * rng.beta(1, 9, shape), MOST / 10),
+        "two levels": (lambda shape: 19 * (rng.random(shape) < 0.3) + rng.random(shape), 6.2),
     }
     for name, (draw, truth) in scores.items():
-        for games, seeds in ((1, 3), (1, 5), (9, 3)):
-            intervals = filter(None, map(mean_interval, draw((EXPERIMENTS, games, seeds))))
-            covered = np.mean([low <= truth <= high for low, high in intervals])
-            print(f"{name}, {games} games, {seeds} seeds: {covered:.0%}")
+        for games, seeds in ((1, 3), (1, 5), (1, 20), (9, 3)):
+            drawn = draw((EXPERIMENTS, games, seeds))
+            low, high = np.array([mean_interval(each, 0, MOST) for each in drawn]).T
+            by_seed = drawn.mean(axis=1)
+            student = [abs(each.mean() - truth) <= half_interval(each) for each in by_seed]
+            covered, width = np.mean((low <= truth) & (truth <= high)), np.mean(high - low) / MOST
+            figures = f"{covered:.1%}, {width:.0%} wide; Student {np.mean(student):.0%}"
+            print(f"{name}, {games} games, {seeds} seeds: {figures}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,9 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from jax import Array
 
 from hexjax.explain.report.page import write_tuning_report
 from hexjax.games.catalogue import PAPER_GAMES, find_games, jericho_games, known_name
@@ -63,7 +65,7 @@ def finetune_qa(
 ) -> Tuned:
     """Tunes an encoder to answer questions, or resumes or extends the run in `out`.
 
-    What is not given is as in that run, or else as in `language.QA`.
+    An argument that is None or empty is as in that run, or else as in `language.QA`.
 
     Args:
         data: SQuAD 2.0 files, or folders of them.
@@ -72,19 +74,19 @@ def finetune_qa(
         per_kind: the most of each of the four questions from one game; 100 by default.
         exclude: names of games, files or SQuAD titles to leave out; by default, the paper's nine.
     """
-    job = _Job(out, "qa", config, data, games, exclude)
-    config, given = job.config, []
-    for file in (file for file in job.files if not job.leaves_out(file.name, ())):
+    asked = _Request(out, "qa", config, data, games, exclude)
+    config, given = asked.config, []
+    for file in (file for file in asked.files if not asked.leaves_out(file.name, ())):
         for title, group in itertools.groupby(read_squad(file), lambda question: question.title):
             article = list(group)
-            given += [] if job.leaves_out(title, (each.passage for each in article)) else article
-    per_kind = job.saved.get("per_kind", 100) if per_kind is None else per_kind
-    base = job.load()
+            given += [] if asked.leaves_out(title, (each.passage for each in article)) else article
+    per_kind = asked.saved.get("per_kind", 100) if per_kind is None else per_kind
+    base = asked.load()
     model = pretrained.with_span_head(base, config.seed)
     make = functools.partial(make_questions, symbols=symbols, per_kind=per_kind, seed=config.seed)
     file = expanded(out) / "questions.json"
-    is_made = job.stories and file.exists()
-    made = read_squad(file) if is_made else _play(job.stories, make, progress)
+    is_made = asked.stories and file.exists()
+    made = read_squad(file) if is_made else _play(asked.stories, make, progress)
     sequences = [
         spans.with_targets(window, question.answers)
         for question in given + made
@@ -92,10 +94,10 @@ def finetune_qa(
             model.tokenizer, question.text, question.passage, config.max_length, config.stride
         )
     ]
-    has_symbols = symbols is not None or bool(is_made and job.saved.get("has_symbols"))
+    has_symbols = symbols is not None or bool(is_made and asked.saved.get("has_symbols"))
     source = {"data": _digest(given), "per_kind": per_kind, "has_symbols": has_symbols}
     shown = _games_named({question.title for question in given + made})
-    with job.claim(base, source, sequences) as run:
+    with asked.claim(base, source, sequences) as run:
         if made and not file.exists():
             write_squad(file, made)
         return _tune(run, model, spans.span_loss, sequences, shown, config, progress)
@@ -112,33 +114,33 @@ def finetune_actions(
 ) -> Tuned:
     """Tunes a GPT-2 to propose commands, or resumes or extends the run in `out`.
 
-    What is not given is as in that run, or else as in `language.ACTIONS`.
+    An argument that is None or empty is as in that run, or else as in `language.ACTIONS`.
 
     Args:
         data: transcripts in CALM's format, or folders of them.
         games: Jericho's games, or folders of them, whose walkthroughs become `transcript.txt`.
         exclude: names of games or files to leave out; by default, the paper's nine games.
     """
-    job = _Job(out, "actions", config, data, games, exclude)
-    config, given, shown = job.config, [], set(job.stories)
-    for file in (file for file in job.files if not job.leaves_out(file.name, ())):
+    asked = _Request(out, "actions", config, data, games, exclude)
+    config, given, shown = asked.config, [], set(asked.stories)
+    for file in (file for file in asked.files if not asked.leaves_out(file.name, ())):
         moves = read_transcript(file)
-        if not job.leaves_out(file.name, (move.context.next_observation for move in moves)):
+        if not asked.leaves_out(file.name, (move.context.next_observation for move in moves)):
             given += moves
             shown |= _games_named([file.name])
-    base = job.load()
+    base = asked.load()
     model = pretrained.with_calm_marks(base)
     file = expanded(out) / "transcript.txt"
-    is_made = job.stories and file.exists()
-    made = read_transcript(file) if is_made else _play(job.stories, walkthrough_moves, progress)
+    is_made = asked.stories and file.exists()
+    made = read_transcript(file) if is_made else _play(asked.stories, walkthrough_moves, progress)
     sequences = list(map(Prompter(model.tokenizer, config.max_length).example, given + made))
-    with job.claim(base, {"data": _digest(given)}, sequences) as run:
+    with asked.claim(base, {"data": _digest(given)}, sequences) as run:
         if made and not file.exists():
             write_transcript(file, made)
         return _tune(run, model, command_loss, sequences, shown, config, progress)
 
 
-class _Job:
+class _Request:
     """What is to be tuned on what. Whatever the user leaves out comes from the run in `out`."""
 
     def __init__(
@@ -188,7 +190,7 @@ class _Job:
         return model
 
     def claim(
-        self, base: pretrained.Pretrained, source: dict[str, Any], sequences: list[Tokens]
+        self, base: pretrained.Pretrained, source: dict[str, object], sequences: list[Tokens]
     ) -> AbstractContextManager[runs.Run]:
         if not sequences:
             raise UserError(
@@ -218,14 +220,14 @@ def _play(
     return examples
 
 
-def _digest(examples: Sequence[Any]) -> int:
+def _digest(examples: Sequence[object]) -> int:
     return zlib.crc32(json.dumps(examples, default=vars).encode())
 
 
 def _tune(
     run: runs.Run,
     model: pretrained.Pretrained,
-    loss: Callable[..., Any],
+    loss: Callable[..., Array],
     sequences: list[Tokens],
     games: set[str],
     config: TuneConfig,

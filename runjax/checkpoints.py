@@ -42,8 +42,8 @@ class Checkpoint(Generic[Tree]):
 def save(
     run: Run,
     step: int,
-    arrays: Any,
-    host: Any = None,
+    arrays: object,
+    host: object = None,
     host_arrays: Mapping[str, np.ndarray] | None = None,
 ) -> None:
     """Saves a pytree (typed keys too) with the host's state, and drops old checkpoints."""
@@ -102,7 +102,7 @@ def resume(run: Run, like: Tree) -> Checkpoint[Tree] | None:
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    """One that works alone, where Orbax would wait for the other processes of the job."""
+    """One that works alone, where Orbax would wait for the run's other processes."""
     index = hosts.place()[0]
     alone = ocp.options.MultiprocessingOptions(index, {index}, f"process{index}")
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
@@ -129,11 +129,11 @@ def _verified_manifest(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def is_key(leaf: Any) -> bool:
+def is_key(leaf: object) -> bool:
     return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-def _named_leaves(tree: Any) -> dict[str, np.ndarray]:
+def _named_leaves(tree: object) -> dict[str, np.ndarray]:
     return {
         jax.tree_util.keystr(path, simple=True, separator=":") or "leaf": np.asarray(
             jax.random.key_data(leaf) if is_key(leaf) else leaf

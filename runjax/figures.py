@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib.figure
 import numpy as np
@@ -22,7 +21,7 @@ class Figure(matplotlib.figure.Figure):
 
 
 def draw_metrics(
-    lines: Sequence[Mapping[str, Any]], clock: str, unit: str, titles: Mapping[str, str]
+    lines: Sequence[Mapping[str, object]], clock: str, unit: str, titles: Mapping[str, str]
 ) -> Figure:
     """A panel for each metric in `titles`, against the metric `clock`, averaged to few points."""
     table = np.array([[line[key] for key in (clock, *titles)] for line in lines], float)

@@ -6,10 +6,13 @@ A `model` is a folder or a name on the hub, which may end in "@" and a revision.
 import json
 import logging
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from runjax.errors import UserError
 from runjax.files import expanded, read_text
+
+Tokenizer = Any  # transformers' own class is slow to import
 
 
 def model_file(model: str, name: str) -> Path:
@@ -74,7 +77,7 @@ def open_weights(file: Path) -> Any:
         raise UserError(f"cannot read {file} ({error}); download or copy it again") from None
 
 
-def import_transformers() -> Any:
+def import_transformers() -> ModuleType:
     """The package, without its warning that PyTorch is absent."""
 
     def is_useful(record: logging.LogRecord) -> bool:
@@ -86,7 +89,7 @@ def import_transformers() -> Any:
     return transformers
 
 
-def load_tokenizer(model: str) -> Any:
+def load_tokenizer(model: str) -> Tokenizer:
     load, (name, revision) = import_transformers().AutoTokenizer.from_pretrained, _split(model)
     try:
         tokenizer = load(str(expanded(name)), revision=revision, trust_remote_code=False)

@@ -17,7 +17,7 @@ def run_chunks(
 ) -> None:
     """Saves every so many `seconds`, at the end, and before it gives way to Ctrl-C or SIGTERM.
 
-    All processes of a job save and stop together.
+    All processes of a run save and stop together.
 
     Args:
         advance: does one chunk. A long one may give up, changing nothing, once the event is set.

@@ -18,8 +18,8 @@ def text(words: str) -> str:
     return f"<div {_PLAIN}>{escape(words)}</div>"
 
 
-def table(header: Sequence[Any], rows: Sequence[Sequence[Any]], title: str = "") -> str:
-    def line(tag: str, cells: Sequence[Any]) -> str:
+def table(header: Sequence[object], rows: Sequence[Sequence[object]], title: str = "") -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
         return f"<tr>{''.join(f'<{tag}>{text(_cell(cell))}</{tag}>' for cell in cells)}</tr>"
 
     body = "".join(line("td", row) for row in rows[:_MOST_ROWS])
@@ -27,12 +27,12 @@ def table(header: Sequence[Any], rows: Sequence[Sequence[Any]], title: str = "")
     return f"{text(title)}<table>{line('th', header)}{body}</table>{more}"
 
 
-def records_table(records: Sequence[Mapping[str, Any]], title: str = "") -> str:
+def records_table(records: Sequence[Mapping[str, object]], title: str = "") -> str:
     names = list(dict.fromkeys(name for record in records for name in record))
     return table(names, [[record.get(name) for name in names] for record in records], title)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(_cell, value))
     return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jinja2
 from markupsafe import Markup
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def write_page(path: Path, package: str, template: str, **values: Any) -> None:
+def write_page(path: Path, package: str, template: str, **values: object) -> None:
     """Renders `templates/<template>` of `package`, with every value escaped.
 
     The template extends "page.html", which needs `title` and has the blocks `style` and `body`.

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+_DRAWS = 10_000
+
 
 def mean(values: Sequence[Any]) -> Any:
     """The mean of numbers, or of each entry of like dictionaries. None is left out."""
@@ -23,21 +25,23 @@ def half_interval(values: Sequence[Any]) -> Any:
     return _over_seeds(half_width, values)
 
 
-def mean_interval(groups: Sequence[Sequence[float]]) -> tuple[float, float] | None:
-    """The 95% interval of the mean of the groups' means; None if a group has under two numbers.
+def mean_interval(
+    groups: Sequence[Sequence[float]], least: float, most: float
+) -> tuple[float, float] | None:
+    """A 95% interval of the mean of the groups' means; None if a group has under two numbers.
 
-    It is Student's, with Welch and Satterthwaite's degrees of freedom.
+    It is Gaffke's (2005), for numbers of any distribution from `least` to `most`: a Bayesian
+    bootstrap in which one more number is the worst, or the best, that there could have been.
+    Student's interval is too narrow when some seeds reach a level that none of these did.
     """
     if min(map(len, groups), default=0) < 2:
         return None
-    centre = float(np.mean([np.mean(group) for group in groups]))
-    sizes = np.array([len(group) for group in groups])
-    variances = np.array([np.var(group, ddof=1) for group in groups]) / sizes / len(groups) ** 2
-    if not variances.any():
-        return centre, centre
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    half = float(special.stdtrit(freedom, 0.975) * variances.sum() ** 0.5)
-    return centre - half, centre + half
+    rng, means = np.random.default_rng(0), []
+    for group in groups:
+        extended = [[*sorted(group), end] for end in (min(least, *group), max(most, *group))]
+        means.append(extended @ rng.dirichlet(np.ones(len(group) + 1), _DRAWS).T)
+    low, high = np.mean(means, axis=0)
+    return float(np.quantile(low, 0.025)), float(np.quantile(high, 0.975))
 
 
 def percent(value: float | None, half_width: float | None = None) -> str:

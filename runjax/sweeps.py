@@ -1,6 +1,7 @@
 """Many resumable jobs through submitit, as local processes or on Slurm.
 
-Each job has a status file. submitit's pickles only carry a job to its process: none is read back.
+submitit tells how a job went only by a pickle, which is unsafe to read in a stranger's folder.
+So each job keeps a status file.
 """
 
 import contextlib
@@ -13,22 +14,26 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from types import ModuleType
+from typing import Any, Literal, TypeVar
 
 import cloudpickle
 import filelock
 
-from runjax.devices import prepare_process, usable_cpus
+from runjax.devices import prepare_process, usable_cpus, visible_gpus
 from runjax.errors import UserError
 from runjax.files import write_json
 from runjax.loops import deferred_interrupts
-from runjax.settings import require_at_least, require_types
+from runjax.runs import source_commit
+from runjax.settings import from_json, require_at_least, require_types
 from runjax.timing import cpu_seconds
 
+Item = TypeVar("Item")
 _NO_LIMIT = 10 * 365 * 24 * 60  # minutes
 _LOG_LEVEL = "SUBMITIT_LOG_LEVEL"
+_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 _log = logging.getLogger(__name__)
 
 
@@ -43,7 +48,7 @@ class Cluster:
     cpus: int = 1
     """For each run."""
     gpus: int = 0
-    """For each run. With none, a run is kept to the CPU."""
+    """For each run. With none, local runs keep to the CPU, though one at a time may use a TPU."""
     partition: str | None = None
     account: str | None = None
     minutes: int = 720
@@ -66,24 +71,34 @@ class Cluster:
         return self.parallel or (1 if self.gpus else max(1, usable_cpus() // self.cpus))
 
 
+@dataclasses.dataclass(frozen=True)
+class Status:
+    state: Literal["waiting", "queued", "running", "stopped", "failed", "done"] = "waiting"
+    error: str | None = None
+    """Of its last failure, until it is done."""
+    log: str | None = None
+    slurm_job: str | None = None
+    commit: str | None = None
+    cpu_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        require_types(self)
+
+
 class Jobs:
     """The status files and logs in one folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def status(self, name: str) -> dict[str, Any]:
-        """Its `state` is waiting, queued, running, stopped, failed or done.
-
-        The `error` of its last failure stays until it is done.
-        """
+    def status(self, name: str) -> Status:
         try:
-            return {"state": "waiting"} | json.loads((self.folder / f"{name}.json").read_text())
+            return from_json(Status, json.loads((self.folder / f"{name}.json").read_text()))
         except (OSError, ValueError, TypeError):
-            return {"state": "waiting"}
+            return Status()
 
-    def note(self, name: str, **fields: Any) -> None:
-        write_json(self.folder / f"{name}.json", self.status(name) | fields)
+    def note(self, name: str, **fields: object) -> None:
+        write_json(self.folder / f"{name}.json", vars(self.status(name)) | fields)
 
     def lock(self, name: str) -> filelock.BaseFileLock:
         return filelock.FileLock(self.folder / f".{name}.lock", timeout=0)
@@ -91,17 +106,15 @@ class Jobs:
     def is_under_way(self, name: str) -> bool:
         """Whether a process or Slurm has the job. One that has vanished is marked as failed."""
         status = self.status(name)
-        if status["state"] not in ("queued", "running", "stopped"):
+        if status.state not in ("queued", "running", "stopped"):
             return False
-        if status.get("slurm_job") and _is_in_queue(str(status["slurm_job"])):
+        if status.slurm_job and _is_in_queue(status.slurm_job):
             return True
-        try:
-            with self.lock(name):
-                if self.status(name)["state"] in ("queued", "running"):
-                    self.note(name, state="failed", error="its process died; see its log")
-        except filelock.Timeout:
-            return True
-        return False
+        with contextlib.suppress(filelock.Timeout), self.lock(name):
+            if self.status(name).state in ("queued", "running"):
+                self.note(name, state="failed", error="its process died; see its log")
+            return False
+        return True
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -114,19 +127,19 @@ class Jobs:
         with lock:
             yield
 
-    def run(self, work: Mapping[str, Callable[[], Any]], cluster: Cluster) -> None:
+    def run(self, work: Mapping[str, Callable[[], object]], cluster: Cluster) -> None:
         """Call it while `claimed`. Local jobs are waited for, and Slurm's are only submitted.
 
         Args:
-            work: by name, functions that resume where they were, and return facts for the status.
+            work: by name, functions that resume where they were.
         """
-        jobs = [_Job(self, name, cloudpickle.dumps(each)) for name, each in work.items()]
-        jobs = [job for job in jobs if not self.is_under_way(job.name)]
+        names = [name for name in work if not self.is_under_way(name)]
+        jobs = [_Job(self, name, cloudpickle.dumps(work[name])) for name in names]
         if jobs and cluster.launcher != "none":
             (self._submit if cluster.launcher == "slurm" else self._run_here)(jobs, cluster)
 
     def _submit(self, jobs: list["_Job"], cluster: Cluster) -> None:
-        submitit = _import_submitit()
+        submitit = _submitit()
         if not (shutil.which("sbatch") and shutil.which("srun")):
             raise UserError("sbatch and srun are not on PATH; run this on the cluster's login node")
         executor = submitit.SlurmExecutor(self.folder / "logs", max_num_timeout=cluster.requeues)
@@ -152,36 +165,40 @@ class Jobs:
         _log.info("submitted %s runs; the same command collects their results", len(jobs))
 
     def _run_here(self, waiting: list["_Job"], cluster: Cluster) -> None:
-        running: dict[int, tuple[_Job, Any]] = {}
+        """submitit sets no limit on local jobs, so each waits for a free slot."""
+        running: dict[int, tuple[str, Any]] = {}
         with deferred_interrupts() as interrupted:
-            try:
-                while (waiting or running) and not interrupted.is_set():
-                    for slot in range(cluster.slots):
-                        if slot in running and running[slot][1].done():
-                            self._report(running.pop(slot)[0].name)
-                        if slot not in running and waiting:
-                            job = waiting.pop(0)
-                            running[slot] = job, self._start(job, slot, cluster)
-                    interrupted.wait(0.2)
-            finally:
-                _stop([handle for _, handle in running.values()])
+            told = set()
+            while running or (waiting and not interrupted.is_set()):
+                free = set(range(cluster.slots)) - running.keys()
+                while free and waiting and not interrupted.is_set():
+                    slot, job = free.pop(), waiting.pop(0)
+                    running[slot] = job.name, self._start(job.in_slot(slot, cluster))
+                time.sleep(0.1)
+                for slot, (name, handle) in list(running.items()):
+                    is_to_stop = interrupted.is_set() and name not in told
+                    if handle.done():
+                        self._report(running.pop(slot)[0])
+                    elif is_to_stop and self.status(name).state == "running":  # and so will hear
+                        os.kill(int(handle.job_id), signal.SIGTERM)
+                        told.add(name)
 
-    def _start(self, job: "_Job", slot: int, cluster: Cluster) -> Any:
-        executor = _import_submitit().LocalExecutor(self.folder / "logs" / job.name)
+    def _start(self, job: "_Job") -> object:
+        executor = _submitit().LocalExecutor(self.folder / "logs" / job.name)
         executor.update_parameters(timeout_min=_NO_LIMIT, stderr_to_stdout=True)
-        cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        gpus = ",".join(_share(_visible_gpus(), slot, cluster.gpus)) if cluster.gpus else ""
-        job = dataclasses.replace(job, cpus=_share(cpus, slot, cluster.cpus), gpus=gpus)
         self.note(job.name, state="queued", slurm_job=None, log=f"logs/{job.name}")
         _log.info("%s: started", job.name)
-        with _deaf_to_ctrl_c():
+        # It is made deaf to Ctrl-C, which would have submitit kill it before it has saved.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
             return executor.submit(job)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
     def _report(self, name: str) -> None:
         self.is_under_way(name)  # marks it as failed, if it died without a word
         status = self.status(name)
-        error = f": {status['error']}" if status["state"] == "failed" else ""
-        _log.info("%s: %s%s", name, status["state"], error)
+        _log.info("%s: %s%s", name, status.state, f": {status.error}" * (status.state == "failed"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -190,41 +207,51 @@ class _Job:
     name: str
     work: bytes
     """Pickled apart, since loading a user's parts may start JAX before the process is ready."""
-    cpus: tuple[int, ...] = ()
-    gpus: str | None = None
-    """None under Slurm, which hands them out itself."""
+    cpus: Sequence[int] = ()
+    variables: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    def in_slot(self, slot: int, cluster: Cluster) -> "_Job":
+        """With its share of this machine. Slurm hands out the devices itself."""
+        cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        gpus = _share(visible_gpus(), slot, cluster.gpus) if cluster.gpus else []
+        if cluster.gpus and not gpus:
+            raise UserError("no GPU was found; set CUDA_VISIBLE_DEVICES, or leave out --gpus")
+        variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+        if gpus:  # jobs may share one, of which each would otherwise take three quarters
+            variables[_PREALLOCATE] = os.environ.get(_PREALLOCATE, "false")
+        elif cluster.slots > 1:  # a TPU serves only one process
+            variables["JAX_PLATFORMS"] = "cpu"
+        return dataclasses.replace(self, cpus=_share(cpus, slot, cluster.cpus), variables=variables)
 
     def __call__(self) -> None:
         if self.cpus:
-            os.sched_setaffinity(0, self.cpus)  # before JAX counts them
-        if self.gpus is not None:
-            os.environ["CUDA_VISIBLE_DEVICES"] = self.gpus
-            # Jobs may share a GPU, of which each would otherwise take three quarters.
-            os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+            os.sched_setaffinity(0, self.cpus)
+        os.environ.update(self.variables)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         prepare_process()
         with self.jobs.lock(self.name):
-            spent = self.jobs.status(self.name).get("cpu_seconds", 0)
-            outcome: dict[str, Any] = {"state": "stopped"}
-            self.jobs.note(self.name, state="running")
+            before, outcome = self.jobs.status(self.name), dict[str, str | None](state="stopped")
             try:
-                outcome = {"state": "done", "error": None} | (cloudpickle.loads(self.work)() or {})
+                self.jobs.note(self.name, state="running", commit=source_commit())
+                cloudpickle.loads(self.work)()
+                outcome = {"state": "done", "error": None}
             except KeyboardInterrupt:
                 pass
             except Exception as error:
                 _log.exception("%s failed", self.name)
                 outcome = {"state": "failed", "error": " ".join(str(error).split()) or repr(error)}
             finally:
-                self.jobs.note(self.name, **outcome, cpu_seconds=round(spent + cpu_seconds()))
-        if outcome["state"] == "stopped" and self.gpus is None:
+                spent = round((before.cpu_seconds or 0) + cpu_seconds())
+                self.jobs.note(self.name, **outcome, cpu_seconds=spent)
+        if outcome["state"] == "stopped" and not self.variables:
             _requeue_if_preempted(os.environ["SLURM_JOB_ID"])
 
-    def checkpoint(self) -> Any:
+    def checkpoint(self) -> object:
         """submitit calls it at the time limit, and requeues what it returns."""
-        return _import_submitit().helpers.DelayedSubmission(self)
+        return _submitit().helpers.DelayedSubmission(self)
 
 
-def _import_submitit() -> Any:
+def _submitit() -> ModuleType:
     """Without the logging that it would set up, which closes all the program's own handlers."""
     is_unset = _LOG_LEVEL not in os.environ
     os.environ.setdefault(_LOG_LEVEL, "NOCONFIG")
@@ -235,23 +262,13 @@ def _import_submitit() -> Any:
     return submitit
 
 
-def _share(items: list[Any], slot: int, count: int) -> tuple[Any, ...]:
+def _share(items: list[Item], slot: int, count: int) -> list[Item]:
     """A slot's `count` items; slots share them if there are too few."""
-    return tuple(items[(slot * count + place) % len(items)] for place in range(count) if items)
-
-
-def _visible_gpus() -> list[str]:
-    names = [name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name]
-    if "CUDA_VISIBLE_DEVICES" not in os.environ and shutil.which("nvidia-smi"):
-        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        listed = subprocess.run(command, capture_output=True, text=True)
-        names = [] if listed.returncode else listed.stdout.split()
-    if not names:
-        raise UserError("no GPU was found; name one in CUDA_VISIBLE_DEVICES, or leave out --gpus")
-    return names
+    return [items[(slot * count + place) % len(items)] for place in range(count) if items]
 
 
 def _is_in_queue(job: str) -> bool:
+    """submitit would ask `sacct`, which knows nothing on a cluster that keeps no accounts."""
     if not shutil.which("squeue"):
         return True  # away from the cluster, there is no telling
     asked = subprocess.run(["squeue", "-h", "-r", f"--jobs={job}"], capture_output=True, text=True)
@@ -264,23 +281,3 @@ def _requeue_if_preempted(job: str) -> None:
     shown = subprocess.run(["scontrol", "show", "job", job], capture_output=True, text=True)
     if re.search(r"\bPreemptTime=\d", shown.stdout):
         subprocess.run(["scontrol", "requeue", job])
-
-
-@contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """Processes started here never hear it, so that each is told to stop just once, by us."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _stop(handles: list[Any]) -> None:
-    """Asks local jobs to save and end. One that is only starting may not hear, so it repeats."""
-    while handles := [handle for handle in handles if not handle.done()]:
-        for handle in handles:
-            os.kill(int(handle.job_id), signal.SIGTERM)
-        deadline = time.monotonic() + 20
-        while time.monotonic() < deadline and not all(handle.done() for handle in handles):
-            time.sleep(0.1)

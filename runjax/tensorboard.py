@@ -25,7 +25,7 @@ class TensorBoard:
         if self._writer:
             self._writer.close()
 
-    def __call__(self, line: Mapping[str, Any]) -> None:
+    def __call__(self, line: Mapping[str, object]) -> None:
         from tensorboardX import SummaryWriter
 
         # Opened late, since a run refuses a folder that holds other files. A resumed run logs

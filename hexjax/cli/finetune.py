@@ -4,18 +4,18 @@ import dataclasses
 from collections.abc import Callable
 from json import dumps
 from pathlib import Path
-from typing import Any
 
 import hexjax
-from hexjax.language.config import ACTIONS, TuneConfig, tuning_kind
-from runjax.cli import Flags, Switch, resuming
+from hexjax.language.config import ACTIONS, QA, TuneConfig, tuning_kind
+from runjax.cli import Flags, Switch, recorded, resuming, with_defaults
 from runjax.devices import prepare_process
 
 
 def qa_command(preset: TuneConfig, summary: str) -> Callable[..., None]:
-    """The command, with a preset as the default of its flags."""
+    """To name a preset is to type the flags in which it differs from `QA`."""
+    own = {name: value for name, value in vars(preset).items() if value != getattr(QA, name)}
 
-    @resuming(tuning_kind("qa"), preset)
+    @with_defaults(lambda typed: dataclasses.replace(recorded(typed, tuning_kind("qa"), QA), **own))
     def qa(
         out: Path,
         data: tuple[Path, ...] = (),
@@ -69,7 +69,7 @@ def actions(
     _print(hexjax.finetune_actions(out, config, data=data, games=games, exclude=exclude), out, json)
 
 
-def _print(tuned: Any, out: Path, json: bool) -> None:
+def _print(tuned: "hexjax.Tuned", out: Path, json: bool) -> None:
     if json:
         return print(dumps(dataclasses.asdict(tuned)))
     print(f"{tuned.steps:,} updates, {tuned.epochs:.2f} passes over {tuned.sequences:,} sequences")

@@ -3,17 +3,18 @@
 import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
+from jax import Array
 
-from hexjax.language.continuations import score_continuations, search_continuations
+from hexjax.language.continuations import Continuations, score_continuations, search_continuations
 from hexjax.language.padding import padded_batches, padded_length
 from hexjax.language.pretrained import TUNING, Pretrained, load_pretrained
 from hexjax.language.prompts import COMMAND_TOKENS, Prompter
 from hexjax.language.transcripts import Context
-from hexjax.language.transformer import GPT2
+from hexjax.language.transformer import GPT2, Params
 from runjax import UserError
 
 _CALM_LENGTH = 256
@@ -55,7 +56,9 @@ class ActionModel:
         self._score = jax.jit(jax.vmap(score, (None, 0, 0, 0, 0)))
 
         @functools.partial(jax.jit, static_argnames=("beams", "steps"))
-        def search(params: Any, contexts: Any, lengths: Any, beams: int, steps: int) -> Any:
+        def search(
+            params: Params, contexts: Array, lengths: Array, beams: int, steps: int
+        ) -> Continuations:
             one = functools.partial(
                 search_continuations, module, end=self._prompter.end, beams=beams, steps=steps
             )
@@ -120,7 +123,7 @@ class ActionModel:
         if _round_up(tokens) > (room := self.model.max_length - self._prompter.context_length):
             raise UserError(f"a command of {tokens} tokens is too long; about {room} fit")
 
-    def _checked(self, scores: Any) -> np.ndarray:
+    def _checked(self, scores: Array | np.ndarray) -> np.ndarray:
         if np.isnan(scores := np.asarray(scores)).any():
             raise UserError(f"{self.model.name} gives numbers that are not finite; use another")
         return scores

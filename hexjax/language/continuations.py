@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from hexjax.language.transformer import GPT2, Cache
+from hexjax.language.transformer import GPT2, Cache, Params
 
 
 class Continuations(struct.PyTreeNode):
@@ -21,7 +21,7 @@ class Continuations(struct.PyTreeNode):
     scores: Array  # [K] log-probabilities, the largest first; -inf where there is none
 
 
-class _Search(struct.PyTreeNode):
+class _Beams(struct.PyTreeNode):
     step: Array  # []
     live: Continuations
     ended: Continuations
@@ -29,19 +29,19 @@ class _Search(struct.PyTreeNode):
     cache: Cache
 
 
-def log_probabilities(module: GPT2, params: Any, hidden: Array) -> Array:
+def log_probabilities(module: GPT2, params: Params, hidden: Array) -> Array:
     """[..., D] hidden states to [..., V] log-probabilities of the next token."""
     logits: Any = module.apply(params, hidden, method="logits")
     return jax.nn.log_softmax(logits)
 
 
-def _read(module: GPT2, params: Any, *arguments: Any, **more: Any) -> tuple[Array, Cache]:
+def _read(module: GPT2, params: Params, *arguments: object, **more: Cache) -> tuple[Array, Cache]:
     hidden, cache = module.apply(params, *arguments, **more, method="read")
     return hidden, cache  # type: ignore[return-value]
 
 
 def score_continuations(
-    module: GPT2, params: Any, context: Array, length: Array, tokens: Array, mask: Array
+    module: GPT2, params: Params, context: Array, length: Array, tokens: Array, mask: Array
 ) -> Array:
     """[K] log-probabilities of [K, N] `tokens`, where `mask`, after `context[:length]`."""
     (count, steps), size = tokens.shape, len(context)
@@ -59,7 +59,7 @@ def score_continuations(
 
 
 def search_continuations(
-    module: GPT2, params: Any, context: Array, length: Array, *, end: int, beams: int, steps: int
+    module: GPT2, params: Params, context: Array, length: Array, *, end: int, beams: int, steps: int
 ) -> Continuations:
     """Beam search after `context[:length]` for up to `steps` tokens, of which `end` is the last.
 
@@ -71,7 +71,7 @@ def search_continuations(
 
     opening = log_probabilities(module, params, hidden[length - 1]).at[end].set(-jnp.inf)
     scores, words = jax.lax.top_k(opening, beams)
-    start = _Search(
+    start = _Beams(
         step=jnp.int32(1),
         live=Continuations(blank.at[:, 0].set(words), scores),
         ended=Continuations(blank, jnp.full(beams, -jnp.inf)),
@@ -79,15 +79,15 @@ def search_continuations(
         cache=cache,
     )
 
-    def goes_on(search: _Search) -> Array:
-        return (search.step < steps) & (search.live.scores[0] > search.ended.scores[-1])
+    def goes_on(state: _Beams) -> Array:
+        return (state.step < steps) & (state.live.scores[0] > state.ended.scores[-1])
 
-    def extend(search: _Search) -> _Search:
-        live, ended, last = search.live, search.ended, search.step - 1
+    def extend(state: _Beams) -> _Beams:
+        live, ended, last = state.live, state.ended, state.step - 1
         slot, positions = size + beams * last, jnp.full(beams, length + last)
-        visible = search.visible | (slots == slot + jnp.arange(beams)[:, None])
+        visible = state.visible | (slots == slot + jnp.arange(beams)[:, None])
         hidden, cache = _read(
-            module, params, live.tokens[:, last], positions, visible, search.cache, slot
+            module, params, live.tokens[:, last], positions, visible, state.cache, slot
         )
         totals = live.scores[:, None] + log_probabilities(module, params, hidden)  # [K, V]
 
@@ -95,7 +95,7 @@ def search_continuations(
         ended = Continuations(jnp.concatenate([ended.tokens, live.tokens])[kept], scores)
         scores, chosen = jax.lax.top_k(totals.at[:, end].set(-jnp.inf).ravel(), beams)
         parents, words = jnp.divmod(chosen, totals.shape[1])
-        live = Continuations(live.tokens[parents].at[:, search.step].set(words), scores)
-        return _Search(search.step + 1, live, ended, visible[parents], cache)
+        live = Continuations(live.tokens[parents].at[:, state.step].set(words), scores)
+        return _Beams(state.step + 1, live, ended, visible[parents], cache)
 
     return jax.lax.while_loop(goes_on, extend, start).ended

@@ -12,10 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from hexjax.language.families import FAMILIES, SUPPORTED_OPTIONS, Family
-from hexjax.language.transformer import ACTIVATIONS, GPT2, Architecture, Encoder, SpanModel
+from hexjax.language.transformer import ACTIVATIONS, GPT2, Architecture, Encoder, Params, SpanModel
 from hexjax.language.weights import SPAN_HEAD, Module, read_weights, to_params, to_weights
 from runjax import UserError, hub
 from runjax.files import expanded, read_text, replacing_folder, write_json
+from runjax.hub import Tokenizer
 from runjax.settings import require_at_least
 
 MODEL_FOLDER = "model"  # within a run of `hexjax finetune`
@@ -32,8 +33,8 @@ class Pretrained:
 
     name: str
     module: Module
-    params: Any = dataclasses.field(repr=False)
-    tokenizer: Any = dataclasses.field(repr=False)
+    params: Params = dataclasses.field(repr=False)
+    tokenizer: Tokenizer = dataclasses.field(repr=False)
     config: dict[str, Any] = dataclasses.field(repr=False)
     """Its config.json."""
     revision: str | None = None
@@ -167,7 +168,7 @@ def _check_tuning(games: Any = (), max_length: Any = 0, **_: Any) -> None:
         raise ValueError(f"its entry {TUNING!r} is damaged")
 
 
-def _tokenizer(model: str, module: Module) -> Any:
+def _tokenizer(model: str, module: Module) -> Tokenizer:
     vocabulary = module.architecture.vocabulary
     is_calm = isinstance(module, GPT2) and vocabulary == _CALM_VOCABULARY
     # CALM's folder holds no tokeniser: its code adds the marks to GPT-2's.

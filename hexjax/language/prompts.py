@@ -1,7 +1,5 @@
 """Contexts and commands as GPT-2's tokens, and the loss that teaches it commands."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +8,8 @@ from jax import Array
 from hexjax.language.continuations import log_probabilities
 from hexjax.language.padding import Tokens
 from hexjax.language.transcripts import Context, Move
-from hexjax.language.transformer import GPT2
+from hexjax.language.transformer import GPT2, Params
+from runjax.hub import Tokenizer
 
 COMMAND_TOKENS = 12  # the most that are tuned on; the costly output layer runs on these alone
 
@@ -22,7 +21,7 @@ class Prompter:
         max_length: of a context together with a command's `COMMAND_TOKENS`.
     """
 
-    def __init__(self, tokenizer: Any, max_length: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
         self._tokenizer, self.context_length = tokenizer, max_length - COMMAND_TOKENS
         if tokenizer.sep_token:
             self.end: int = tokenizer.sep_token_id
@@ -66,7 +65,7 @@ def _tail(tokens: list[int], count: int) -> list[int]:
     return tokens[max(0, len(tokens) - count) :]
 
 
-def command_loss(module: GPT2, params: Any, batch: dict[str, Array], key: Array) -> Array:
+def command_loss(module: GPT2, params: Params, batch: dict[str, Array], key: Array) -> Array:
     """[B] negative log-probabilities of the commands in a padded batch of examples."""
     hidden, _ = module.apply(
         params, batch["ids"], deterministic=False, rngs={"dropout": key}, method="read"

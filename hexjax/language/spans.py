@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array
 
 from hexjax.language.padding import Tokens
-from hexjax.language.transformer import SpanModel
+from hexjax.language.transformer import Params, SpanModel
 from runjax import UserError
+from runjax.hub import Tokenizer
 
 _MAX_ANSWER_TOKENS = 30
 _MIN_PROBABILITY_RATIO = 0.25  # to the likeliest start or end, for another to count
@@ -26,7 +27,7 @@ class Window:
 
 
 def windows(
-    tokenizer: Any, question: str, passage: str, max_length: int, stride: int
+    tokenizer: Tokenizer, question: str, passage: str, max_length: int, stride: int
 ) -> Iterator[Window]:
     """The whole question beside each stretch of the passage; stretches begin `stride` apart."""
     encoded = tokenizer(question, passage, return_offsets_mapping=True, verbose=False)
@@ -62,7 +63,7 @@ def with_targets(window: Window, answers: Sequence[tuple[int, int]]) -> Tokens:
 
 
 def span_log_probabilities(
-    module: SpanModel, params: Any, batch: dict[str, Array], key: Array | None = None
+    module: SpanModel, params: Params, batch: dict[str, Array], key: Array | None = None
 ) -> Array:
     """[B, 2, T] for the start and the end, from padded windows. A key turns dropout on."""
     rngs = None if key is None else {"dropout": key}
@@ -72,7 +73,7 @@ def span_log_probabilities(
     return jax.nn.log_softmax(jnp.where(batch["allowed"][:, None], logits, -1e9))
 
 
-def span_loss(module: SpanModel, params: Any, batch: dict[str, Array], key: Array) -> Array:
+def span_loss(module: SpanModel, params: Params, batch: dict[str, Array], key: Array) -> Array:
     """[B] cross-entropies; with one answer, SQuAD's usual loss."""
     targets = jnp.stack([batch["starts"], batch["ends"]], axis=1)
     return -(targets * span_log_probabilities(module, params, batch, key)).sum(axis=(1, 2)) / 2

@@ -1,7 +1,7 @@
 """ALBERT, BERT, RoBERTa, DistilBERT and GPT-2, from one block.
 
 Axes: T tokens given, S tokens attended to, D width, H heads of E = D / H, L layers, V vocabulary.
-Any batch axes come first.
+Batch axes come first. Matrix products are in full float32 on every device.
 """
 
 import dataclasses
@@ -12,8 +12,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import struct
+from flax.typing import VariableDict
 from jax import Array
 
+from runjax.precision import at_precision
+
+Params = VariableDict
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": functools.partial(jax.nn.gelu, approximate=False),
     "gelu_new": jax.nn.gelu,
@@ -115,6 +119,7 @@ class Encoder(nn.Module):
     architecture: Architecture
 
     @nn.compact
+    @at_precision
     def __call__(
         self, ids: Array, mask: Array, segments: Array | None = None, deterministic: bool = True
     ) -> Array:
@@ -139,6 +144,7 @@ class SpanModel(nn.Module):
     architecture: Architecture
 
     @nn.compact
+    @at_precision
     def __call__(
         self, ids: Array, mask: Array, segments: Array | None = None, deterministic: bool = True
     ) -> Array:
@@ -155,6 +161,7 @@ class GPT2(nn.Module):
         return self.logits(self.read(ids, deterministic=deterministic)[0])
 
     @nn.compact
+    @at_precision
     def read(
         self,
         ids: Array,
@@ -179,6 +186,7 @@ class GPT2(nn.Module):
         x, cache = _stack(sizes, deterministic)(x, cache, visible, slot)
         return _norm(sizes, "final_norm")(x), cache
 
+    @at_precision
     def logits(self, hidden: Array) -> Array:
         """[..., D] to [..., V], by the word embeddings."""
         return jnp.einsum("...d,vd->...v", hidden, self.variables["params"]["words"]["embedding"])

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,17 +13,19 @@ from jax import Array
 
 from hexjax.language.config import TuneConfig
 from hexjax.language.padding import Tokens, by_padded_length, pad
+from hexjax.language.transformer import Params
 from runjax import DivergedError, checkpoints, runs
 from runjax.loops import run_chunks
 from runjax.progress import progress_bar
 
-Loss = Callable[[Any, dict[str, Array], Array], Array]
+Loss = Callable[[Params, dict[str, Array], Array], Array]
 """From parameters, a padded batch and a dropout key to [B] losses, which are 0 for padding."""
+_Totals = tuple[Array, Params]  # of losses and of gradients
 _FINAL_RATE_SHARE = 0.05
 
 
 class TrainState(struct.PyTreeNode):
-    params: Any
+    params: Params
     optimizer: optax.OptState
 
 
@@ -59,8 +60,8 @@ def learning_rate(config: TuneConfig, done: Array) -> Array:
 
 
 def tune(
-    run: runs.Run, params: Any, loss: Loss, batches: Batches, config: TuneConfig, shown: bool
-) -> tuple[Any, int]:
+    run: runs.Run, params: Params, loss: Loss, batches: Batches, config: TuneConfig, shown: bool
+) -> tuple[Params, int]:
     """The parameters after `config.steps` updates, or after more if the run has had more.
 
     The buffers of `params` are used up.
@@ -72,13 +73,15 @@ def tune(
         learner, done = saved.arrays, saved.step
 
     @functools.partial(jax.jit, donate_argnums=0)
-    def accumulate(totals: Any, params: Any, batch: dict[str, Array], number: int) -> Any:
+    def accumulate(
+        totals: _Totals, params: Params, batch: dict[str, Array], number: int
+    ) -> _Totals:
         key = jax.random.fold_in(jax.random.key(config.seed), number)
         more = jax.value_and_grad(lambda params: loss(params, batch, key).sum())(params)
         return optax.tree.add(totals, more)
 
     @functools.partial(jax.jit, donate_argnums=0)
-    def apply(learner: TrainState, gradients: Any, count: int) -> tuple[TrainState, Array]:
+    def apply(learner: TrainState, gradients: Params, count: int) -> tuple[TrainState, Array]:
         gradients = optax.tree.scale(1 / count, gradients)
         updates, moments = optimizer.update(gradients, learner.optimizer)
         moved = TrainState(optax.apply_updates(learner.params, updates), moments)

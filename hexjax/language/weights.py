@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ import numpy as np
 from flax import traverse_util
 
 from hexjax.language.families import Family
-from hexjax.language.transformer import GPT2, Architecture, Encoder, SpanModel
+from hexjax.language.transformer import GPT2, Architecture, Encoder, Params, SpanModel
 from runjax import UserError, hub
 
 Module = Encoder | SpanModel | GPT2
@@ -35,7 +34,9 @@ def read_weights(model: str, family: Family) -> Weights:
     return found
 
 
-def to_params(model: str, weights: Mapping[str, np.ndarray], family: Family, module: Module) -> Any:
+def to_params(
+    model: str, weights: Mapping[str, np.ndarray], family: Family, module: Module
+) -> Params:
     """The parameters of `module`. A missing, unexpected or misshapen weight is an error."""
     shapes = _shapes(module)
     names = {path: _names(family, module.architecture, path) for path in shapes}
@@ -62,7 +63,7 @@ def to_params(model: str, weights: Mapping[str, np.ndarray], family: Family, mod
     return traverse_util.unflatten_dict(params)
 
 
-def to_weights(params: Any, family: Family, sizes: Architecture) -> Weights:
+def to_weights(params: Params, family: Family, sizes: Architecture) -> Weights:
     """As transformers would store them."""
     weights = {}
     for path, array in traverse_util.flatten_dict(jax.device_get(params)).items():

@@ -22,11 +22,12 @@ from runjax.sweeps import Cluster, Jobs
 folder = Path(sys.argv[1])
 
 def fine():
-    return {"cpus": len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1}
+    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    (folder / "devices").write_text(f"{cpus} {os.environ.get('JAX_PLATFORMS')}")
 
 def gpu():
     assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
-    return {"gpu": os.environ["CUDA_VISIBLE_DEVICES"]}
+    (folder / os.environ["CUDA_VISIBLE_DEVICES"]).touch()
 
 other_gpu = gpu
 
@@ -67,19 +68,22 @@ def pid_of_the_long_job(folder, process):
 def test_a_failure_stops_no_other_job(tmp_path):
     assert drive(tmp_path, "local", "broken", "killed", "fine").wait(120) == 0
     broken, killed, fine = map(Jobs(tmp_path).status, ("broken", "killed", "fine"))
-    assert (broken["state"], broken["error"]) == ("failed", "no such thing")
-    assert "Traceback" in next((tmp_path / broken["log"]).glob("*.out")).read_text()
-    assert (killed["state"], "died" in killed["error"]) == ("failed", True)
-    assert (fine["state"], fine["cpus"]) == ("done", 1)
+    assert (broken.state, broken.error) == ("failed", "no such thing")
+    assert "Traceback" in next((tmp_path / broken.log).glob("*.out")).read_text()
+    assert (killed.state, "died" in killed.error) == ("failed", True)
+    assert fine.state == "done"
+
+
+def test_parallel_jobs_keep_to_their_cpu_and_off_a_tpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "tpu,cpu")
+    assert drive(tmp_path, "local", "fine").wait(120) == 0
+    assert (tmp_path / "devices").read_text() == "1 cpu"
 
 
 def test_each_slot_gets_one_of_the_named_gpus(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-a,GPU-b")
     assert drive(tmp_path, "local", "gpu", "other_gpu").wait(120) == 0
-    assert [Jobs(tmp_path).status(name)["gpu"] for name in ("gpu", "other_gpu")] == [
-        "GPU-a",
-        "GPU-b",
-    ]
+    assert sorted(file.name for file in tmp_path.glob("GPU-*")) == ["GPU-a", "GPU-b"]
 
 
 def test_ctrl_c_lets_jobs_save_and_the_next_sweep_goes_on(tmp_path):
@@ -92,9 +96,9 @@ def test_ctrl_c_lets_jobs_save_and_the_next_sweep_goes_on(tmp_path):
     assert process.wait(120) != 0
     assert (tmp_path / "saved").exists()
     assert not psutil.pid_exists(pid)
-    assert jobs.status("long")["state"] == "stopped"
+    assert jobs.status("long").state == "stopped"
     assert drive(tmp_path, "local", "long").wait(120) == 0
-    assert jobs.status("long")["state"] == "done"
+    assert jobs.status("long").state == "done"
 
 
 @pytest.fixture
@@ -142,7 +146,7 @@ def test_slurm_gets_the_options_and_requeues_at_the_time_limit(tmp_path, slurm):
     assert (slurm / "count").read_text() == "x\n"  # what is in the queue is not submitted again
     options = "partition=short account=lab gpus-per-node=1 cpus-per-task=4 time=10 array=0-1%2"
     assert all(f"#SBATCH --{o}\n" in (slurm / "script").read_text() for o in options.split())
-    assert (jobs.status("fine")["state"], jobs.status("fine")["slurm_job"]) == ("queued", "7_1")
+    assert (jobs.status("fine").state, jobs.status("fine").slurm_job) == ("queued", "7_1")
 
     task = start_task(slurm)
     os.kill(pid_of_the_long_job(folder, task), signal.SIGUSR2)
@@ -150,14 +154,14 @@ def test_slurm_gets_the_options_and_requeues_at_the_time_limit(tmp_path, slurm):
     assert (slurm / "control").read_text() == "requeue 7_0\n"
     assert jobs.is_under_way("long")
     assert start_task(slurm).wait(120) == 0
-    assert jobs.status("long")["state"] == "done"
+    assert jobs.status("long").state == "done"
 
     (slurm / "queue").write_text("")  # cancelled
     assert not jobs.is_under_way("fine")
-    assert jobs.status("fine")["state"] == "failed"
+    assert jobs.status("fine").state == "failed"
     assert drive(folder, "slurm", "fine").wait(120) == 0
-    assert jobs.status("fine")["state"] == "queued"
-    assert "died" in jobs.status("fine")["error"]
+    assert jobs.status("fine").state == "queued"
+    assert "died" in jobs.status("fine").error
 
 
 def test_a_refusal_by_slurm_is_one_message(tmp_path, slurm):

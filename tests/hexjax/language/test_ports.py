@@ -168,3 +168,14 @@ def test_a_revision_outlasts_a_change_on_the_hub(tiny_models, edited, tmp_path, 
     assert [model.revision for model in found] == [old, new]
     again = Reader("some/reader", revision=old).model
     assert again.checksum() == found[0].checksum() != found[1].checksum()
+
+
+@pytest.mark.parametrize("name", ["encoder", "reader", "gpt2"])
+def test_every_product_is_in_full_float32_forwards_and_backwards(tiny_models, name):
+    model, ids = load_pretrained(tiny_models / name), np.ones(8, np.int32)
+    inputs = [ids] if name == "gpt2" else [ids, ids]
+    both = jax.jit(jax.value_and_grad(lambda params: model.module.apply(params, *inputs).sum()))
+    program = both.trace(model.params).lower(lowering_platforms=("cuda",)).as_text()
+    products = [line for line in program.splitlines() if "dot_general" in line]
+    assert len(products) >= 18
+    assert all("precision = [HIGHEST, HIGHEST]" in line for line in products)
