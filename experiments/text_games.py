@@ -11,9 +11,9 @@ from recording import RESULTS, require_committed_code, splice
 import hexjax
 from hexjax.config.presets import PAPER_AGENTS
 from hexjax.games.catalogue import PAPER_GAMES
-from hexjax.sweeps.exports import export
 from hexjax.sweeps.plan import SEEDS, plan
-from hexjax.sweeps.results import Estimate, RunResult
+from hexjax.sweeps.results import RunResult
+from hexjax.sweeps.scores import Estimate
 from runjax import UserError
 from runjax.cli import run_command
 from runjax.files import write_text
@@ -27,10 +27,8 @@ def table(results: hexjax.Results) -> str:
     """A row for each game and a column for each agent, with the published figure in brackets."""
 
     def cell(estimate: Estimate) -> str:
-        value, interval, published = estimate
-        spread = f" ± {(interval[1] - interval[0]) / 2:.1f}" if interval else ""
-        ours = "not run" if value is None else f"{value:.1f}{spread}"
-        return ours if published is None else f"{ours} ({published:.1f})"
+        ours, theirs = str(estimate) or "not run", estimate.published
+        return ours if theirs is None else f"{ours} [{theirs:.1f}]"
 
     columns = results.columns
     rows = [[game, *(cell(results.scores(game, c)[0]) for c in columns)] for game in results.games]
@@ -88,7 +86,7 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
             splice("results.md", label, table(hexjax.Results(runs)))
             hexjax.Results(runs).plot().savefig(file.with_suffix(".png"), dpi=80)
             own = [run for run in runs if run.config.agent in agents_by_reward[run.config.reward]]
-            export(hexjax.Results(tuple(own)), folder / name)
+            hexjax.Results(tuple(own)).write(folder / name)
             print(f"The table, per-seed CSV and curves are in {folder / name}")
 
     sys.exit(run_command("hexjax", "", {"": main}, None))

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 
@@ -20,6 +20,7 @@ from runjax import hosts
 from runjax.errors import UserError, reading_damage
 from runjax.files import discard, replacing_folder, write_json
 from runjax.runs import Run
+from runjax.trees import from_arrays, to_arrays
 
 Tree = TypeVar("Tree")
 _KEPT = 2  # the older one stands in for a damaged newest
@@ -51,7 +52,7 @@ def save(
         return
     folder = run.path / "checkpoints"
     draft = folder / "unfinished"
-    leaves = {name: leaf for name, leaf in _named_leaves(arrays).items() if leaf.size}
+    leaves = {name: leaf for name, leaf in to_arrays(arrays).items() if leaf.size}
     run.write_config()
     with replacing_folder(folder / str(step), draft):
         with _checkpointer() as checkpointer:
@@ -129,24 +130,11 @@ def _verified_manifest(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def is_key(leaf: object) -> bool:
-    return isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _named_leaves(tree: object) -> dict[str, np.ndarray]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator=":") or "leaf": np.asarray(
-            jax.random.key_data(leaf) if is_key(leaf) else leaf
-        )
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
-
-
 def _restore(folder: Path, like: Tree) -> Tree:
     with _checkpointer() as checkpointer:
         saved = checkpointer.restore(folder / "arrays")
-    named, leaves = _named_leaves(like), []
-    for (name, wanted), model in zip(named.items(), jax.tree.leaves(like), strict=True):
+    arrays = {}
+    for name, wanted in to_arrays(like).items():
         value = saved.get(name) if wanted.size else wanted
         if value is None or np.shape(value) != wanted.shape:
             found = "missing" if value is None else f"of shape {np.shape(value)}"
@@ -154,6 +142,5 @@ def _restore(folder: Path, like: Tree) -> Tree:
                 f"{folder} does not fit this model: {name} is {found}, and {wanted.shape} is "
                 "needed; use the model that the run was trained with"
             )
-        array = jax.numpy.asarray(np.asarray(value, wanted.dtype))
-        leaves.append(jax.random.wrap_key_data(array) if is_key(model) else array)
-    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+        arrays[name] = jnp.asarray(np.asarray(value, wanted.dtype))
+    return from_arrays(arrays, like)

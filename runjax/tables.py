@@ -50,7 +50,7 @@ class Table:
             return re.sub(r"([\\|<>*`&]|\](?=\())", r"\\\1", text)
 
         header, *rows = self._cells(escaped)
-        return "\n".join([markdown_table(header, rows), *self._captions(escaped)]).rstrip() + "\n"
+        return markdown_table(header, rows) + "".join(f"\n{c}\n" for c in self._captions(escaped))
 
     def latex(self) -> str:
         """It needs the packages booktabs and longtable."""

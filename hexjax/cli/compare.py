@@ -8,11 +8,11 @@ from typing import Annotated
 import tyro
 
 import hexjax
-from hexjax.cli.printing import print_table
 from hexjax.config.explain import CompareConfig
 from runjax import runs
 from runjax.cli import Flags, Switch
 from runjax.devices import prepare_process
+from runjax.tables import Table
 from runjax.terminal import say
 
 _MOST_COLUMNS = 8
@@ -50,7 +50,6 @@ def compare(
     """
     prepare_process()
     from hexjax.sweeps.comparing import runs_in
-    from hexjax.sweeps.groups import HEADER, LEGEND
     from hexjax.training.migrations import KIND
     from hexjax.training.parts import imported
 
@@ -72,7 +71,8 @@ def compare(
         return print(dumps(list(map(dataclasses.asdict, rows))))
     if len(rows) <= _MOST_COLUMNS:
         _print_runs(rows, config.top_k)
-    print_table(f"\n{LEGEND}", [HEADER, *rows.rows()], labels=3)
+    say()
+    rows.table().print()
     if out:
         say(f"comparison.md, comparison.tex, comparison.csv and runs.csv are in {out}")
 
@@ -85,11 +85,11 @@ def _print_runs(rows: "hexjax.Comparison", top_k: int) -> None:
         [name, *("-" if (v := getattr(row, name)) is None else form.format(v) for row in rows)]
         for name, form in _FIGURES.items()
     ]
-    print_table("", [header, *figures])
+    Table(header, figures).print()
     tested = dict.fromkeys(name for row in rows for name in row.faithfulness)
     for measure in ("comprehensiveness", "sufficiency") if tested else ():
         lines = [
             [name, *(row.faithfulness.get(name, {}).get(measure) for row in rows)]
             for name in tested
         ]
-        print_table(f"\n{measure.capitalize()} of the top {top_k} triples", [header, *lines])
+        Table(header, lines, f"\n{measure.capitalize()} of the top {top_k} triples").print()

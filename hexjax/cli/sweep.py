@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import hexjax
-from hexjax.cli.printing import print_table
 from hexjax.sweeps.plan import SweepConfig
 from runjax import UserError
 from runjax.cli import Flags, Switch
@@ -25,16 +24,11 @@ def sweep(
         dry_run: Only list the runs, and say about how long they take.
         json: Print the results as JSON.
     """
-    from hexjax.sweeps.tables import HEADER, numbered, rows_and_notes
-
     results = hexjax.sweep(out, config, cluster, dry_run=dry_run)
     if json:
         print(results.to_json(), end="")
     elif not dry_run:
-        rows, notes = rows_and_notes(results)
-        print_table("", [HEADER, *rows], labels=2)
-        for note in numbered(notes):
-            say(note, "dim")
+        results.table().print()
         say(f"results.json, table.md, table.tex, seeds.csv and curves.pdf are in {out}")
     if not dry_run and (failed := sum(run.state == "failed" for run in results.runs)):
         raise UserError(f"{failed} of the runs failed; their logs are in {out / 'jobs'}")

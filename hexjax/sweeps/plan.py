@@ -5,9 +5,11 @@ import itertools
 import re
 import typing
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from hexjax import worlds
 from hexjax.config.presets import PRESETS, preset
 from hexjax.config.training import TrainConfig
 from hexjax.games.catalogue import PAPER_GAMES
@@ -25,7 +27,7 @@ _USUAL_RATE = 350
 _REPLAYING = ("drrn", "tdqn")
 _SLOWING_OF_REPLAY_BY_GRUS = 6
 _LONGEST_NAME = 60
-_PAPER: dict[str, Any] = {
+_PAPER: dict[str, object] = {
     "valid_actions": "exact",
     "model.grounded": False,
     "model.distant_facts": False,
@@ -45,7 +47,7 @@ _SLOWING = {("graph", "qa"): 4, ("model.text_encoder", "carried"): 2, ("valid_ac
 @dataclasses.dataclass(frozen=True)
 class SweepConfig:
     games: tuple[str, ...] = PAPER_GAMES
-    """Names or paths."""
+    """Stories or cooking levels, by name or path."""
     agents: tuple[str, ...] = ("hex-rl",)
     """Names, or MODULE:FACTORY."""
     rewards: tuple[str, ...] = ()
@@ -87,11 +89,15 @@ class Planned(NamedTuple):
     """The settings that the user or the protocol chose. Runs that exist supply the others."""
 
     @property
+    def cell(self) -> str:
+        """The name that it shares with its other seeds."""
+        parts = Path(self.game).stem, self.config.agent, self.config.reward, self.variant
+        return "_".join(_as_name(part) for part in parts if part)
+
+    @property
     def name(self) -> str:
         """Of its folder."""
-        config = self.config
-        parts = (Path(self.game).stem, config.agent, config.reward, self.variant, str(config.seed))
-        return "_".join(_as_name(part) for part in parts if part)
+        return f"{self.cell}_{self.config.seed}"
 
     def cpu_seconds(self, done: int = 0) -> float:
         """A rough guess at the steps that are left: games differ about threefold."""
@@ -110,20 +116,25 @@ def _as_name(text: str) -> str:
     return name if is_short else f"{name[:_LONGEST_NAME]}-{zlib.crc32(text.encode()):08x}"
 
 
-def plan(config: SweepConfig) -> list[Planned]:
-    """Seed by seed, so that a table fills evenly."""
-    planned, values = [], _values(config.settings)
+def plan(config: SweepConfig, parts: Mapping[str, str] | None = None) -> list[Planned]:
+    """Seed by seed, so that a table fills evenly.
+
+    Args:
+        parts: the names of the user's own. They go into each run's, so other parts make other runs.
+    """
+    planned, values, parts = [], _values(config.settings), parts or {}
     seeds = range(config.first_seed, config.first_seed + (config.seeds or SEEDS[config.protocol]))
     points = [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
     given = (*_OF_PROTOCOL[config.protocol], *values)
+    usual = {game: "game" if worlds.find_world(game) else "game+im" for game in config.games}
+    named = {key: parts[key] for key in ("agent", "reward", "optimiser") if key in parts}
+    labels = [f"{key}={name}" for key, name in parts.items() if key not in _OWN_AXES]
     for seed, agent, point, game in itertools.product(seeds, config.agents, points, config.games):
         own = _changed(under_protocol(agent, config.protocol), point)
-        variant = " ".join(f"{name}={point[name]}" for name in point if len(values[name]) > 1)
-        for reward in config.rewards or (own.reward,):
-            settings = dataclasses.replace(
-                own, reward=reward, seed=seed, steps=config.steps or own.steps
-            )
-            planned.append(Planned(game, settings, variant, given))
+        axes = [f"{name}={point[name]}" for name in point if len(values[name]) > 1]
+        for reward in config.rewards or (own.reward or usual[game],):
+            cell = {"reward": reward, "seed": seed, "steps": config.steps or own.steps} | named
+            planned.append(Planned(game, _changed(own, cell), " ".join(axes + labels), given))
     if len({run.name for run in planned}) < len(planned):
         raise UserError("two of the games, agents or values have the same name; rename one")
     return planned
@@ -142,7 +153,7 @@ def under_protocol(agent: str, protocol: str) -> TrainConfig:
     return _changed(config, _PAPER | {"graph": graph, "model.text_encoder": encoder})
 
 
-def differences(config: TrainConfig, other: TrainConfig) -> dict[str, tuple[Any, Any]]:
+def differences(config: TrainConfig, other: TrainConfig) -> dict[str, tuple[object, object]]:
     """The settings that bear on a result and differ, apart from the axes of a sweep."""
     ours, theirs = (flattened(dataclasses.asdict(each)) for each in (config, other))
     for each in (ours, theirs):  # a model's folder may move, and a run spells out its defaults
@@ -163,9 +174,9 @@ def departures(config: TrainConfig) -> list[str]:
     return budget + [f"{name} is {ours}, not {theirs}" for name, (ours, theirs) in changed]
 
 
-def _values(settings: tuple[str, ...]) -> dict[str, list[Any]]:
+def _values(settings: tuple[str, ...]) -> dict[str, list[object]]:
     """By dotted name, in alphabetical order, each setting's values."""
-    values: dict[str, list[Any]] = {}
+    values: dict[str, list[object]] = {}
     usual = flattened(dataclasses.asdict(TrainConfig()))
     for setting in settings:
         name, has_value, texts = setting.partition("=")
@@ -184,7 +195,7 @@ def _values(settings: tuple[str, ...]) -> dict[str, list[Any]]:
     return dict(sorted(values.items()))
 
 
-def _parsed(name: str, text: str) -> Any:
+def _parsed(name: str, text: str) -> object:
     hint: Any = TrainConfig
     for field in name.split("."):
         hint = typing.get_type_hints(hint)[field]
@@ -196,7 +207,7 @@ def _parsed(name: str, text: str) -> Any:
     return next((kind(text) for kind in (float, int) if kind in kinds), text)
 
 
-def _changed(config: TrainConfig, point: dict[str, Any]) -> TrainConfig:
+def _changed(config: TrainConfig, point: Mapping[str, object]) -> TrainConfig:
     fields = dataclasses.asdict(config)
     for name, value in point.items():
         group, _, last = name.rpartition(".")

@@ -20,6 +20,15 @@ _MAX = {
     ("hex-rl", "game"): (40, 19, 330, 10, 55, 5, 18, 1, 8),
     ("hex-rl", "game+im"): (40, 21, 330, 10, 60, 9, 18, 1, 8),
 }
+DEPARTURES = {  # under either protocol; docs/papers.md has them all
+    "hex-rl": "hexmem's loss weights, vocabulary and attention, not the released code's",
+    "lstm-a2c": "GRUs, and hexmem's loss weights",
+    "kg-a2c": "hexmem's rules in place of OpenIE, and its loss weights",
+    "sha-kg": "hexmem's rules in place of OpenIE, and its loss weights and attention",
+    "qbert": "no structured exploration, and hexmem's loss weights",
+    "drrn": "one GRU for all texts, and commands read as a template and words",
+    "tdqn": "one GRU for all texts, and eight environments",
+}
 
 
 def published(game: str, agent: str, reward: str) -> tuple[float | None, float | None]:

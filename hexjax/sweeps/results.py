@@ -2,23 +2,27 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from hexjax.config.training import TrainConfig
-from hexjax.sweeps import tables
-from hexjax.sweeps.curves import plot_curves
-from hexjax.sweeps.plan import departures
-from hexjax.sweeps.published import published
-from runjax import UserError, figures
-from runjax.files import expanded, read_text
+from hexjax.games.catalogue import PAPER_GAMES
+from hexjax.sweeps.curves import Band, Curve, plot_curves
+from hexjax.sweeps.plan import SEEDS, departures
+from hexjax.sweeps.published import DEPARTURES, published
+from hexjax.sweeps.scores import Estimate, Row, estimate, score_table, write_tables
+from hexjax.training.folder import KIND
+from runjax import UserError
+from runjax.figures import Figure
+from runjax.files import expanded, read_text, replacing, write_text
+from runjax.notebook import Record
 from runjax.settings import filled_in, from_json, require_types
-from runjax.statistics import mean_interval
+from runjax.tables import Table
 
 FORMAT_VERSION = 1
+_OTHER_READER = "the questions are not answered by the paper's ALBERT, tuned on JerichoQA"
 Column = tuple[str, ...]
 """An agent and its reward, and then any `variant`."""
 
@@ -30,6 +34,7 @@ class RunResult:
     state: str
     """One of waiting, queued, running, stopped, failed and done. Only done ones count."""
     game_max: int
+    """The most points that the game can pay, or 0 if that is not known."""
     env_steps: int = 0
     mean_score: float | None = None
     """The paper's "Eps.": game score, over the last 100 episodes."""
@@ -39,7 +44,7 @@ class RunResult:
     commit: str | None = None
     hardware: str | None = None
     cpu_seconds: float | None = None
-    curve: tuple[Any, ...] = ()
+    curve: Curve = ()
     """Pairs of steps and `mean_score`."""
     variant: str = ""
     """Its place on the sweep's further axes, such as "a2c.discount=0.9"."""
@@ -53,27 +58,20 @@ class RunResult:
 
     @property
     def column(self) -> Column:
-        return self.config.agent, self.config.reward, *[self.variant] * bool(self.variant)
+        return self.config.agent, str(self.config.reward), *[self.variant] * bool(self.variant)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Record:
         """Its row of `seeds.csv`."""
         config = self.config
         settings = {"agent": config.agent, "reward": config.reward, "seed": config.seed}
         settings |= {"budget": config.steps, "extractor": config.graph}
         outcome = {k: v for k, v in vars(self).items() if k not in ("config", "curve")}
-        return {
-            "game": self.game,
-            **settings,
-            **outcome,
-            "departures": "; ".join(departures(config)),
-        }
+        return {"game": self.game, **settings, **outcome, "departures": "; ".join(self.departures)}
 
-
-class Estimate(NamedTuple):
-    value: float | None
-    interval: tuple[float, float] | None
-    """95%, over seeds. None unless each game has two or more."""
-    published: float | None
+    @property
+    def departures(self) -> list[str]:
+        """From the paper's protocol, on one of its games."""
+        return departures(self.config) if self.game in PAPER_GAMES else []
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,16 +95,40 @@ class Results:
         lines = ",\n".join(json.dumps(_stored(run)) for run in self.runs)
         return f'{{"format_version": {FORMAT_VERSION}, "runs": [\n{lines}\n]}}\n'
 
-    def records(self) -> list[dict[str, Any]]:
+    def records(self) -> list[Record]:
         """A row for each run, for a DataFrame."""
         return [run.record() for run in self.runs]
 
-    def plot(self) -> figures.Figure:
+    def table(self) -> Table:
+        """Our scores beside the published ones, with each departure and failure as a footnote."""
+        rows = []
+        for column in self.columns:
+            games = [game for game in self.games if self.cell(game, column)]
+            rows += [self._row(game, column) for game in games]
+            (eps, best), count = self.completion(column)
+            if count > 1:
+                name = f"% of {count} games"
+                rows.append(rows[-1]._replace(game=name, seeds="", eps=eps, best=best, notes=()))
+        return score_table(rows)
+
+    def plot(self) -> Figure:
         """The learning curves."""
-        return plot_curves(self)
+
+        def band(game: str, column: Column) -> Band:
+            curves = [run.curve for run in self.finished(game, column)]
+            return Band(", ".join(column), curves, published(game, *column[:2])[0])
+
+        return plot_curves({game: [band(game, c) for c in self.columns] for game in self.games})
+
+    def write(self, out: str | Path) -> None:
+        """`results.json`, `table.md`, `table.tex`, `seeds.csv` and `curves.pdf`."""
+        write_tables(out := expanded(out), "table", self.table(), seeds=self.records())
+        write_text(out / "results.json", self.to_json())
+        with replacing(out / "curves.pdf") as stream:
+            self.plot().savefig(stream, format="pdf")
 
     def _repr_html_(self) -> str:
-        return tables.html(self)
+        return self.table()._repr_html_()
 
     @property
     def games(self) -> list[str]:
@@ -124,44 +146,52 @@ class Results:
 
     def scores(self, game: str, column: Column) -> list[Estimate]:
         """ "Eps." and "Max", each a mean over seeds."""
-        return self._estimates({game: 1.0}, column)
+        most = max((run.game_max for run in self.cell(game, column)), default=0)
+        return self._estimates({game: 1.0}, column, most)
 
     def completion(self, column: Column) -> tuple[list[Estimate], int]:
         """The same as percentages of the games' points, over so many games as have a result."""
         firsts = [runs[0] for game in self.games if (runs := self.finished(game, column))]
         scales = {run.game: 100 / run.game_max for run in firsts if run.game_max}
-        return self._estimates(scales, column), len(scales)
+        return self._estimates(scales, column, 100), len(scales)
 
-    def _estimates(self, scales: dict[str, float], column: Column) -> list[Estimate]:
+    def _estimates(self, scales: dict[str, float], column: Column, most: int) -> list[Estimate]:
         found = []
         for place, field in enumerate(("mean_score", "max_score")):
-            ours = [
-                [scale * getattr(run, field) for run in self.finished(game, column)]
-                for game, scale in scales.items()
-            ]
-            theirs = [
-                [] if (score := published(game, *column[:2])[place]) is None else [scale * score]
-                for game, scale in scales.items()
-            ]
-            found.append(Estimate(_mean(ours), mean_interval(ours), _mean(theirs)))
+            ours, theirs = [], []
+            for game, scale in scales.items():
+                ours.append([scale * getattr(run, field) for run in self.finished(game, column)])
+                score = published(game, *column[:2])[place]
+                theirs.append([] if score is None else [scale * score])
+            own = estimate(ours, (0, most) if most else None)
+            found.append(own._replace(published=estimate(theirs, None).value))
         return found
 
+    def _row(self, game: str, column: Column) -> Row:
+        runs, done = self.cell(game, column), self.finished(game, column)
+        agent, notes = ", ".join(column[:2]), [each for run in done for each in run.departures]
+        if done and game in PAPER_GAMES:
+            notes += ["fewer seeds than five"] * (len(done) < SEEDS["paper"])
+            notes += [_OTHER_READER] * (done[0].config.graph == "qa")
+            notes += [DEPARTURES[column[0]]] if column[0] in DEPARTURES else []
+        for run in (run for run in runs if run.error):
+            again = ", and was started again" * (run.state != "failed")
+            notes.append(f"seed {run.config.seed} failed{again}: {run.error}")
+        steps = ", ".join(dict.fromkeys(f"{run.config.steps:,}" for run in done or runs))
+        eps, best = self.scores(game, column)
+        seeds = f"{len(done)} of {len(runs)}"
+        return Row(game, agent, runs[0].variant, steps, seeds, eps, best, notes=notes)
 
-def _restored(record: dict[str, Any]) -> RunResult:
+
+def _restored(record: Record) -> RunResult:
     """A run that had begun lacks a setting only if it is older than that setting."""
-    from hexjax.training.migrations import KIND
-
-    implied = {} if record["state"] == "waiting" else KIND.implied
+    implied = {"reward": "game+im"} if record["state"] == "waiting" else KIND.implied
     return from_json(RunResult, record | {"config": filled_in(record["config"], implied)})
 
 
-def _stored(run: RunResult) -> dict[str, Any]:
+def _stored(run: RunResult) -> Record:
     record = dataclasses.asdict(run)
     if run.state == "waiting":
         usual = dataclasses.asdict(TrainConfig())
         record["config"] = {k: v for k, v in record["config"].items() if v != usual[k]}
     return record
-
-
-def _mean(groups: Sequence[Sequence[float]]) -> float | None:
-    return float(np.mean([np.mean(group) for group in groups])) if groups and all(groups) else None

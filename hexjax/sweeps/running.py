@@ -1,26 +1,42 @@
 """`hexjax sweep`: the runs that are still wanted are started, and all are put into tables."""
 
-import dataclasses
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from hexjax import worlds
 from hexjax.config.training import TrainConfig
-from hexjax.games import Game, find_game
+from hexjax.games import Game
 from hexjax.games.catalogue import known_name
-from hexjax.sweeps.exports import export
-from hexjax.sweeps.plan import Planned, SweepConfig, differences, plan
+from hexjax.sweeps.folder import as_begun, result_in, taken_over
+from hexjax.sweeps.plan import Planned, SweepConfig, plan
 from hexjax.sweeps.results import Results, RunResult
-from runjax import UserError, runs
+from runjax import Named, UserError
 from runjax.files import expanded, require_empty
-from runjax.names import name_of
+from runjax.names import name_of, require_named, unwrapped
 from runjax.settings import given_or
 from runjax.sweeps import Cluster, Jobs
 
-_CURVE_POINTS = 25
+Part = Any  # as `hexjax.train` takes it, whose types would load JAX
 _log = logging.getLogger(__name__)
+
+
+class GameFacts(NamedTuple):
+    name: str
+    source: str
+    """What opens it from any folder."""
+    max_score: int
+    is_story: bool
+
+
+def game_facts(game: str) -> GameFacts:
+    if world := worlds.find_world(game):
+        return GameFacts(Path(game).stem, world.name, world.max_score, False)
+    with Game(game, valid_actions="off") as opened:
+        path = str(opened.story.path.resolve())
+        return GameFacts(known_name(opened.story), path, opened.info.max_score, True)
 
 
 def sweep(
@@ -29,70 +45,86 @@ def sweep(
     cluster: Cluster | None = None,
     *,
     dry_run: bool = False,
-    algorithm: Callable[[Any], Any] | None = None,
-    optimiser: Any = None,
-    reward: Callable[[Any, Any], float] | None = None,
-    callback: Callable[[dict[str, Any]], object] | None = None,
+    agent: Part = None,
+    extractor: Part = None,
+    algorithm: Part = None,
+    optimiser: Part = None,
+    reward: Part = None,
+    callback: Part = None,
 ) -> Results:
     """Trains what is not yet finished in `out`, and writes the results there.
 
     On Slurm it returns once the runs are submitted; call it again to collect them. A dry run says
-    what would be started, and writes nothing. The last four arguments go to every `hexjax.train`,
-    in its own process.
+    what would be started, and writes nothing. The parts go to every `hexjax.train`, in its own
+    process. One with no importable name must be `Named` before any run is reused.
     """
     config, cluster = given_or(config, SweepConfig()), given_or(cluster, Cluster())
-    out = expanded(out).resolve()
-    if not (out / "jobs").is_dir():
+    jobs = Jobs((out := expanded(out).resolve()) / "jobs")
+    if not jobs.folder.is_dir():
         require_empty(out)
     if config.known and expanded(config.known).resolve() == out / "results.json":
         raise UserError(f"the sweep would overwrite {config.known}; give --known a copy of it")
-    parts = {"algorithm": algorithm, "optimiser": optimiser, "reward": reward, "callback": callback}
-    if reward and config.rewards:
-        raise UserError("give either rewards or a reward function, not both")
-    planned = [_with_parts(run, parts) for run in plan(config)]
+    if (reward and config.rewards) or (agent and len(config.agents) > 1):
+        raise UserError("give either names in the config or a function of your own, not both")
+    given = {"algorithm": algorithm, "optimiser": optimiser, "extractor": extractor}
+    given |= {"agent": agent, "reward": reward}
+    names = {key: name_of(part) for key, part in given.items() if part is not None}
+    # A script's own function would lose its name on the way to another process.
+    parts = {key: Named(name, unwrapped(given[key])) for key, name in names.items()}
+    planned = plan(config, names)
+    is_begun = any(any(out.glob(f"{run.cell}_*/config.json")) for run in planned)
+    if is_begun or config.known or cluster.launcher == "slurm":  # which is called again to collect
+        for key, name in names.items():
+            require_named(key, name, f"reuse the runs of {out}")
+    games = {game: game_facts(game) for game in config.games}
     known = Results.read(config.known).runs if config.known else ()
-    folder = _Folder(out, {game: _name_and_max_score(game) for game in config.games}, known)
-    planned = folder.as_begun(planned)
-    from hexjax.training.parts import Parts, resolved  # here, since a job must start without JAX
+    planned = as_begun(out, planned, names)
+    _require_runnable(planned, parts | {"callback": callback}, games)
 
-    distinct = {(run.config.agent, run.config.reward, run.variant): run for run in planned}
-    for run in distinct.values():
-        resolved(run.config, Parts(**parts), run.config)  # a wrong name would fail every run
+    def result(run: Planned) -> RunResult:
+        game = games[run.game]
+        unrun = RunResult(game.name, run.config, "waiting", game.max_score, variant=run.variant)
+        return taken_over(known, unrun) or result_in(out / run.name, unrun, jobs.status(run.name))
 
-    before = list(map(folder.result, planned))
-    wanted = [(run, now) for run, now in zip(planned, before, strict=True) if now.state != "done"]
+    before = {run: result(run) for run in planned}
+    wanted = {run: now for run, now in before.items() if now.state != "done"}
     if cluster.launcher != "none":
-        _require_readers([run.config for run, _ in wanted])
+        _require_readers([run.config for run in wanted])
         _announce(wanted, len(planned), cluster, is_listed=dry_run)
     if dry_run:
-        return Results(tuple(before))
+        return Results(tuple(before.values()))
+    train = functools.partial(_train, **parts, callback=callback)
     work = {
-        run.name: functools.partial(
-            _train, find_game(run.game).resolve(), out / run.name, run.config, parts
-        )
-        for run, _ in wanted
+        run.name: functools.partial(train, games[run.game].source, out / run.name, run.config)
+        for run in wanted
     }
-    with folder.jobs.claimed():
+    with jobs.claimed():
         try:
-            folder.jobs.run(work, cluster)
+            jobs.run(work, cluster)
         finally:
-            results = Results(tuple(map(folder.result, folder.as_begun(planned))))
-            export(results, out)
+            (results := Results(tuple(map(result, planned)))).write(out)
     return results
 
 
-def _with_parts(run: Planned, parts: dict[str, Any]) -> Planned:
-    """Named after the parts that it is given, so that other parts make other runs."""
-    names = {key: name_of(part) for key, part in parts.items() if part and key != "callback"}
-    settings: Any = {key: name for key, name in names.items() if key != "algorithm"}
-    labels = [run.variant, *(f"{key}={name}" for key, name in names.items() if key != "reward")]
-    config = dataclasses.replace(run.config, **settings)
-    return run._replace(config=config, variant=" ".join(labels).strip())
+def _train(game: str, out: Path, config: TrainConfig, **parts: Part) -> None:
+    from hexjax.experiment import train  # here, since a job must start without JAX
+
+    train(game, out, config, **parts)
 
 
-def _name_and_max_score(game: str) -> tuple[str, int]:
-    with Game(game, valid_actions="off") as opened:
-        return known_name(opened.story), opened.info.max_score
+def _require_runnable(
+    planned: Sequence[Planned], parts: Mapping[str, Part], games: Mapping[str, GameFacts]
+) -> None:
+    """A wrong name would fail every run. It is only traced, so the jobs keep the devices."""
+    import jax
+
+    from hexjax.training.parts import Parts, resolved
+
+    def check() -> None:
+        for run in {run.cell: run for run in planned}.values():
+            resolved(run.config, Parts.given(**parts), games[run.game].is_story)
+
+    jax.eval_shape(check)
 
 
 def _require_readers(configs: list[TrainConfig]) -> None:
@@ -103,117 +135,15 @@ def _require_readers(configs: list[TrainConfig]) -> None:
 
 
 def _announce(
-    wanted: list[tuple[Planned, RunResult]], total: int, cluster: Cluster, is_listed: bool
+    wanted: Mapping[Planned, RunResult], total: int, cluster: Cluster, is_listed: bool
 ) -> None:
-    if not wanted:
-        _log.info("0 of %s runs are to go", total)
-        return
-    hours = [run.cpu_seconds(now.env_steps) / 3600 for run, now in wanted]
-    for (run, now), own in zip(wanted, hours, strict=True) if is_listed else ():
-        _log.info(
-            "%s: %s, %s steps, about %.1f h", run.name, now.state, f"{run.config.steps:,}", own
-        )
-    slots = cluster.slots if cluster.launcher == "local" else cluster.parallel or len(hours)
-    waiting = max([sum(hours) / slots, *hours])
-    _log.info(
-        "%s of %s runs are to go: very roughly %.1f CPU-hours, or %.1f hours with %s at once",
-        *(len(wanted), total, sum(hours), waiting, slots),
-    )
-
-
-def _train(game: Path, out: Path, config: TrainConfig, parts: dict[str, Any]) -> dict[str, Any]:
-    from hexjax.experiment import train
-
-    commit = runs.source_commit()
-    train(game, out, config, **parts)
-    return {"commit": commit}
-
-
-class _Folder:
-    def __init__(
-        self, path: Path, games: dict[str, tuple[str, int]], known: tuple[RunResult, ...]
-    ) -> None:
-        self._path, self._games, self._known = path, games, known
-        self.jobs = Jobs(path / "jobs")
-
-    def as_begun(self, planned: list[Planned]) -> list[Planned]:
-        """With the settings of each cell's runs so far, so that its seeds never differ in them."""
-        cells = [run._replace(config=_unseeded(run.config)) for run in planned]
-        begun: dict[Planned, TrainConfig] = {}
-        for run, cell in zip(planned, cells, strict=True):
-            try:
-                saved = _stored(self._path / run.name).settings(TrainConfig)
-            except UserError:  # it has not begun, or `result` tells of its damage
-                continue
-            changed = ", ".join(n for n in differences(saved, run.config) if n in run.given)
-            if changed:
-                raise UserError(
-                    f"{self._path / run.name} has other settings ({changed}); use another --out"
-                )
-            begun.setdefault(cell, saved)
-        return [
-            run._replace(config=_continued(begun.get(cell, run.config), run.config))
-            for run, cell in zip(planned, cells, strict=True)
-        ]
-
-    def result(self, planned: Planned) -> RunResult:
-        (name, most), config = self._games[planned.game], planned.config
-        for run in self._known:
-            is_same = (run.game, run.variant) == (name, planned.variant) and all(
-                getattr(run.config, axis) == getattr(config, axis)
-                for axis in ("agent", "reward", "seed", "steps")
-            )
-            if is_same and run.state == "done" and not differences(run.config, config):
-                return run
-        status, summary, curve = self.jobs.status(planned.name), {}, []
-        if (self._path / planned.name / "config.json").exists():
-            try:
-                stored = _stored(self._path / planned.name)
-                stored.settings(TrainConfig)
-                summary, curve = stored.summary(), _curve(stored)
-            except (UserError, TypeError, ValueError, KeyError) as error:
-                return RunResult(
-                    name, config, "failed", most, error=str(error), variant=planned.variant
-                )
-        search = summary.get("search")  # the explorer ends within its budget
-        spent = search["finished_budget"] if search else summary.get("env_steps", 0)
-        if spent >= config.steps + config.window * config.environments:
-            config = dataclasses.replace(config, steps=spent)  # it went further
-        is_done = spent >= config.steps
-        state = "done" if is_done else status["state"].replace("done", "stopped")
-        return RunResult(
-            name,
-            config,
-            state,
-            most,
-            env_steps=summary.get("env_steps", 0),
-            mean_score=summary.get("mean_score"),
-            max_score=summary.get("max_score"),
-            error=None if is_done else status.get("error"),
-            commit=status.get("commit"),
-            hardware=summary.get("device"),
-            cpu_seconds=status.get("cpu_seconds"),
-            curve=tuple(curve),
-            variant=planned.variant,
-        )
-
-
-def _stored(folder: Path) -> runs.Run:
-    from hexjax.training.migrations import KIND
-
-    return runs.reading(folder, KIND)
-
-
-def _unseeded(config: TrainConfig) -> TrainConfig:
-    return dataclasses.replace(config, seed=0)
-
-
-def _continued(saved: TrainConfig, wanted: TrainConfig) -> TrainConfig:
-    free = ("seed", "steps", "workers", "checkpoint_seconds", "qa_model")
-    return dataclasses.replace(saved, **{name: getattr(wanted, name) for name in free})
-
-
-def _curve(run: runs.Run) -> list[tuple[int, float]]:
-    points = [(line["env_steps"], line["mean_score"]) for line in run.metrics()]
-    spaced = points[:: -max(1, len(points) // _CURVE_POINTS)][::-1]
-    return [(steps, round(score, 2)) for steps, score in spaced if score is not None]
+    hours = {run: run.cpu_seconds(now.env_steps) / 3600 for run, now in wanted.items()}
+    for run, now in wanted.items() if is_listed else ():
+        _log.info(f"{run.name}: {now.state}, {run.config.steps:,} steps, about {hours[run]:.1f} h")
+    told = f"{len(wanted)} of {total} runs are to go"
+    if wanted:
+        slots = cluster.slots if cluster.launcher == "local" else cluster.parallel or len(hours)
+        cost = sum(hours.values())
+        waiting = max(cost / slots, *hours.values())
+        told += f": very roughly {cost:.1f} CPU-hours, or {waiting:.1f} hours with {slots} at once"
+    _log.info(told)

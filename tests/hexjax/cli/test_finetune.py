@@ -67,6 +67,15 @@ def test_qa_learns_several_answers_and_none_and_resumes_exactly(tiny_models, que
         hexjax.finetune_qa(tmp_path / "whole", config, data=[other])
 
 
+def test_the_papers_preset_does_not_resume_another_run(tiny_models, questions, tmp_path, capsys):
+    config = TuneConfig(model=tiny_models / "encoder", steps=0, max_length=32)
+    hexjax.finetune_qa(tmp_path, config, data=[questions])
+    flags = [f"--out={tmp_path}", "--steps=0", "--max-length=32"]
+    assert main(["finetune", "qa", *flags]) == 0
+    assert main(["finetune", "qa", "paper", *flags]) == 2
+    assert "accumulation is 2 there, not 24" in capsys.readouterr().err
+
+
 def test_actions_are_learnt_but_never_from_the_game_to_be_explained(tiny_models, tmp_path, capsys):
     (folder := tmp_path / "transcripts").mkdir()
     lines = [
