@@ -23,7 +23,7 @@ Part = Any  # as `hexjax.train` takes it, whose types would load JAX
 _log = logging.getLogger(__name__)
 
 
-class GameFacts(NamedTuple):
+class _Facts(NamedTuple):
     name: str
     source: str
     """What opens it from any folder."""
@@ -31,12 +31,12 @@ class GameFacts(NamedTuple):
     is_story: bool
 
 
-def game_facts(game: str) -> GameFacts:
+def _facts_of(game: str) -> _Facts:
     if world := worlds.find_world(game):
-        return GameFacts(Path(game).stem, world.name, world.max_score, False)
+        return _Facts(Path(game).stem, world.name, getattr(world, "max_score", 0), False)
     with Game(game, valid_actions="off") as opened:
         path = str(opened.story.path.resolve())
-        return GameFacts(known_name(opened.story), path, opened.info.max_score, True)
+        return _Facts(known_name(opened.story), path, opened.info.max_score, True)
 
 
 def sweep(
@@ -76,7 +76,7 @@ def sweep(
     if is_begun or config.known or cluster.launcher == "slurm":  # which is called again to collect
         for key, name in names.items():
             require_named(key, name, f"reuse the runs of {out}")
-    games = {game: game_facts(game) for game in config.games}
+    games = {game: _facts_of(game) for game in config.games}
     known = Results.read(config.known).runs if config.known else ()
     planned = as_begun(out, planned, names)
     _require_runnable(planned, parts | {"callback": callback}, games)
@@ -113,7 +113,7 @@ def _train(game: str, out: Path, config: TrainConfig, **parts: Part) -> None:
 
 
 def _require_runnable(
-    planned: Sequence[Planned], parts: Mapping[str, Part], games: Mapping[str, GameFacts]
+    planned: Sequence[Planned], parts: Mapping[str, Part], games: Mapping[str, _Facts]
 ) -> None:
     """A wrong name would fail every run. It is only traced, so the jobs keep the devices."""
     import jax
