@@ -11,9 +11,9 @@ from recording import record
 
 import hexjax
 from hexjax.explain import ExplainConfig
-from hexjax.explain.temporal.ablation import Ablation
-from hexjax.explain.temporal.causes import find_causes
-from hexjax.explain.temporal.sources import opened
+from hexjax.explain.scoring.ablation import Ablation
+from hexjax.explain.causes.findings import find_causes
+from hexjax.explain.sources import opened
 from runjax.devices import prepare_process
 
 

@@ -16,14 +16,14 @@ from recording import record, splice
 
 import hexjax
 from hexjax.explain.evaluation import play_episodes
-from hexjax.explain.immediate.facts import thing_of
-from hexjax.explain.immediate.faithfulness import (
+from hexjax.explain.reasoning.facts import thing_of
+from hexjax.explain.scoring.faithfulness import (
     explainer_scores,
     measure_faithfulness,
     named_triples,
     with_random_weights,
 )
-from hexjax.explain.immediate.probing import Prober
+from hexjax.explain.reasoning.probing import Prober
 from hexjax.knowledge import Triple
 from runjax.devices import prepare_process
 from runjax.tables import markdown_table

@@ -19,7 +19,7 @@ from recording import record
 
 import hexjax
 from hexjax.explain import explain_episode
-from hexjax.explain.temporal.edits import Edit
+from hexjax.explain.causes.edits import Edit
 from hexjax.games.catalogue import find_games
 from runjax.timing import cpu_seconds
 

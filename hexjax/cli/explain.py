@@ -2,8 +2,8 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Any
 
+import hexjax
 from hexjax import explain as explaining
 from hexjax.cli import printing
 from hexjax.cli.agents import load_run
@@ -36,7 +36,7 @@ def explain(
     """Say what each reward rested on, and which step lost an episode, each proved by replay.
 
     Args:
-        run: The --out folder of `hexjax train`. With --commands it may be a game.
+        run: The --out folder of `hexjax train` or `evaluate`. With --commands it may be a game.
         episode: Explain only this episode, and open the run's report at it.
         step: Explain only this step, of episode 0 unless another is given.
         instead: Say why this command was not played at that step, and what it would have led to.
@@ -52,35 +52,40 @@ def explain(
     if out and (episode, step) != (None, None):
         raise UserError("--out takes a whole explanation; leave out --episode and --step")
     prepare_process()
-    lines = _read(commands) if commands else None
-    is_game = lines is not None and not expanded(run).is_dir()
-    source: Any = run if is_game else load_run(run, agent, game, qa_model)
-    answer: Any
-    if step is not None and instead is not None:
-        answer = explaining.explain_instead(
-            source, episode or 0, step, instead, config, commands=lines
+    from hexjax.explain.records import holds_only_episodes
+    from hexjax.explain.report import write_report
+
+    lines, folder = _read(commands) if commands else None, expanded(run)
+    has_agent = (lines is None or folder.is_dir()) and not holds_only_episodes(folder)
+    source: Path | hexjax.TrainedAgent = load_run(run, agent, game, qa_model) if has_agent else run
+    if step is not None:
+        asked = source, episode or 0, step
+        answer = (
+            explaining.explain_step(*asked, config, commands=lines)
+            if instead is None
+            else explaining.explain_instead(*asked, instead, config, commands=lines)
         )
-    elif step is not None:
-        answer = explaining.explain_step(source, episode or 0, step, config, commands=lines)
-    elif episode is not None:
-        answer = explaining.explain_episode(source, episode, config, commands=lines)
+        return print(dumps(vars(answer))) if json else _print_answer(answer)
+    if episode is None:
+        moved = None if has_agent else game
+        told = explaining.explain_run(
+            source, config, commands=lines, game=moved, out=out, progress=True
+        )
+    else:
+        told = explaining.explain_episode(source, episode, config, commands=lines)
         if lines is None:
-            from hexjax.explain.report.page import write_report
-
             write_report(run, episode)
-    else:
-        answer = explaining.explain_run(source, config, commands=lines, out=out, progress=True)
-
     if json:
-        print(dumps(vars(answer)))
-    elif step is not None:
-        say(answer.text)
-        printing.print_notes(getattr(answer, "notes", []))
-    else:
-        printing.print_explanations(vars(answer), with_filters=lines is None)
-        _print_failures(answer)
-        if episode is None and (out or lines is None):
-            say(f"explanations.json and report.html are in {out or run}")
+        return print(dumps(vars(told)))
+    printing.print_explanations(told, with_filters=lines is None)
+    _print_failures(told)
+    if episode is None and (out or lines is None):
+        say(f"explanations.json and report.html are in {out or run}")
+
+
+def _print_answer(answer: "explaining.StepExplanation | explaining.Contrast") -> None:
+    say(answer.text)
+    printing.print_notes(getattr(answer, "notes", []))
 
 
 def _read(path: Path) -> list[Transcript]:

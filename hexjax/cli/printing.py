@@ -2,15 +2,15 @@
 
 import itertools
 import statistics
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from hexjax.explain.trajectories import said
+from runjax.tables import Table
 from runjax.terminal import say
 
 if TYPE_CHECKING:
-    from hexjax.explain import Evaluation
+    from hexjax.explain import Evaluation, Explanations
+    from hexjax.explain.explanations import Goal, Measures
     from hexjax.knowledge import Turn
     from hexjax.training.benchmark import Benchmark
     from hexjax.training.running import Summary
@@ -48,7 +48,7 @@ def print_summary(summary: "Summary", out: Path) -> None:
     if search := summary.search:
         say(
             f"The search saw {search['best_score']} at best, in {search['rooms']} rooms, with "
-            f"{summary.probes:,} probes. The policy's path has {search['path_length']} commands."
+            f"{summary.probes:,} trials. The policy's path has {search['path_length']} commands."
         )
         say("The policy played under fresh emulator seeds; `evaluate` plays more episodes.")
         if repeatable := ", ".join(search["repeatable"]):
@@ -62,6 +62,8 @@ def print_summary(summary: "Summary", out: Path) -> None:
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
+    from hexjax.explain.records import said  # here, so that --help is quick
+
     episode = next(evaluation.trajectories())
     say(f"{episode['opening']}\n")
     commands = list(map(said, episode["steps"]))
@@ -69,7 +71,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         say(f"> {command}", "bold")
         if "because" in step:
             say(f"  Because: {step['because']}", "cyan")
-        elif step["explanation"]:
+        elif step.get("explanation"):
             attended = (f"{why['sentence']} ({why['weight']:.2f})" for why in step["explanation"])
             say(f"  Attention: {'  '.join(attended)}", "cyan")
         if "purpose" in step:
@@ -81,48 +83,52 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     scores = evaluation.scores
     say(
         f"That was episode 0. Won {evaluation.ends.count('victory')} of {len(scores)} episodes; "
-        f"mean score {statistics.mean(scores):.1f}, best {max(scores)}.",
+        f"mean score {statistics.mean(scores):.1f}, best {max(scores)}."
+        + ("" if evaluation.share is None else f" That is {evaluation.share:.1%} of the maximum."),
         "bold",
     )
     seeds = list(dict.fromkeys(evaluation.emulator_seeds))
     more = f" and {len(seeds) - 10} more" if len(seeds) > 10 else ""
-    say(f"Emulator seed{'s' * (len(seeds) > 1)}: {', '.join(map(str, seeds[:10]))}{more}.")
+    say(f"Seed{'s' * (len(seeds) > 1)}: {', '.join(map(str, seeds[:10]))}{more}.")
     _print_overflows(evaluation.overflows)
     say(f"Trajectories and report.html are in {evaluation.path.parent}")
     if evaluation.earlier:
         say(f"The evaluation before this one is now in {evaluation.earlier}")
 
 
-def print_explanations(told: dict[str, Any], with_filters: bool) -> None:
+def print_explanations(told: "Explanations", with_filters: bool) -> None:
     """The goals of the first episode that has any, then the tests."""
-    goals = told["temporal"]
+    goals = told.temporal
     own = [goal for goal in goals if goal["episode"] == goals[0]["episode"]]
     say(f"Episode {own[0]['episode']}" if own else "No step changed the score or ended the game.")
     for goal in own:
         _print_goal(goal)
-    if with_filters and told["ablation"] and told["episodes"] > 1:
-        title = f"\nFilters against replays, {told['episodes']} episodes"
-        _print_measures(title, told["ablation"], "precision", "recall", "length")
-    if sanity := told["sanity"]:
-        title = f"\nTop {told['top_k']} triples, {sanity['steps']} steps"
-        _print_measures(title, told["faithfulness"], "comprehensiveness", "sufficiency")
+    if with_filters and told.ablation and told.episodes > 1:
+        title = f"\nFilters against replays, {told.episodes} episodes"
+        _print_measures(title, told.ablation, "precision", "recall", "length")
+    if sanity := told.sanity:
+        title = f"\nTop {told.top_k} triples, {sanity['steps']} steps"
+        _print_measures(title, told.faithfulness, "comprehensiveness", "sufficiency")
         say(f"The command's mean probability is {sanity['probability']:.2f}.")
     if sanity and sanity["overlap"] is not None:
         say(
             f"Under random weights, attention keeps {sanity['overlap']:.0%} of its top triples; "
             f"chance keeps {sanity['chance_overlap']:.0%}."
         )
-    print_notes(told["notes"])
+    print_notes(told.notes)
 
 
-def print_looking_back(told: dict[str, Any]) -> None:
+def print_looking_back(evaluation: "Evaluation") -> None:
     """The last goal of episode 0, by replays and by the paper's filters."""
-    for goal in [goal for goal in told["temporal"] if goal["episode"] == 0][-1:]:
+    from hexjax.explain.explanations import read_explanations
+
+    told = read_explanations(evaluation.path.parent)
+    for goal in [goal for goal in told.temporal if goal["episode"] == 0][-1:]:
         say("\nLooking back on episode 0, with each claim tested by a replay:", "bold")
         _print_goal(goal)
         *_, (filters, kept) = goal["filtered"].items()
         say(f"\nThe paper's filters ({filters}) name steps {kept['causes']}.")
-    print_notes(told["notes"])
+    print_notes(told.notes)
 
 
 def print_notes(notes: list[str]) -> None:
@@ -130,7 +136,7 @@ def print_notes(notes: list[str]) -> None:
         say(note, "yellow")
 
 
-def _print_goal(goal: dict[str, Any]) -> None:
+def _print_goal(goal: "Goal") -> None:
     headline, *lines = goal["text"].split("\n")
     marks = [" [verified]" * claim["verified"] for claim in goal["claims"]]
     marked = (line + mark for line, mark in itertools.zip_longest(lines, marks, fillvalue=""))
@@ -143,24 +149,13 @@ def print_paragraph(headline: str, *lines: str) -> None:
         say(f"  {line}", "cyan")
 
 
-def print_table(title: str, rows: Sequence[Sequence[Any]], labels: int = 1) -> None:
-    """The first row is the header, and the first `labels` columns are set to the left."""
-
-    def text(cell: Any) -> str:
-        return "-" if cell is None else f"{cell:.3f}" if isinstance(cell, float) else str(cell)
-
-    texts = [list(map(text, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    say(title, "bold")
-    for row in texts:
-        cells = enumerate(zip(row, widths, strict=True))
-        line = (cell.ljust(w) if at < labels else cell.rjust(w) for at, (cell, w) in cells)
-        say("  ".join(line), wrap=False)
-
-
-def _print_measures(title: str, rows: dict[str, dict[str, float | None]], *columns: str) -> None:
+def _print_measures(title: str, rows: dict[str, "Measures"], *columns: str) -> None:
     body = [[name, *(row[column] for column in columns)] for name, row in rows.items()]
-    print_table(title, [["", *columns], *body])
+    Table(["", *columns], body, title).print()
+
+
+def print_table(title: str, rows: list, labels: int = 1) -> None:
+    Table(rows[0], rows[1:], title, labels=labels).print()
 
 
 def print_benchmark(figures: "Benchmark") -> None:

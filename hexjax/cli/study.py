@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hexjax import study as studies
 from hexjax.study.design import StudyConfig
 from runjax.cli import Flags, Switch
+from runjax.tables import Table
 from runjax.terminal import say
 
 if TYPE_CHECKING:
@@ -63,9 +64,10 @@ def _print_analysis(analysis: "Analysis") -> None:
         for estimate in group:
             tables.setdefault(_title(estimate), []).append(estimate)
         for title, estimates in tables.items():
-            say(f"Part {part}, {game or 'all games'}: {title}", "bold")
-            say(_line("", "answers", "raters", "mean", "95% interval", "p", "kappa"), "dim")
-            say("\n".join(map(_row, estimates)) + "\n")
+            header = "", "answers", "raters", "mean", "95% interval", "p", "kappa"
+            rows = list(map(_row, estimates))
+            Table(header, rows, f"Part {part}, {game or 'all games'}: {title}").print()
+            say()
         found = [
             f"  {each.method}: {' and '.join(each.questions)} {each.rho:.2f} (p {_p(each.p_value)})"
             for each in analysis.correlations
@@ -86,15 +88,11 @@ def _title(estimate: "Estimate") -> str:
     }[estimate.measure]
 
 
-def _row(each: "Estimate") -> str:
+def _row(each: "Estimate") -> tuple[object, ...]:
     interval = "-" if each.low is None else f"{each.low:.2f} to {each.high:.2f}"
     kappa = "-" if each.kappa is None else f"{each.kappa:.2f}"
     mean = f"{each.mean:.2f}"
-    return _line(each.question, each.answers, each.raters, mean, interval, _p(each.p_value), kappa)
-
-
-def _line(*cells: object) -> str:
-    return "  {:<18}{:>8}{:>8}{:>7}{:>16}{:>8}{:>7}".format(*cells)
+    return each.question, each.answers, each.raters, mean, interval, _p(each.p_value), kappa
 
 
 def _p(value: float | None) -> str:

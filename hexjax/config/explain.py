@@ -1,4 +1,4 @@
-"""The settings of `hexjax explain`."""
+"""The settings of `hexjax evaluate`, `explain` and `compare`."""
 
 import dataclasses
 from typing import Literal
@@ -8,6 +8,31 @@ from runjax import UserError
 from runjax.settings import require_at_least, require_range, require_types
 
 FILTERS = ("bayes", "calm", "semantic")
+
+
+@dataclasses.dataclass(frozen=True)
+class EvaluateConfig:
+    episodes: int = 10
+    """Of each game."""
+    emulator_seeds: Literal["training", "fresh"] = "fresh"
+    """New in each episode, or the one that training was pinned to, if it was."""
+    seed: int = 0
+    """For drawing commands and fresh emulator seeds."""
+    max_commands: int = 500
+    top_k: int = 3
+    """The most reasons that a command is given."""
+    explainer: Literal["because", "attention", "none"] = "because"
+    """The facts that pass a test against the rival commands, or the paper's untested attention.
+    With none, the agent only plays, which is far quicker."""
+    mask_dropout: bool = True
+    """Words outside the graph are let in as often as in training. Without this, never."""
+    split: Literal["train", "valid", "test"] = "test"
+    """From which a level such as cooking-4 draws its games."""
+
+    def __post_init__(self) -> None:
+        require_types(self)
+        require_at_least(self, 1, "episodes", "max_commands", "top_k")
+        require_range(self, 0, MAX_SEED, "seed")
 
 
 @dataclasses.dataclass(frozen=True)

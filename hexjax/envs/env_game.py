@@ -25,11 +25,12 @@ class Position(NamedTuple):
 class EnvGame:
     """The `Playable` of an `Env`. Seed `s` opens the episode of `jax.random.key(s)`."""
 
-    idle, default_seed = "wait", 0
+    default_seed = 0
     templates: Sequence[str] = ()  # its valid actions miss nothing
 
     def __init__(self, env: Env) -> None:
         self.env, self.name = env, name_of(env)
+        self.idle = "wait" if _can_say(env, "wait") else "look"
         self._reset = by_rows(lambda seed: env.reset(jax.random.key(seed))[0])
         self._step = by_rows(lambda state, action: env.step(state, action)[0])
 
@@ -95,6 +96,14 @@ class EnvGame:
 
 def name_of(env: Env) -> str:
     return getattr(env, "name", type(env).__name__)
+
+
+def _can_say(env: Env, command: str) -> bool:
+    try:
+        env.encode(command)
+    except UserError:
+        return False
+    return True
 
 
 def _seen(position: Position) -> Observation:

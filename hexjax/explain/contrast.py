@@ -3,31 +3,45 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Literal, TypedDict, TypeVar
 
 import numpy as np
 
 from hexjax.config.explain import ExplainConfig
-from hexjax.config.training import EvaluateConfig
-from hexjax.envs.environments import advance
-from hexjax.envs.observations import Encoder, texts_of
-from hexjax.envs.timesteps import stacked
-from hexjax.explain.english import sentence
-from hexjax.explain.evaluation import BATCH_SIZE, Player
-from hexjax.explain.immediate.probing import Probe, Prober
-from hexjax.explain.temporal import prose
-from hexjax.explain.temporal.edits import Edit, Playthrough
-from hexjax.explain.temporal.sources import Commands, Explained, Source, opened
-from hexjax.games import Game, Observation
+from hexjax.envs.batches import Batched
+from hexjax.envs.observations import texts_of
+from hexjax.explain.causes.edits import Edit, Playthrough
+from hexjax.explain.causes.replay import Replayer
+from hexjax.explain.english import count, quote, sentence
+from hexjax.explain.reasoning.counterfactual import Change, Swap
+from hexjax.explain.reasoning.policy import Policy
+from hexjax.explain.reasoning.probing import BATCH_SIZE, Probe, play
+from hexjax.explain.records import EpisodeRecord
+from hexjax.explain.sources import Commands, Explained, opened
+from hexjax.explain.trajectories import Trajectory
+from hexjax.games import Outcome
 from hexjax.games.commands import refusal, spelled_out
+from hexjax.knowledge import Triple
 from hexjax.knowledge.graph import titled
+from hexjax.models.base import needs_of
 from runjax import UserError, notebook
 
 Verdict = Literal["played", "inexpressible", "masked", "outranked", "not drawn", "replayed"]
+Name = TypeVar("Name", Triple, str)
 HORIZON = 50  # commands that the agent plays on for
 _LEAST_SHIFT = 0.05  # in log-odds
 _MAX_LEFT_OUT = 4  # words of the user's, such as adjectives
+
+
+class TripleShift(TypedDict):
+    triple: Triple
+    shift: float
+
+
+class WordShift(TypedDict):
+    word: str
+    shift: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,10 +54,10 @@ class Contrast:
     probability: float | None
     """Of `command`; None for someone else's that the agent cannot say."""
     instead_probability: float
-    triples: list[dict[str, Any]]
-    """Each a `triple` and its `shift`: how far deleting it moves the log-odds towards `instead`."""
-    words: list[dict[str, Any]]
-    """Likewise, each a `word` of the texts that the agent read."""
+    triples: list[TripleShift]
+    """How far deleting each moves the log-odds towards `instead`."""
+    words: list[WordShift]
+    """Likewise, the words of the texts that the agent read."""
     reply: str
     reward: int
     ending: str | None
@@ -71,68 +85,78 @@ def explain_instead(
     if error := refusal(instead) if instead else "it is empty":
         raise UserError(f"{instead!r} cannot be played: {error}")
     with opened(run, config, commands) as source:
-        trained, game, record = source.trained, source.game, source.record(episode)
-        source.trajectory(record).step(step)
-        if not trained:
-            return _replayed(source, record, Edit("replace", step, instead))
-        prober = Prober(trained)
-        ((_, probe),) = prober.probes(game, [record], [[step]])
-        seen, encoder = probe.episode.observation, trained.encoder
-        played, said_as = (
-            _said_as(game, encoder, probe, text) for text in (probe.command, instead)
+        record, edit = source.record(episode), Edit("replace", step, instead)
+        Trajectory.of(record).step(step)
+        game = source.game_of(record.get("game"))
+        if not (trained := source.player()):
+            return _replayed(source.replayer(game), record, edit)
+        with trained.open(game) as envs:
+            return _asked(Policy(trained, envs.spec.slots), envs, record, edit, source.config)
+
+
+def _asked(
+    policy: Policy, envs: Batched, record: EpisodeRecord, edit: Edit, config: ExplainConfig
+) -> Contrast:
+    """The agent is taken back to the step, and plays on from each command."""
+    commands = [step["command"] for step in record["steps"][: edit.step + 1]]
+    seeds, limit, scores = [record["emulator_seed"]] * BATCH_SIZE, len(commands) + HORIZON, []
+    for script in (commands, edit.apply(commands)):
+        points: dict[int, int] = {}
+        steps = play(
+            policy, envs, seeds, limit, [script] * BATCH_SIZE, (config.seed, 0), quick=True
         )
-        if _is_same(game, encoder, seen, probe.command, instead):
-            said_as = played
-        chances = [_probability(probe, text) if text else None for text in (played, said_as)]
-        verdict = _verdict(probe, played, said_as, *chances)
-        triples: list[dict[str, Any]] = []
-        words: list[dict[str, Any]] = []
-        if played and said_as and all(chances) and verdict in ("outranked", "not drawn"):
-            triples, words = _shifts(probe, encoder, played, said_as, source.config.top_k)
-        outcomes = game.step_all([seen, seen], [probe.command, instead])
-        playing = EvaluateConfig(max_commands=HORIZON, seed=source.config.seed)
-        player = Player(game, trained, playing)
-        carry = prober.next_carry(stacked([probe.carry] * BATCH_SIZE), [probe.inputs] * BATCH_SIZE)
-        scores = []
-        for reached in advance(trained.extractor, [probe.episode] * 2, outcomes):
-            ends, _ = player.play([reached] * BATCH_SIZE, carry, 0)
-            scores.append(float(np.mean([end.observation.score for end in ends])))
-    other = outcomes[1]
+        for index, played in enumerate(steps):
+            points |= {at: each.reached.observation.points for at, each in played.items()}
+            if index == edit.step:
+                probe = played[0].probe
+        scores.append(float(np.mean([*points.values()])))
+    command, instead, game = commands[-1], edit.command, probe.envs.game
+    (other,) = game.step_all([probe.episode.observation], [instead])
+    own = _said_as(probe, command)
+    said_as = own if _is_same(probe, command, instead) else _said_as(probe, instead)
+    chance, other_chance = (
+        text and float(probe.probability_if([Change()], text)[0]) for text in (own, said_as)
+    )
+    verdict = _verdict(probe, own, said_as, chance or None, other_chance or None)
+    shifts: tuple[list[TripleShift], list[WordShift]] = [], []
+    if own and said_as and chance and other_chance and verdict in ("outranked", "not drawn"):
+        shifts = _shifts(probe, own, said_as, config.top_k)
     contrast = Contrast(
-        command=probe.command,
+        command=command,
         instead=instead,
         said_as=said_as,
         verdict=verdict,
-        probability=chances[0],
-        instead_probability=chances[1] or 0.0,
-        triples=triples,
-        words=words,
+        probability=None if own is None else float(chance or 0),
+        instead_probability=float(other_chance or 0),
+        triples=shifts[0],
+        words=shifts[1],
         reply=other.error or other.text,
-        reward=other.score - seen.score,
+        reward=other.points - probe.episode.observation.points,
         ending=other.ending,
         mean_score=scores[0],
         instead_mean_score=scores[1],
         text="",
     )
-    return dataclasses.replace(contrast, text=_tell(contrast, encoder.needs.valid_actions))
+    is_among_valid = needs_of(policy.trained.agent).valid_actions
+    return dataclasses.replace(contrast, text=_tell(contrast, is_among_valid))
 
 
-def _replayed(source: Source, record: dict[str, Any], edit: Edit) -> Contrast:
+def _replayed(replayer: Replayer, record: EpisodeRecord, edit: Edit) -> Contrast:
     """With no agent to ask, the episode's own later commands are played on."""
-    replayer, opening = source.replayer, source.replayer.opening(record["emulator_seed"])
     commands = [*(step["command"] for step in record["steps"]), *record.get("unplayed", ())]
-    plans = (Playthrough.play(replayer, opening, each) for each in (commands, edit.apply(commands)))
-    usual, other = replayer.run(list(plans))
+    both = commands, edit.apply(commands)
+    frames = replayer.run([replayer.play_through(record["emulator_seed"], each) for each in both])
+    usual, other = map(Playthrough.of, both, frames)
     before, after = other.frames[edit.step : edit.step + 2]
     ends = [
-        prose.count(end.score, "point") + (f" and {end.ending}" if end.ending else "")
+        count(end.score, "point") + (f", ending {_how(end.ending)}" if end.ending else "")
         for end in (other.end, usual.end)
     ]
-    lines = [f'"{edit.command}" at step {edit.step} would have got {prose.quote(after.text)}']
+    lines = [f'"{edit.command}" at step {edit.step} would have got {quote(after.text)}']
     later = range(edit.next_step, min(len(usual.failed), len(other.failed)))
     for index in [at for at in later if usual.failed[at] != other.failed[at]][:1]:
         how, reply = "fails" if other.failed[index] else "works", other.frames[index + 1].text
-        lines.append(f'Step {index}\'s "{commands[index]}" then {how}: {prose.quote(reply)}')
+        lines.append(f'Step {index}\'s "{commands[index]}" then {how}: {quote(reply)}')
     lines.append(
         f"With the same commands after it, the episode ends on {ends[0]}; with "
         f'"{commands[edit.step]}", on {ends[1]}.'
@@ -155,45 +179,45 @@ def _replayed(source: Source, record: dict[str, Any], edit: Edit) -> Contrast:
     )
 
 
-def _is_same(game: Game, encoder: Encoder, seen: Observation, one: str, other: str) -> bool:
+def _is_same(probe: Probe, one: str, other: str) -> bool:
     """Whether two commands are spelt alike, or change the world alike with the same reply."""
     one, other = spelled_out(one), spelled_out(other)
-    if one == other or set(encoder.readings(one)) & set(encoder.readings(other)):
+    if one == other or set(probe.readings(one)) & set(probe.readings(other)):
         return True
-    first, second, idle = game.step_all([seen] * 3, [one, other, "look"])
+    first, second, idle = _after(probe, one, other, "look")
     return first.text == second.text and first.world == second.world != idle.world
 
 
-def _said_as(game: Game, encoder: Encoder, probe: Probe, command: str) -> str | None:
+def _said_as(probe: Probe, command: str) -> str | None:
     """The first wording that the mask lets through, or else the first."""
     first = None
-    for wording in _wordings(game, encoder, probe.episode.observation, command):
+    for wording in _wordings(probe, command):
         if not probe.is_masked(wording):
             return wording
         first = first or wording
     return first
 
 
-def _wordings(game: Game, encoder: Encoder, seen: Observation, command: str) -> Iterator[str]:
+def _wordings(probe: Probe, command: str) -> Iterator[str]:
     """The command itself, then less some words, then the valid actions with the same effect."""
-    if encoder.readings(command):
+    if probe.readings(command):
         yield command
-    verb, *rest = spelled_out(command).split()
-    wanted = game.step(seen, command)
+    verb, *rest = spelled_out(command).split() or [""]
+    wanted, idle = _after(probe, command, "look")
     for length in range(min(len(rest), 5), max(len(rest) - _MAX_LEFT_OUT, 0) - 1, -1):
         for words in itertools.combinations(rest[::-1], length):  # nouns come last
-            if encoder.readings(shorter := " ".join([verb, *words[::-1]])):
-                got = game.step(seen, shorter)
+            if probe.readings(shorter := " ".join([verb, *words[::-1]])):
+                (got,) = _after(probe, shorter)
                 if (got.text, got.world) == (wanted.text, wanted.world):
                     yield shorter
-    if wanted.world != game.step(seen, "look").world:
-        valid = (action.command for action in game.valid_actions(seen))
-        same = (other for other in valid if game.step(seen, other).world == wanted.world)
-        yield from filter(encoder.readings, same)
+    if wanted.world != idle.world:
+        (valid,) = probe.envs.game.valid_actions_all([probe.episode.observation])
+        same = (each for each, *_ in valid if _after(probe, each)[0].world == wanted.world)
+        yield from filter(probe.readings, same)
 
 
-def _probability(probe: Probe, command: str) -> float:
-    return float(probe.probability(np.ones((1, len(probe.triples)), bool), command)[0])
+def _after(probe: Probe, *commands: str) -> list[Outcome]:
+    return probe.envs.game.try_all([probe.episode.observation] * len(commands), commands)
 
 
 def _verdict(
@@ -209,35 +233,22 @@ def _verdict(
 
 
 def _shifts(
-    probe: Probe, encoder: Encoder, played: str, other: str, count: int
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    def log_odds(probe: Probe, kept: np.ndarray) -> np.ndarray:
-        return np.log(probe.probability(kept, other) / probe.probability(kept, played))
+    probe: Probe, played: str, other: str, top_k: int
+) -> tuple[list[TripleShift], list[WordShift]]:
+    def largest(changes: dict[Name, Change]) -> list[tuple[float, Name]]:
+        every = [Change(), *changes.values()]
+        odds = np.log(probe.probability_if(every, other) / probe.probability_if(every, played))
+        shifts = sorted(zip((odds[1:] - odds[0]).tolist(), changes, strict=True), reverse=True)
+        return [each for each in shifts if each[0] >= _LEAST_SHIFT][:top_k]
 
-    def largest(field: str, names: Sequence[Any], odds: Any) -> list[dict[str, Any]]:
-        shifts = sorted(zip(np.subtract(odds, usual).tolist(), names, strict=True), reverse=True)
-        clear = [(shift, name) for shift, name in shifts if shift >= _LEAST_SHIFT]
-        return [{field: name, "shift": shift} for shift, name in clear[:count]]
-
-    whole = np.ones((1, len(probe.triples)), bool)
-    (usual,), seen = log_odds(probe, whole), probe.episode.observation
-    words = sorted(set(re.findall(r"\w+", " ".join(texts_of(seen)).lower())))
-    unread = (encoder.encode(_without_word(seen, word), probe.episode.graph) for word in words)
-    texts = (probe.inputs.replace(tokens=each.tokens, lengths=each.lengths) for each in unread)
-    by_word = [log_odds(dataclasses.replace(probe, inputs=each), whole)[0] for each in texts]
-    readable = np.array([titled(triple) is not None for triple in probe.triples], bool)
-    deletions = ~np.eye(len(readable), dtype=bool)[readable]
-    by_triple: Any = log_odds(probe, deletions) if readable.any() else []
-    triples = list(itertools.compress(probe.triples, readable))
-    return largest("triple", triples, by_triple), largest("word", words, by_word)
-
-
-def _without_word(seen: Observation, word: str) -> Observation:
-    look, inventory, text, command = (
-        re.sub(rf"(?i)\b{word}\b", "", text) for text in texts_of(seen)
-    )
-    return dataclasses.replace(
-        seen, look=look, inventory=inventory, text=text, command=seen.command and command
+    edges, vocabulary = probe.scene.edges.values(), probe.envs.vocabulary
+    triples = filter(None, map(titled, edges))
+    by_triple = {t: Change({e: None for e in edges if titled(e) == t}) for t in triples}
+    words = re.findall(r"\w+", " ".join(texts_of(probe.episode.observation)[:-1]).lower())
+    by_word = {w: Change(swaps=[Swap(vocabulary.tokeniser.encode(w))]) for w in words if vocabulary}
+    return (
+        [{"triple": triple, "shift": shift} for shift, triple in largest(by_triple)],
+        [{"word": word, "shift": shift} for shift, word in largest(by_word)],
     )
 
 
@@ -267,11 +278,15 @@ def _tell(contrast: Contrast, is_among_valid: bool) -> str:
         lines.append(f"Facts that spoke against it, in log-odds: {' '.join(facts) or 'none.'}")
         lines.append(f"Words that spoke against it: {', '.join(words) or 'none'}.")
     effect = f", for {contrast.reward:+} points" if contrast.reward else ""
-    effect += f", ending in {contrast.ending}" if contrast.ending else ""
-    lines.append(f"It would have got {prose.quote(contrast.reply)}{effect}")
+    effect += f", ending {_how(contrast.ending)}" if contrast.ending else ""
+    lines.append(f"It would have got {quote(contrast.reply)}{effect}")
     lines.append(
         f"Playing on for {HORIZON} commands, {BATCH_SIZE} times, I reach "
         f"{contrast.instead_mean_score:.1f} points on average from there, and "
         f"{contrast.mean_score:.1f} after {played}."
     )
     return "\n".join(lines)
+
+
+def _how(ending: str) -> str:
+    return "the game" if ending == "ended" else f"in {ending}"

@@ -1,12 +1,13 @@
 """The graph's triples and lower-case names as they stand in a sentence."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+import textwrap
+from collections.abc import Sequence
 
 from hexjax.games.commands import DIRECTIONS
 from hexjax.knowledge.facts import PLAYER, Triple
 
+_QUOTE_LENGTH = 110
 _DETERMINED = re.compile(r"(?:the|an?|some|your|my|his|her|their) ")
 _PREPOSITIONAL = re.compile(
     rf"(?:(?:{'|'.join(DIRECTIONS.values())}) of|behind|below|above|under|inside|outside|in|on|at"
@@ -19,17 +20,11 @@ def sentence(triple: Triple) -> str:
     subject, relation, object_ = triple
     if relation == "have":
         return f"I have {object_}."
+    if relation == "needs":
+        return f"{subject.capitalize()} needs {object_}."
     link = {"is": "", "in": "in ", "on": "on ", "up": "up from ", "down": "down from "}
     opening = "I am" if subject == PLAYER else f"{subject.capitalize()} is"
     return f"{opening} {link.get(relation, f'in the {relation} of ')}{object_}."
-
-
-def attended(step: Mapping[str, Any]) -> list[str]:
-    """The paper's sentences for a step of `trajectories.jsonl`, whichever explainer wrote it."""
-    if "because" not in step:
-        return [reason["sentence"] for reason in step["explanation"]]
-    ranked = sorted(zip(step["triples"], step["attention"], strict=True), key=lambda p: -p[1])
-    return [sentence(triple) for triple, weight in ranked[:3] if weight > 0]
 
 
 def the(name: str) -> str:
@@ -56,3 +51,14 @@ def listed(parts: Sequence[str], conjunction: str = " and ") -> str:
 
 def percent(share: float) -> str:
     return "<1%" if share < 0.005 else f"{share:.0%}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def quote(reply: str) -> str:
+    """The beginning of something that the game said, on one line."""
+    lines = [line.strip() for line in reply.split("\n") if line.strip()]
+    joined = " ".join(line + "." * line[-1].isalnum() for line in lines)
+    return f'"{textwrap.shorten(joined, _QUOTE_LENGTH, placeholder=" ...")}"'

@@ -1,29 +1,29 @@
 """`hexjax explain`: a whole run, an episode, or one step."""
 
+import contextlib
 import dataclasses
-import itertools
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hexjax.config.explain import ExplainConfig
-from hexjax.explain.immediate.faithfulness import Explainer, measure_faithfulness
+from hexjax.explain.causes import prose
+from hexjax.explain.causes.blame import Blame, blame, commonest, usual_budget
+from hexjax.explain.causes.findings import Finding, find_causes, to_record
+from hexjax.explain.causes.minimal import Recording
+from hexjax.explain.causes.purposes import find_purposes
+from hexjax.explain.causes.repairs import Budget
+from hexjax.explain.explanations import Explanations
+from hexjax.explain.records import EXPLANATIONS, TRAJECTORIES, as_line, held
 from hexjax.explain.report.page import write_report
-from hexjax.explain.temporal import prose
-from hexjax.explain.temporal.ablation import Ablation
-from hexjax.explain.temporal.blame import Blame, blame, commonest, usual_budget
-from hexjax.explain.temporal.causes import Finding, find_causes, to_record
-from hexjax.explain.temporal.minimal import Recording
-from hexjax.explain.temporal.purposes import find_purposes
-from hexjax.explain.temporal.repairs import Budget
-from hexjax.explain.temporal.sources import Commands, Explained, Source, opened
-from hexjax.explain.trajectories import EXPLANATIONS, TRAJECTORIES, Step
-from hexjax.training.loading import TrainedAgent
+from hexjax.explain.scoring.ablation import Ablation
+from hexjax.explain.scoring.faithfulness import Explainer, measure_faithfulness
+from hexjax.explain.sources import Commands, Episodes, Explained, Source, opened
+from hexjax.explain.trajectories import HARMS, Step
+from hexjax.training.sources import AnyGame
 from runjax import UserError, notebook
-from runjax.figures import Figure, draw_bars
 from runjax.files import expanded, require_empty, write_text
 from runjax.progress import progress_bar
 
@@ -31,54 +31,6 @@ _EPISODES_AT_ONCE = 24
 _LEAST_TESTED_EPISODES = 16
 _TESTED_STEPS_PER_EPISODE = 20
 _SHORT_SEARCH = 5000  # commands, for the first episode of a whole run that was not won
-
-
-@dataclasses.dataclass(frozen=True)
-class Explanations:
-    """What `explanations.json` holds; docs/explain-another-agent.md gives the fields."""
-
-    game: str
-    episodes: int
-    explainer: str
-    top_k: int
-    notes: list[str]
-    temporal: list[dict[str, Any]] = dataclasses.field(repr=False)
-    faithfulness: dict[str, dict[str, float | None]]
-    sanity: dict[str, float | None] | None
-    ablation: dict[str, dict[str, float | None]]
-    settings: dict[str, Any] = dataclasses.field(repr=False)
-    purposes: dict[str, list[str]] = dataclasses.field(repr=False, default_factory=dict)
-    """By episode, what each step was for."""
-    repairs: list[dict[str, Any]] = dataclasses.field(repr=False, default_factory=list)
-    """Single edits that avoid a death or earn more; each episode's best first."""
-    failures: list[dict[str, Any]] = dataclasses.field(repr=False, default_factory=list)
-    """What went wrong in each episode that fell short."""
-    summary: list[str] = dataclasses.field(default_factory=list)
-    """The commonest failures."""
-
-    def records(self) -> list[dict[str, Any]]:
-        """A row for each goal, for a DataFrame."""
-        names = ("episode", "goal", "kind", "reward", "causes", "route", "text")
-        return [{name: goal[name] for name in names} for goal in self.temporal]
-
-    def plot(self) -> Figure:
-        """Each explainer's comprehensiveness, with its 95% interval."""
-        if not (rows := self.faithfulness):
-            raise UserError("no explainer was tested; use explain_run with faithfulness_steps")
-        means = [row["comprehensiveness"] or 0 for row in rows.values()]
-        errors = [row["comprehensiveness_error"] or 0 for row in rows.values()]
-        unit = f"Fall in the command's probability without the top {self.top_k} triples"
-        return draw_bars(list(rows), means, unit, errors)
-
-    def _repr_html_(self) -> str:
-        first = self.temporal[0]["episode"] if self.temporal else 0
-        goals = [goal["text"] for goal in self.temporal if goal["episode"] == first]
-        failures = [*(failure["text"] for failure in self.failures[:1]), "\n".join(self.summary)]
-        parts = [notebook.text("\n\n".join([f"Episode {first}", *goals, *failures, *self.notes]))]
-        for label, rows in (("explainer", self.faithfulness), ("filters", self.ablation)):
-            if rows:
-                parts.append(notebook.records_table([{label: n} | r for n, r in rows.items()]))
-        return "".join(parts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -102,6 +54,7 @@ def explain_run(
     config: ExplainConfig | None = None,
     *,
     commands: Commands | None = None,
+    game: AnyGame | None = None,
     out: str | Path | None = None,
     explainers: Mapping[str, Explainer] | None = None,
     progress: bool = False,
@@ -111,25 +64,25 @@ def explain_run(
     Args:
         commands: someone else's play, to explain in place of the run's: a list of commands, or of
             `games.Transcript`s. `run` may then be a game.
+        game: to replay in, if the episodes' own has moved or is an `Env` of yours.
         out: a folder for the files about `commands`; without it, none are written.
         explainers: your own, to be tested beside ours.
     """
     if explainers and commands is not None:
         raise UserError("explainers are tested on an agent's own episodes; leave out the commands")
-    folder = _folder_for_commands(out, commands)
-    with opened(run, config, commands, progress) as source:
-        explanations = _explain(source, None, progress)
-        if source.trained and not source.played:
-            folder = source.trained.path
-            if source.config.faithfulness_steps:
-                explanations = _tested(source.trained, source, explanations, explainers or {})
-    if folder:
-        if source.played:
+    new_folder = _folder_for_commands(out, commands)
+    with opened(run, config, commands, game, progress) as source:
+        folder = new_folder if source.played else source.folder
+        if folder:
             folder.mkdir(parents=True, exist_ok=True)
-            write_text(folder / TRAJECTORIES, "".join(f"{json.dumps(r)}\n" for r in source.played))
-        write_text(folder / EXPLANATIONS, json.dumps(vars(explanations)) + "\n")
-        write_report(folder)
-    return explanations
+        with held(folder) if folder else contextlib.nullcontext():
+            told = _tested(source, _explain(source, None, progress), explainers or {})
+            if folder and source.played:
+                write_text(folder / TRAJECTORIES, b"".join(map(as_line, source.played)).decode())
+            if folder:
+                write_text(folder / EXPLANATIONS, json.dumps(vars(told)) + "\n")
+                write_report(folder)
+    return told
 
 
 def explain_episode(
@@ -154,11 +107,15 @@ def explain_step(
 ) -> StepExplanation:
     """Why one command was played: its immediate reasons, and what it led to."""
     with opened(run, config, commands) as source:
-        trajectory = source.trajectory(source.record(episode))
-        asked, config = trajectory.step(step), source.config
-        episodes = {episode: trajectory}
-        findings = find_causes(source.replayer, episodes, source.rollouts, source.calm, config)
-        lines, goals = _roles(source, asked, [f for f in findings if f.goal.index >= step])
+        episodes, config = (
+            next(e for e in source.by_game(episode) if episode in e.trajectories),
+            source.config,
+        )
+        episodes.trajectories[episode].step(step)
+        recordings, findings = _find(episodes, [episode], config)
+        asked, trajectory = recordings[0].steps[step], recordings[0].trajectory
+        later = [finding for finding in findings if finding.goal.index >= step]
+        lines, goals = _roles(recordings[0], asked, later, config.explainer)
         if asked.kind and asked not in trajectory.goals():
             lines.insert(0, f"{prose.headline(asked)} It repeats an earlier step.")
         why = [f"Because: {' '.join(asked.reasons)}"] if asked.reasons else []
@@ -177,33 +134,37 @@ def _folder_for_commands(out: str | Path | None, commands: Commands | None) -> P
 
 
 def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
-    config, replayer = source.config, source.replayer
+    config, names = source.config, []
     temporal, purposes, blames, won = [], {}, list[Blame](), 0
-    calm, rollouts, ablation = source.calm, source.rollouts, Ablation(config.seed)
-    records = enumerate(source.records()) if only is None else iter([(only, source.record(only))])
-    is_whole_run = only is None and not source.played
-    total = len(source.played) or rollouts.count
-    with progress_bar("replays", total, shown=progress and total > 1) as show:
-        while batch := dict(itertools.islice(records, _EPISODES_AT_ONCE)):
-            episodes = {number: source.trajectory(record) for number, record in batch.items()}
-            for finding in find_causes(replayer, episodes, rollouts, calm, config):
-                temporal.append(to_record(finding, config.explainer))
-                ablation.add(finding)
-            lines = replayer.run([find_purposes(replayer, each) for each in episodes.values()])
-            for (number, record), own in zip(batch.items(), lines, strict=True):
-                purposes[str(number)] = own
-                won += (is_won := record["end"] == "victory")
-                is_perfect = is_won and (
-                    is_whole_run or record["score"] >= source.game.info.max_score
-                )
-                if record["steps"] and not is_perfect:
-                    short = Budget(_SHORT_SEARCH * (not blames)) if is_whole_run else None
-                    blames.append(_blame(source, number, record, short))
-                show(len(purposes), f"{len(temporal):,} goals")
-    if lost := source.game.counts["watchdog"]:
-        source.notes.append(f"The watchdog stopped {lost} replayed commands; a rerun may differ.")
+    ablation, is_whole_run = Ablation(config.seed), only is None and not source.played
+    for episodes in source.by_game(only):
+        replayer, numbers = (
+            episodes.replayer,
+            [n for n in episodes.trajectories if only in (None, n)],
+        )
+        with progress_bar("replays", len(numbers), shown=progress and len(numbers) > 1) as show:
+            for first in range(0, len(numbers), _EPISODES_AT_ONCE):
+                batch = numbers[first : first + _EPISODES_AT_ONCE]
+                recordings, findings = _find(episodes, batch, config)
+                for finding in findings:
+                    temporal.append(to_record(finding, config.explainer))
+                    ablation.add(finding)
+                lines = replayer.run(list(map(find_purposes, recordings)))
+                for number, recording, own in zip(batch, recordings, lines, strict=True):
+                    purposes[str(number)] = own
+                    won += recording.frames[-1].ending == "victory"
+                    if _fell_short(recording, is_whole_run):
+                        short = Budget(_SHORT_SEARCH * (not blames)) if is_whole_run else None
+                        budget = _budget(config, short or usual_budget(len(recording.steps)))
+                        blames.append(blame(recording, number, budget, config.point_of_no_return))
+                show(first + len(batch), f"{len(temporal):,} goals")
+        names.append(replayer.game.name)
+        if replayer.lost:
+            source.note(
+                f"The watchdog stopped {replayer.lost} replayed commands; a rerun may differ."
+            )
     return Explanations(
-        game=source.game.name,
+        game=names[0] if len(names) == 1 else f"{len(names)} games",
         episodes=len(purposes),
         explainer=config.explainer,
         top_k=config.top_k,
@@ -220,37 +181,61 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     )
 
 
-def _blame(source: Source, episode: int, record: dict[str, Any], short: Budget | None) -> Blame:
-    config, usual = source.config, short or usual_budget(len(record["steps"]))
-    budget = usual if config.repair_budget is None else Budget(config.repair_budget)
-    return blame(source.game, source.replayer, episode, record, budget, config.point_of_no_return)
+def _find(
+    episodes: Episodes, numbers: list[int], config: ExplainConfig
+) -> tuple[list[Recording], list[Finding]]:
+    """Replays some episodes side by side, and finds the causes of their goals."""
+    replayer, trajectories, rollouts, calm = episodes
+    recordings = replayer.run([Recording.record(replayer, trajectories[n]) for n in numbers])
+    pairs = zip(numbers, recordings, strict=True)
+    plans = [plan for each in pairs for plan in find_causes(*each, rollouts, calm, config)]
+    return recordings, replayer.run(plans)
+
+
+def _fell_short(recording: Recording, any_win_will_do: bool) -> bool:
+    ending, trajectory = recording.frames[-1].ending, recording.trajectory
+    has_all = trajectory.score >= recording.replayer.start(trajectory.emulator_seed).max_score
+    is_enough = has_all or (any_win_will_do and ending == "victory")
+    return bool(trajectory.steps) and not (ending and ending not in HARMS and is_enough)
+
+
+def _budget(config: ExplainConfig, usual: Budget) -> Budget:
+    return usual if config.repair_budget is None else Budget(config.repair_budget)
 
 
 def _tested(
-    trained: TrainedAgent, source: Source, told: Explanations, explainers: Mapping[str, Explainer]
+    source: Source, told: Explanations, explainers: Mapping[str, Explainer]
 ) -> Explanations:
-    config = source.config
+    """With the tests of the explainers, on an agent's own episodes of one game."""
+    config, trained = source.config, source.player()
+    if source.played or not (trained and config.faithfulness_steps):
+        return told
     count = max(_LEAST_TESTED_EPISODES, config.faithfulness_steps // _TESTED_STEPS_PER_EPISODE)
     chosen = np.random.default_rng(config.seed).permutation(told.episodes)[:count]
-    table, sanity = measure_faithfulness(
-        trained,
-        source.game,
-        [record for number, record in enumerate(source.records()) if number in chosen],
-        steps=config.faithfulness_steps,
-        top_k=config.top_k,
-        seed=config.seed,
-        explainers=explainers,
-    )
+    records = [record for number, record in enumerate(source.records()) if number in chosen]
+    name = records[0].get("game")
+    with trained.open(source.game_of(name)) as envs:
+        table, sanity = measure_faithfulness(
+            trained,
+            envs,
+            [record for record in records if record.get("game") == name],
+            steps=config.faithfulness_steps,
+            top_k=config.top_k,
+            seed=config.seed,
+            explainers=explainers,
+        )
     if not table:
-        told.notes.append("No triple was tested: the agent read none.")
+        source.note("No triple was tested: the agent read none.")
     return dataclasses.replace(told, faithfulness=table, sanity=sanity)
 
 
-def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[str], list[int]]:
+def _roles(
+    recording: Recording, asked: Step, findings: list[Finding], explainer: str
+) -> tuple[list[str], list[int]]:
     """What `asked` did for the goals from it onwards, and the later ones that it served."""
     lines, served, en_route, others = [], list[Step](), list[Finding](), list[Finding]()
     for finding in findings:
-        record = to_record(finding, source.config.explainer)
+        record = to_record(finding, explainer)
         if finding.goal == asked:
             lines.append(record["text"])
         elif asked.index in record["causes"]:
@@ -265,21 +250,18 @@ def _roles(source: Source, asked: Step, findings: list[Finding]) -> tuple[list[s
     if en_route:
         lines.append(prose.led_to("It was on my way to", [found.goal for found in en_route]))
     if others and not (served or en_route):
-        lines.append(_without(source, asked, others))
+        lines.append(_without(recording, asked, others))
     goals = sorted([goal.index for goal in served] + [found.goal.index for found in en_route])
     return lines or ["No later step changed the score or ended the game."], goals
 
 
-def _without(source: Source, asked: Step, findings: list[Finding]) -> str:
+def _without(recording: Recording, asked: Step, findings: list[Finding]) -> str:
     """For a step that no minimal replay keeps: what leaving out only that step does."""
     # Leaving out any step puts a clock off, which says nothing about that step.
-    replayer, goals = source.replayer, [f.goal for f in findings if f.minimal.waits_from is None]
+    goals = [f.goal for f in findings if f.minimal.waits_from is None]
     if not goals:
         return prose.led_to("It only passed the time. Without it, I still", [findings[0].goal])
-    (recording,) = replayer.run(
-        [Recording.record(replayer, findings[0].trajectory, goals[-1].index)]
-    )
-    needed = replayer.run([recording.is_needed([asked.index], goal.index) for goal in goals])
+    needed = recording.replayer.run([recording.is_needed([asked.index], g.index) for g in goals])
     if lost := [goal for goal, is_lost in zip(goals, needed, strict=True) if is_lost]:
         if any(asked.index in finding.minimal.causes for finding in findings):
             return prose.led_to("The filters drop it, but a replay needs it to", lost)

@@ -1,65 +1,24 @@
-"""`trajectories.jsonl`: reading it back, and what each of its steps did."""
+"""What each step of a recorded episode did."""
 
 import dataclasses
 import itertools
-import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, Self
 
+from hexjax.explain.records import EpisodeRecord, StepRecord, StoredTriple, said
 from hexjax.games.commands import direction_of
+from hexjax.games.records import LOSSES, Ending
 from hexjax.knowledge.facts import PLAYER
 from hexjax.knowledge.rules import DARKNESS
 from runjax import UserError
 
-Kind = Literal["victory", "reward", "loss", "death"]
+Kind = Ending | Literal["reward", "loss"]
 Effect = tuple[str, ...]
-TRAJECTORIES = "trajectories.jsonl"
-EXPLANATIONS = "explanations.json"
-GAINS, HARMS = ("reward", "victory"), ("loss", "death")
-MAX_LINE_BYTES = 2**28  # an episode of 500 steps takes about 2 MB
-_EPISODE_FIELDS = {"emulator_seed": int, "score": int, "end": str, "steps": list}
-_STEP_FIELDS = {"look": str, "triples": list, "command": str, "text": str, "score": int}
-
-
-def said(played: Mapping[str, Any]) -> str:
-    """The command of a step or of an alternative, with its things called by their names."""
-    return played.get("wording") or played["command"]
-
-
-def read_trajectories(path: Path) -> Iterator[dict[str, Any]]:
-    """The episodes of a file, one at a time."""
-    if not path.is_file():
-        raise UserError(f"there is no {path}; write it by `hexjax evaluate`")
-    with path.open("rb") as stream:
-        lines = iter(lambda: stream.readline(MAX_LINE_BYTES), b"")
-        for number, line in enumerate(lines, start=1):
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-                _require_fields(record, _EPISODE_FIELDS)
-                for step in record["steps"]:
-                    _require_fields(step, _STEP_FIELDS)
-            except (ValueError, RecursionError) as error:
-                fault = "is cut off" if not line.endswith(b"\n") else f"is damaged ({error})"
-                fault = (
-                    f"is over {MAX_LINE_BYTES:,} bytes" if len(line) == MAX_LINE_BYTES else fault
-                )
-                raise UserError(
-                    f"line {number} of {path} {fault}; delete it, or run `hexjax evaluate` again"
-                ) from None
-            yield record
+GAINS, HARMS = ("reward", "victory"), ("loss", *LOSSES)
 
 
 def player_room(triples: Iterable[Sequence[str]]) -> str | None:
     return next((o for s, r, o in triples if (s, r) == (PLAYER, "in")), None)
-
-
-def _require_fields(record: Any, kinds: Mapping[str, type]) -> None:
-    for name, kind in kinds.items():
-        if not (isinstance(record, dict) and isinstance(record.get(name), kind)):
-            raise ValueError(f"{name} is missing or of the wrong kind")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +46,10 @@ class Step:
     """The earlier steps that a memory read for this command, the weightiest first."""
 
     @property
+    def is_ending(self) -> bool:
+        return self.kind not in (None, "reward", "loss")
+
+    @property
     def outcome(self) -> Effect:
         """What a goal is known by across rollouts."""
         return (str(self.kind), self.next_room, str(self.reward))
@@ -96,23 +59,26 @@ class Step:
 class Trajectory:
     emulator_seed: int
     steps: tuple[Step, ...]
+    score: int = 0
+    """With each deed counted once, though a step's `score` is the game's own."""
+    unplayed: Sequence[str] = ()
+    """Commands that were given after the game's end."""
+    blanks: Sequence[int] = ()
+    """The steps before which a file had a blank line, which the game did not wait for."""
 
     @classmethod
-    def of(cls, record: Mapping[str, Any], opening_score: int = 0) -> Self:
+    def of(cls, record: EpisodeRecord, opening_score: int = 0) -> Self:
         """From a line of `trajectories.jsonl`. `opening_score` is `game.start().score`."""
         steps, score, records = [], opening_score, record["steps"]
-        try:
-            graphs = [step["triples"] for step in records]
-            graphs += [record.get("final_triples", last) for last in graphs[-1:]]
-            for index, (before, after) in enumerate(itertools.pairwise(_views(graphs))):
-                step, end = records[index], record["end"] if index == len(records) - 1 else None
-                steps.append(_step(index, step, before, after, step["score"] - score, end))
-                score = step["score"]
-        except (TypeError, ValueError, KeyError) as error:
-            raise UserError(
-                f"a step of the trajectories is damaged ({error!r}); run `hexjax evaluate` again"
-            ) from None
-        return cls(record["emulator_seed"], tuple(steps))
+        graphs = [step["triples"] for step in records]
+        graphs += [record.get("final_triples", last) for last in graphs[-1:]]
+        for index, (before, after) in enumerate(itertools.pairwise(_views(graphs))):
+            step, end = records[index], record["end"] if index == len(records) - 1 else "limit"
+            ending = None if end == "limit" else end
+            steps.append(_step(index, step, before, after, step["score"] - score, ending))
+            score = step["score"]
+        left_out = record.get("unplayed", ()), record.get("blanks", ())
+        return cls(record["emulator_seed"], tuple(steps), record["score"], *left_out)
 
     def goals(self) -> list[Step]:
         """The steps that ask for an explanation. One that is earned over and over counts once."""
@@ -138,9 +104,9 @@ class _View:
     facts: frozenset[Effect]
 
 
-def _views(graphs: list[list[list[str]]]) -> Iterator[_View]:
+def _views(graphs: list[list[StoredTriple]]) -> Iterator[_View]:
     for triples, alike in itertools.groupby(graphs):
-        facts = [(s, r, o) for s, r, o in triples if r in ("in", "have", "is")]
+        facts = [(s, r, o) for s, r, o in triples if r in ("in", "have", "is", "needs")]
         room = player_room(facts) or ""
         things = {o for _, r, o in facts if r == "have"}
         things |= {s for s, r, o in facts if (r, o) == ("in", room) and s != PLAYER}
@@ -149,15 +115,13 @@ def _views(graphs: list[list[list[str]]]) -> Iterator[_View]:
 
 
 def _step(
-    index: int, record: dict[str, Any], before: _View, after: _View, reward: int, end: str | None
+    index: int, record: StepRecord, before: _View, after: _View, reward: int, end: Ending | None
 ) -> Step:
     rooms = {before.room, after.room}
     # Lighting a lamp changes the room's name, but goes nowhere.
     is_move = bool(direction_of(record["command"])) or (len(rooms) > 1 and DARKNESS not in rooms)
     effects = after.facts - before.facts
-    if (recalled := record.get("recalled")) is not None:  # a step that is not earlier is damage
-        recalled = tuple(range(index).index(read["step"]) for read in recalled)
-    kinds: dict[Any, Kind] = {"victory": "victory", "death": "death"}
+    recalled = record.get("recalled")
     return Step(
         index=index,
         look=record["look"],
@@ -165,14 +129,14 @@ def _step(
         text=record["text"],
         score=record["score"],
         reward=reward,
-        kind=kinds.get(end) or ("reward" if reward > 0 else "loss" if reward else None),
+        kind=end or ("reward" if reward > 0 else "loss" if reward else None),
         room=before.room,
         next_room=after.room,
         is_move=is_move,
         effects=effects & {(PLAYER, "in", after.room)} if is_move else effects,
         in_sight=before.in_sight,
-        value=float(record["value"]) if "value" in record else None,
-        reasons=tuple(str(reason["sentence"]) for reason in record.get("explanation", ())),
-        alternatives=tuple(str(other["command"]) for other in record.get("alternatives", ())),
-        recalled=recalled,
+        value=record.get("value"),
+        reasons=tuple(reason["sentence"] for reason in record.get("explanation", ())),
+        alternatives=tuple(other["command"] for other in record.get("alternatives", ())),
+        recalled=None if recalled is None else tuple(read["step"] for read in recalled),
     )

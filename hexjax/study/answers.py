@@ -10,7 +10,7 @@ from hexjax.study.design import QUESTIONS, SCALE
 from hexjax.study.key import Key, Row
 from runjax.errors import UserError
 from runjax.files import read_text
-from runjax.tables import parse_table
+from runjax.spreadsheets import parse_table
 
 MAX_BYTES = 16 * 2**20  # a form's answers have about 1 kB
 _NEEDED = ["form", "item", *QUESTIONS["steps"]]

@@ -9,14 +9,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hexjax.explain.english import attended
-from hexjax.explain.trajectories import EXPLANATIONS, GAINS, TRAJECTORIES, read_trajectories, said
+from hexjax.explain.english import sentence
+from hexjax.explain.explanations import Goal, is_goal_of, read_explanations
+from hexjax.explain.records import (
+    EXPLANATIONS,
+    TRAJECTORIES,
+    EpisodeRecord,
+    StepRecord,
+    read_episodes,
+    said,
+)
+from hexjax.explain.trajectories import GAINS
+from hexjax.knowledge import Triple
 from hexjax.study.design import Kind, StudyConfig
 from runjax.errors import UserError
-from runjax.files import read_text
 
 Record = dict[str, Any]
-_MAX_EXPLANATIONS_BYTES = 2**29
+"""An item, as the JSON that a form embeds."""
 _ABLATIONS = [("bayes+calm", "bayes"), ("bayes+calm+semantic", "bayes+calm")]
 _ABLATION_WITHOUT_MODEL = ("bayes+semantic", "bayes")
 
@@ -37,7 +46,7 @@ class _Candidate(NamedTuple):
     scene: Record
     """What the rater reads before the explanations."""
     texts: tuple[str, str]
-    identity: Any
+    identity: object
     """Equal for candidates that a rater would take for repeats."""
 
 
@@ -85,7 +94,7 @@ def draw(
     return pools, notes
 
 
-def _read_explanations(run: Path) -> tuple[str, list[Record]]:
+def _read_explanations(run: Path) -> tuple[str, list[Goal]]:
     """The game, and the goals that the agent wanted: nobody is asked to justify a death."""
     path = run / EXPLANATIONS
     if not run.is_dir():
@@ -93,27 +102,21 @@ def _read_explanations(run: Path) -> tuple[str, list[Record]]:
     if not path.exists():
         first = "" if (run / TRAJECTORIES).exists() else f"`hexjax evaluate {run}` and "
         raise UserError(f"{run} is not explained yet; run {first}`hexjax explain {run}`")
-    text = read_text(path, "file of explanations", _MAX_EXPLANATIONS_BYTES)
-    try:
-        saved = json.loads(text)
-        return str(saved["game"]), [
-            {name: int(goal[name]) for name in ("episode", "goal", "reward")}
-            | {"kind": goal["kind"]}
-            | {"texts": {name: each["text"].strip() for name, each in goal["filtered"].items()}}
-            for goal in saved["temporal"]
-            if goal["kind"] in GAINS and goal["filtered"]
-        ]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError(f"{path} is damaged; run `hexjax explain {run}` again") from None
+    told = read_explanations(run)
+    return told.game, [goal for goal in told.temporal if goal["kind"] in GAINS and goal["filtered"]]
 
 
-def _notes(goals: list[Record], readable: list[Record], max_steps: int) -> Iterator[str]:
+def _texts(goal: Goal) -> dict[str, str]:
+    return {name: kept["text"].strip() for name, kept in goal["filtered"].items()}
+
+
+def _notes(goals: list[Goal], readable: list[Goal], max_steps: int) -> Iterator[str]:
     if not goals:
         yield "the agent never scored, so only its single steps are used"
     if late := len(goals) - len(readable):
         yield f"left out {late:,} of {len(goals):,} goals, which lie past --max-steps {max_steps}"
     if readable:
-        texts = readable[0]["texts"]
+        texts = _texts(readable[0])
         yield f"the temporal explanation is that of {_fullest(texts)}"
         if not (ablations := _ablations(texts)):
             yield "appendix C's pairs need `hexjax explain` with its default --filters"
@@ -130,40 +133,37 @@ def _fullest(texts: dict[str, str]) -> str:
     return max(texts, key=lambda name: (name.count("+"), name != "none"))
 
 
-def _candidates(run: Path, goals: list[Record]) -> Iterator[tuple[int, _Candidate]]:
+def _candidates(run: Path, goals: list[Goal]) -> Iterator[tuple[int, _Candidate]]:
     stale = UserError(
         f"the explanations of {run} are of other episodes; run `hexjax explain` again"
     )
     waiting = collections.defaultdict(list)
     for goal in goals:
         waiting[goal["episode"]].append(goal)
-    for episode, trajectory in enumerate(read_trajectories(run / TRAJECTORIES)):
-        try:
-            found = list(_of_steps(trajectory))
-            for goal in waiting.pop(episode, []):
-                if not _happened(goal, trajectory["steps"]):
-                    raise stale
-                found += _of_goal(goal, trajectory)
-        except (KeyError, TypeError, AttributeError):
-            raise UserError(f"episode {episode} of {run} is damaged; evaluate it again") from None
+    for episode, trajectory in enumerate(read_episodes(run / TRAJECTORIES)):
+        found = list(_of_steps(trajectory))
+        for goal in waiting.pop(episode, []):
+            if not is_goal_of(goal, trajectory):
+                raise stale
+            found += _of_goal(goal, trajectory)
         yield from ((episode, candidate) for candidate in found)
     if waiting:
         raise stale
 
 
-def _happened(goal: Record, steps: list[Record]) -> bool:
-    at = goal["goal"]
-    if not 0 <= at < len(steps):
-        return False
-    # The score before the first command is not recorded.
-    return at == 0 or steps[at]["score"] - steps[at - 1]["score"] == goal["reward"]
+def attended(step: StepRecord) -> list[str]:
+    """The paper's sentences for a step, whichever explainer wrote it."""
+    if "because" not in step:
+        return [reason["sentence"] for reason in step.get("explanation", ())]
+    ranked = sorted(zip(step["triples"], step["attention"], strict=True), key=lambda p: -p[1])
+    return [sentence(Triple(*triple)) for triple, weight in ranked[:3] if weight > 0]
 
 
-def _of_steps(trajectory: Record) -> Iterator[_Candidate]:
+def _of_steps(trajectory: EpisodeRecord) -> Iterator[_Candidate]:
     steps = trajectory["steps"]
     for at, step in enumerate(steps):
         sentences = attended(step)
-        stretches = [" ".join(stretch["text"].split()) for stretch in step["substrings"]]
+        stretches = [" ".join(stretch["text"].split()) for stretch in step.get("substrings", ())]
         # Equally many lines, so that length gives neither method away.
         if (lines := min(len(sentences), len(stretches))) and "error" not in step:
             seen = {"look": step["look"], "inventory": step["inventory"], "command": said(step)}
@@ -172,8 +172,8 @@ def _of_steps(trajectory: Record) -> Iterator[_Candidate]:
             yield _Candidate(_STEPS, at, seen | {"before": before}, texts, seen)
 
 
-def _of_goal(goal: Record, trajectory: Record) -> Iterator[_Candidate]:
-    at, texts = goal["goal"], goal["texts"]
+def _of_goal(goal: Goal, trajectory: EpisodeRecord) -> Iterator[_Candidate]:
+    at, texts = goal["goal"], _texts(goal)
     steps = trajectory["steps"][: at + 1]
     points = f"score {goal['reward']} point{'s' * (goal['reward'] != 1)}"
     scene = {
@@ -190,10 +190,10 @@ def _of_goal(goal: Record, trajectory: Record) -> Iterator[_Candidate]:
         yield _Candidate(MethodPair("summaries", method, against), at, scene, pair, pair)
 
 
-def _turn(step: Record) -> Record:
+def _turn(step: StepRecord) -> Record:
     return {"command": said(step), "text": step["text"]}
 
 
-def _commentary(number: int, step: Record) -> str:
+def _commentary(number: int, step: StepRecord) -> str:
     why = " ".join(attended(step))
     return f'Step {number}, "{said(step)}": {why or "I know nothing yet."}'

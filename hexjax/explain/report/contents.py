@@ -1,221 +1,190 @@
-"""What the report shows of `trajectories.jsonl` and `explanations.json`, checked and made small.
+"""What the report shows of `trajectories.jsonl` and `explanations.json`, made small.
 
 Damage to either file becomes a sentence on the page, since training writes the report too.
 """
 
 import collections
 import dataclasses
-import json
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
 
-from hexjax.explain.trajectories import EXPLANATIONS, TRAJECTORIES, player_room, said
+from hexjax.explain.explanations import Explanations, Goal, is_goal_of, read_explanations
+from hexjax.explain.records import (
+    EXPLANATIONS,
+    TRAJECTORIES,
+    EpisodeRecord,
+    StepRecord,
+    read_episodes,
+    said,
+)
+from hexjax.explain.trajectories import player_room
+from hexjax.games.records import LOSSES
 from hexjax.knowledge import KnowledgeGraph, Triple
 from hexjax.knowledge.facts import PLAYER
 from runjax import UserError
 
-# What reading a missing file, broken JSON or a record of another shape can raise.
-_DAMAGE = (OSError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError)
-_FAITHFULNESS = ("comprehensiveness", "comprehensiveness_error", "sufficiency", "sufficiency_error")
-_SANITY = ("steps", "episodes", "probability", "overlap", "chance_overlap", "rank_correlation")
-_ABLATION = ("precision", "recall", "length", "goals", "needed")
+Packed = dict[str, object]
+"""For the page's script. Whatever recurs, such as a text or a triple, is an index into a pool."""
 _RECALLED = 3
-
-Record = dict[str, Any]
-
-
-class Listed(NamedTuple):
-    """An episode of the file, without its steps."""
-
-    offset: int
-    score: int
-    end: str
 
 
 @dataclasses.dataclass
 class Contents:
-    listed: dict[int, Listed] = dataclasses.field(default_factory=dict)
-    """Every episode that can be read, by its number."""
-    episodes: list[Record] = dataclasses.field(default_factory=list)
-    """Those shown. Whatever recurs in them, such as texts and triples, is an index into `pool`."""
-    pool: list[Any] = dataclasses.field(default_factory=list)
-    trained_steps: int | None = None
-    """Of the checkpoint that played the episodes."""
-    findings: Record = dataclasses.field(default_factory=dict)
-    """What `explanations.json` says about the whole run; empty without it."""
+    shown: dict[int, EpisodeRecord] = dataclasses.field(default_factory=dict)
+    """By number: the episode asked for, the first, the best, and the first that was lost."""
+    best: int | None = None
+    scores: list[int] = dataclasses.field(default_factory=list)
+    """Of all the episodes."""
+    max_scores: list[int] = dataclasses.field(default_factory=list)
+    games: set[str] = dataclasses.field(default_factory=set)
+    told: Explanations | None = None
     problems: list[str] = dataclasses.field(default_factory=list)
-    _indices: dict[Any, int] = dataclasses.field(default_factory=dict)
+
+    @property
+    def trained_steps(self) -> int | None:
+        """Of the checkpoint that played the episodes."""
+        return next((episode.get("trained_steps") for episode in self.shown.values()), None)
 
     @property
     def counts(self) -> collections.Counter[str]:
         """How many of the steps shown were `tested`, were `explained` by that, and so on."""
-        counts = collections.Counter[str]()
-        for episode in self.episodes:
-            for step in episode["steps"]:
-                counts["tested"] += "because" in step
-                counts["explained" if "because" in step else "attended"] += "reasons" in step
-                counts["purposes"] += "purpose" in step or bool(episode.get("purposes"))
+        counts = collections.Counter(purposes=len(self.told.purposes) if self.told else 0)
+        for step in (step for episode in self.shown.values() for step in episode["steps"]):
+            counts["tested"] += "because" in step
+            counts["explained" if "because" in step else "attended"] += bool(
+                step.get("explanation")
+            )
+            counts["purposes"] += "purpose" in step
         return counts
 
-    def pooled(self, value: str | tuple[Any, ...]) -> int:
-        if value not in self._indices:
-            self._indices[value] = len(self.pool)
-            self.pool.append(value)
-        return self._indices[value]
+    def packed(self) -> Packed:
+        pool = _Pool()
+        episodes = [
+            {"number": number, "best": number == self.best and len(self.scores) > 1}
+            | _episode(episode, pool)
+            | (_about(number, episode, self.told, pool) if self.told else {"goals": []})
+            for number, episode in self.shown.items()
+        ]
+        return {"episodes": episodes, "pool": list(pool)}
 
-    def text(self, value: Any) -> int:
-        return self.pooled(str(value))
+
+class _Pool(dict[Hashable, int]):
+    def __missing__(self, value: Hashable) -> int:
+        return self.setdefault(value, len(self))
 
 
 def read_contents(folder: Path, first: int | None = None) -> Contents:
     """The episodes to show, starting with `first`, and what is known about them."""
-    contents = Contents()
-    path = folder / TRAJECTORIES
+    contents, kept = Contents(), dict[str, tuple[int, EpisodeRecord]]()
     try:
-        with path.open("rb") as stream:
-            is_whole = _read_episodes(stream, first, contents)
-    except OSError:
-        is_whole = not path.exists()
-    if first is not None and first not in contents.listed:
-        raise UserError(f"{path} has no readable episode {first}; episodes count from 0")
-    if not is_whole:
+        path = folder / TRAJECTORIES
+        for number, episode in enumerate(read_episodes(path) if path.exists() else ()):
+            roles = {"asked": number == first, "first": not number}
+            roles["best"] = not number or _merit(episode) > _merit(kept["best"][1])
+            roles["lost"] = "lost" not in kept and episode["end"] in LOSSES
+            kept |= {role: (number, episode) for role in roles if roles[role]}
+            contents.scores.append(episode["score"])
+            contents.max_scores.append(episode.get("max_score", 0))
+            contents.games |= {Path(episode["game"]).stem} if "game" in episode else set()
+    except UserError:
         contents.problems.append(
             "trajectories.jsonl is cut off or damaged, so episodes are missing here. "
             "`hexjax evaluate` writes it again."
         )
-    if (path := folder / EXPLANATIONS).exists():
-        try:
-            _read_explanations(json.loads(path.read_bytes()), contents)
-        except _DAMAGE:
-            contents.problems.append(
-                "explanations.json is damaged or belongs to other trajectories, so it is left out. "
-                "`hexjax explain` writes it again."
-            )
+    if first is not None and "asked" not in kept:
+        raise UserError(f"{path} has no readable episode {first}; episodes count from 0")
+    contents.shown = dict(kept[role] for role in ("asked", "first", "best", "lost") if role in kept)
+    contents.best = kept["best"][0] if kept else None
+    if (folder / EXPLANATIONS).exists() and not _read_told(folder, contents):
+        contents.problems.append(
+            "explanations.json is damaged or belongs to other trajectories, so it is left out. "
+            "`hexjax explain` writes it again."
+        )
     return contents
 
 
-def _read_episodes(stream: IO[bytes], first: int | None, contents: Contents) -> bool:
-    """Holds one line at a time, and returns whether all that it read was sound."""
-    listed, lines, offset = contents.listed, 0, 0
-    for line in stream:
-        if entry := _listed(line, offset):
-            listed[lines] = entry
-        lines += not line.isspace()
-        offset += len(line)
-    packed: dict[int, Record] = {}
-    while missing := [number for number in _chosen(listed, first) if number not in packed]:
-        stream.seek(listed[missing[0]].offset)
-        try:
-            packed[missing[0]] = _episode(json.loads(stream.readline()), contents)
-        except _DAMAGE:
-            del listed[missing[0]]
-    contents.episodes = [
-        packed[number] | {"number": number, "best": is_best and len(listed) > 1}
-        for number, is_best in _chosen(listed, first).items()
-    ]
-    return len(listed) == lines
+def _merit(episode: EpisodeRecord) -> tuple[int, bool]:
+    return episode["score"], episode["end"] not in LOSSES
 
 
-def _listed(line: bytes, offset: int) -> Listed | None:
-    # The steps are nearly all of a line and usually come last, so they are parsed only if shown.
-    start = line.find(b'"steps": [') if line.endswith(b"]}\n") else -1
-    for record in (line[:start] + b'"steps": []}', line) if start > 0 else (line,):
-        try:
-            episode = json.loads(record)
-            return Listed(offset, int(episode["score"]), str(episode["end"]))
-        except _DAMAGE:
-            continue
-    return None
+def _read_told(folder: Path, contents: Contents) -> bool:
+    try:
+        told, shown = read_explanations(folder), contents.shown
+    except UserError:
+        return False
+    if all(is_goal_of(g, shown[g["episode"]]) for g in told.temporal if g["episode"] in shown):
+        contents.told = told
+    return contents.told is not None
 
 
-def _chosen(listed: dict[int, Listed], first: int | None) -> dict[int, bool]:
-    """The episodes to show, in order, and whether each is the best."""
-    if not listed:
-        return {}
-    best = max(listed, key=lambda number: (listed[number].score, listed[number].end != "death"))
-    death = next((number for number in listed if listed[number].end == "death"), None)
-    wanted = (first, min(listed), best, death)
-    return {number: number == best for number in wanted if number is not None and number in listed}
-
-
-def _episode(episode: Record, contents: Contents) -> Record:
-    if (trained_steps := episode.get("trained_steps")) is not None:
-        contents.trained_steps = int(trained_steps)
+def _episode(episode: EpisodeRecord, pool: _Pool) -> Packed:
     return {
-        "score": int(episode["score"]),
-        "end": str(episode["end"]),
-        "opening": contents.text(episode.get("opening", "")),
-        "steps": list(_steps(episode["steps"], contents)),
-        "goals": [],
+        "score": episode["score"],
+        "end": episode["end"],
+        "opening": pool[episode["opening"]],
+        "steps": list(_steps(episode["steps"], pool)),
     }
 
 
-def _steps(steps: list[Record], contents: Contents) -> Iterator[Record]:
+def _steps(steps: list[StepRecord], pool: _Pool) -> Iterator[Packed]:
     known: set[int] = set()
     for step in steps:
-        triples = [_triple(triple) for triple in step.get("triples", [])]
-        reasons = [(_triple(reason["triple"]), reason) for reason in step.get("explanation", [])]
-        is_tested = "because" in step
-        weights = {triple: reason["weight"] for triple, reason in reasons if not is_tested}
-        if attention := step.get("attention"):
-            weights = dict(zip(triples, attention, strict=True))
-        subgraphs = _subgraphs(triples)
-        before, known = known, {contents.pooled(triple) for triple in triples}
-        packed = {
-            "look": contents.text(step.get("look", "")),
-            "inventory": contents.text(step.get("inventory", "")),
-            "command": contents.text(said(step)),
-            "typed": contents.text(step["command"]) if "wording" in step else None,
-            "because": contents.text(step["because"]) if is_tested else None,
-            "purpose": contents.text(step["purpose"]) if "purpose" in step else None,
+        triples, reasons = list(map(Triple._make, step["triples"])), step.get("explanation", [])
+        weights = {
+            Triple(*why["triple"]): why["weight"] for why in reasons if "because" not in step
+        }
+        weights = dict(zip(triples, step.get("attention", ()), strict=False)) or weights
+        before, known = known, {pool[triple] for triple in triples}
+        alternatives = collections.defaultdict[str, float](float)
+        for other in step.get("alternatives", ()):  # some differ only in what they call a thing
+            alternatives[said(other)] += other["probability"]
+        packed: Packed = {
+            "look": pool[step["look"]],
+            "inventory": pool[step["inventory"]],
+            "command": pool[said(step)],
+            "typed": pool[step["command"]] if "wording" in step else None,
+            "because": pool[step["because"]] if "because" in step else None,
+            "purpose": pool[step["purpose"]] if "purpose" in step else None,
             "probability": _permille(step["probability"]) if "probability" in step else None,
-            "text": contents.text(step.get("text", "")),
-            "error": step.get("error") and str(step["error"]),
-            "score": int(step["score"]),
-            "value": _number(step.get("value")),
+            "text": pool[step["text"]],
+            "error": step.get("error"),
+            "score": step["score"] - step.get("repeated", 0),
+            "value": step["value"] if math.isfinite(step.get("value", math.nan)) else None,
             "added": sorted(known - before),
             "removed": sorted(before - known),
-            "subgraphs": contents.pooled(tuple(tuple(map(contents.pooled, s)) for s in subgraphs)),
-            "weights": [(contents.pooled(t), _permille(w)) for t, w in weights.items() if w],
+            "subgraphs": pool[tuple(tuple(pool[t] for t in each) for each in _subgraphs(triples))],
+            "weights": [(pool[t], _permille(weight)) for t, weight in weights.items() if weight],
             "reasons": [
                 (
-                    contents.text(why["sentence"]),
-                    _permille(why["probability_without" if is_tested else "weight"]),
-                    contents.pooled(triple),
+                    pool[why["sentence"]],
+                    _permille(why.get("probability_without", why["weight"])),
+                    pool[Triple(*why["triple"])],
                 )
-                for triple, why in reasons
+                for why in reasons
             ],
             "alternatives": [
-                (contents.text(said), _permille(p))
-                for said, p in _merged(step.get("alternatives", [])).most_common()
+                (pool[command], _permille(alternatives[command]))
+                for command in sorted(alternatives, key=lambda each: -alternatives[each])
             ],
             "recalled": [
-                (range(len(steps)).index(read["step"]), _permille(read["weight"]))
+                (read["step"], _permille(read["weight"]))
                 for read in step.get("recalled", [])[:_RECALLED]
             ],
             "quotes": [
-                (contents.text(quote["text"]), _permille(quote["weight"]))
-                for quote in step.get("substrings", [])
+                (pool[q["text"]], _permille(q["weight"])) for q in step.get("substrings", ())
             ],
         }
         yield {name: value for name, value in packed.items() if value not in (None, [])}
 
 
-def _merged(alternatives: list[Record]) -> collections.Counter[str]:
-    """Commands that differ only in what they call a thing count as one."""
-    totals = collections.Counter[str]()
-    for other in alternatives:
-        totals[said(other)] += other["probability"]
-    return totals
-
-
 def _subgraphs(triples: list[Triple]) -> tuple[list[Triple], ...]:
-    if room := player_room(triples):
+    room = player_room(triples)
+    here = Triple(PLAYER, "in", room or "")
+    if here in triples[1:]:
         # Rooms that share a title look alike here. What lies in this one is listed just before the
         # player; what lies in another comes earlier.
-        earlier = triples[: triples.index(Triple(PLAYER, "in", room))]
+        earlier = triples[: triples.index(here)]
         while earlier and earlier[-1][1:] == ("in", room):
             earlier.pop()
         elsewhere = {triple for triple in earlier if triple[1:] == ("in", room)}
@@ -223,92 +192,32 @@ def _subgraphs(triples: list[Triple]) -> tuple[list[Triple], ...]:
     return KnowledgeGraph(tuple(triples), room).subgraph_edges()
 
 
-def _read_explanations(record: Record, contents: Contents) -> None:
-    sanity = record.get("sanity")
-    claims = [claim for goal in record["temporal"] for claim in goal.get("claims", [])]
-    findings = {
-        "game": _printable(record.get("game", "")),
-        "episodes": int(record.get("episodes", 0)),
-        "explainer": _printable(record.get("explainer", "")),
-        "top_k": int(record.get("top_k", 3)),
-        "notes": [_printable(note) for note in record.get("notes", [])],
-        "faithfulness": _table(record.get("faithfulness"), _FAITHFULNESS),
-        "sanity": sanity and {name: _number(sanity.get(name)) for name in _SANITY},
-        "ablation": _table(record.get("ablation"), _ABLATION),
-        "claims": len(claims),
-        "verified": sum(bool(claim["verified"]) for claim in claims),
-        "summary": [_printable(line) for line in record.get("summary", [])],
-    }
-    told = [_about(episode, record, contents) for episode in contents.episodes]
-    contents.findings = findings  # only now, so that nothing of a damaged file is shown
-    for episode, own in zip(contents.episodes, told, strict=True):
-        episode |= own
-
-
-def _about(episode: Record, record: Record, contents: Contents) -> Record:
+def _about(number: int, episode: EpisodeRecord, told: Explanations, pool: _Pool) -> Packed:
     """What `explanations.json` says about one episode."""
-    number, steps = episode["number"], range(len(episode["steps"]))
-    goals, failures, repairs = (
-        [entry for entry in record.get(name, []) if entry["episode"] == number]
-        for name in ("temporal", "failures", "repairs")
-    )
-    # An insertion may follow the last step.
-    places = {
-        repair["text"]: steps[min(repair["step"], len(steps) - 1)] for repair in repairs if steps
-    }
-    lines = [line for failure in failures for line in failure["text"].split("\n")]
-    lines += [text for text in places if not any(text in line for line in lines)]
+    last = len(episode["steps"]) - 1  # an insertion may follow it
+    places = {r["text"]: min(r["step"], last) for r in told.repairs if r["episode"] == number}
+    texts = [failure["text"] for failure in told.failures if failure["episode"] == number]
     return {
-        "goals": [_goal(goal, steps, contents) for goal in goals],
-        "purposes": list(map(contents.text, record.get("purposes", {}).get(str(number), []))),
-        "failure": [
-            (line, next((step for text, step in places.items() if text in line), None))
-            for line in lines
-        ],
+        "goals": [_goal(goal, pool) for goal in told.temporal if goal["episode"] == number],
+        "purposes": [pool[line] for line in told.purposes.get(str(number), ())],
+        "failure": [(line, places.get(line)) for text in texts for line in text.split("\n")],
     }
 
 
-def _goal(entry: Record, steps: range, contents: Contents) -> Record:
-    """`steps.index` refuses a step that the episode lacks."""
-    escape = entry.get("escape")
+def _goal(goal: Goal, pool: _Pool) -> Packed:
+    escape = goal["escape"]
     return {
-        "step": steps.index(entry["goal"]),
-        "kind": str(entry.get("kind", "reward")),
-        "reward": int(entry.get("reward", 0)),
-        "headline": str(entry.get("headline") or entry["text"]),
-        "route": [steps.index(step) for step in entry.get("route", [])],
-        "claims": [
-            (steps.index(claim["step"]), contents.text(claim["text"]), int(bool(claim["verified"])))
-            for claim in entry.get("claims", [])
-        ],
-        "escape": escape and (steps.index(escape["step"]), str(escape["text"])),
-        "filtered": [
-            (name, [steps.index(step) for step in kept["causes"]])
-            for name, kept in (entry.get("filtered") or {}).items()
-        ],
+        "step": goal["goal"],
+        "kind": goal["kind"],
+        "reward": goal["reward"],
+        "headline": goal["headline"],
+        "route": goal["route"],
+        "claims": [(c["step"], pool[c["text"]], int(c["verified"])) for c in goal["claims"]],
+        "escape": escape and (escape["step"], escape["text"]),
+        "filtered": [(name, kept["causes"]) for name, kept in goal["filtered"].items()],
     }
 
 
-def _table(rows: Record | None, columns: tuple[str, ...]) -> dict[str, Record]:
-    return {
-        _printable(name): {column: _number(row.get(column)) for column in columns}
-        for name, row in (rows or {}).items()
-    }
-
-
-def _triple(parts: list[Any]) -> Triple:
-    return Triple(*map(str, parts))
-
-
-def _number(value: Any) -> float | None:
-    return value if value is not None and math.isfinite(value) else None
-
-
-def _permille(share: Any) -> int:
+def _permille(share: float) -> int:
     """Cut short, not rounded, since the page rounds it to a percentage."""
-    return int(1000 * (_number(share) or 0))
-
-
-def _printable(value: Any) -> str:
-    """JSON can hold half of a surrogate pair, which UTF-8 cannot."""
-    return str(value).encode(errors="replace").decode()
+    return int(1000 * share) if math.isfinite(share) else 0

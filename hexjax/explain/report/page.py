@@ -5,17 +5,16 @@ import functools
 import hashlib
 import importlib.resources
 import json
+import statistics
 from pathlib import Path
-from typing import Any
 
 from markupsafe import Markup
 
+from hexjax.explain.records import holds_only_episodes
 from hexjax.explain.report.contents import read_contents
 from hexjax.explain.report.trust import EXPLAINERS, describe_filters, verdict
-from hexjax.explain.trajectories import TRAJECTORIES
 from hexjax.games import Game
-from hexjax.training.loading import curve_titles
-from hexjax.training.migrations import KIND
+from hexjax.training.folder import KIND, curve_titles
 from runjax import UserError, runs
 from runjax.errors import reading_damage
 from runjax.figures import GREY, draw_metrics
@@ -36,32 +35,30 @@ def write_report(path: str | Path, episode: int | None = None) -> None:
     """Writes `report.html` in a run's folder, or in one that holds only trajectories.
 
     Args:
-        episode: the one that the page opens at. Episode 0, the best and a death are there too.
+        episode: the one that the page opens at. Episode 0, the best and a loss are there too.
     """
     path = expanded(path).resolve()
-    is_run = (path / "config.json").exists() or not (path / TRAJECTORIES).exists()
-    run = runs.reading(path, KIND) if is_run else None
+    run = None if holds_only_episodes(path) else runs.reading(path, KIND)
     contents = read_contents(path, episode)
     script = _asset(*(f"report.{name}.js" for name in _SCRIPTS))
     with reading_damage(path):
-        if run:
-            title = f"{run.config['agent']} on {Path(run.config['game']).stem}"
-        else:
-            title = f"Commands played on {contents.findings.get('game') or path.name}"
+        trained_on = Path(run.config["game"]).stem if run else path.name
+        games = sorted(contents.games) or [contents.told.game if contents.told else trained_on]
+        player = run.config["agent"] if run else "Commands played"
         max_score = _max_score(str(run.config["game"])) if run else 0
         write_page(
             path / "report.html",
             "hexjax.explain.report",
             "report.html",
-            title=title,
+            title=f"{player} on {games[0] if len(games) == 1 else f'{len(games)} games'}",
             summary=run.summary() if run else {},
-            max_score=max_score,
+            max_score=statistics.mean(contents.max_scores or [0]) or max_score,
             curves=_learning_curves(run, max_score) if run else [],
             verdict=verdict(contents),
             explainers=EXPLAINERS,
             describe_filters=describe_filters,
             contents=contents,
-            data=_embedded({"episodes": contents.episodes, "pool": contents.pool}),
+            data=_embedded(contents.packed()),
             style=_asset("report.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -84,7 +81,7 @@ def _asset(*names: str) -> Markup:
     return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
 
 
-def _embedded(data: Any) -> Markup:
+def _embedded(data: object) -> Markup:
     """JSON for a script element. Without "<", no text can end the element or open a comment."""
     return Markup(json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
 
@@ -99,7 +96,7 @@ def _max_score(game: str) -> int:
         return 0
 
 
-def _learning_curves(run: runs.Run, max_score: int) -> list[dict[str, Any]]:
+def _learning_curves(run: runs.Run, max_score: int) -> list[dict[str, object]]:
     """A figure each, so that a narrow screen can stack them."""
     lines, curves = run.metrics(), []
     for key, title in curve_titles(lines).items() if lines else ():

@@ -1,6 +1,7 @@
 """The words of "How far to trust it": a verdict, and what each row of its tables is."""
 
 from hexjax.explain.english import listed
+from hexjax.explain.explanations import Measures
 from hexjax.explain.report.contents import Contents
 
 EXPLAINERS = {
@@ -34,7 +35,7 @@ def describe_filters(name: str) -> str:
 
 def verdict(contents: Contents) -> str:
     """One sentence on what has been tested, and how it came out."""
-    counts, findings, parts = contents.counts, contents.findings, []
+    counts, told, parts = contents.counts, contents.told, []
     if counts["explained"]:
         parts.append(
             f"every fact told as a reason passed a test on the agent ({counts['explained']:,} of "
@@ -43,14 +44,15 @@ def verdict(contents: Contents) -> str:
     elif counts["tested"]:
         parts.append("no fact passed its test, so no command shown here is given a reason")
     elif counts["attended"]:
-        parts.append(_of_attention(findings.get("faithfulness", {})))
-    if claims := findings.get("claims"):
-        parts.append(f"replays of the game confirm {findings['verified']:,} of {claims:,} causes")
+        parts.append(_of_attention(told.faithfulness if told else {}))
+    goals = told.temporal if told else ()
+    if claims := [claim["verified"] for goal in goals for claim in goal["claims"]]:
+        parts.append(f"replays of the game confirm {sum(claims):,} of {len(claims):,} causes")
     sentence = listed(parts, ", and ") or "nothing on this page has been tested"
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _of_attention(table: dict[str, dict[str, float | None]]) -> str:
+def _of_attention(table: dict[str, Measures]) -> str:
     own, chance = (
         table.get(n, {}).get("comprehensiveness") for n in ("attention", "random_nearby")
     )

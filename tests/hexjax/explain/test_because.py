@@ -13,8 +13,8 @@ from hexjax.cli.printing import print_evaluation
 from hexjax.envs.environments import Episode
 from hexjax.envs.observations import Encoder
 from hexjax.explain.english import attended
-from hexjax.explain.immediate.facts import Fact, facts_in, without, worded
-from hexjax.explain.immediate.substitutes import find_substitutes
+from hexjax.explain.reasoning.facts import Fact, facts_in, without, worded
+from hexjax.explain.reasoning.substitutes import find_substitutes
 from hexjax.games import Observation, find_game
 from hexjax.knowledge import KnowledgeGraph, Triple, extract_by_rules
 from hexjax.language import Subwords
@@ -194,8 +194,8 @@ def test_an_unlikely_command_was_drawn_at_random(tmp_path):
 
 @pytest.mark.slow
 def test_facts_beyond_the_newest_are_found_too(tmp_path, monkeypatch):
-    monkeypatch.setattr("hexjax.explain.immediate.because._SINGLY", 2)
-    monkeypatch.setattr("hexjax.explain.immediate.because._MEMORY_STEPS", 0)
+    monkeypatch.setattr("hexjax.explain.reasoning.because._SINGLY", 2)
+    monkeypatch.setattr("hexjax.explain.reasoning.because._MEMORY_STEPS", 0)
     rules = [(c, points, words.replace("memory", "graph")) for c, points, words in COURIER]
     (episode,) = played(tmp_path, "courier", rules, episodes=1).trajectories()
     ((thing, _, room),) = told(episode["steps"][-1])

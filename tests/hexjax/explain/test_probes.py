@@ -13,8 +13,8 @@ import hexjax
 from hexjax.cli.printing import print_evaluation
 from hexjax.envs.observations import Encoder
 from hexjax.explain import ExplainConfig, explain_instead, explain_run
-from hexjax.explain.immediate.faithfulness import occlusion, top_triples
-from hexjax.explain.immediate.probing import Prober
+from hexjax.explain.scoring.faithfulness import occlusion, top_triples
+from hexjax.explain.reasoning.probing import Prober
 from hexjax.games import find_game
 from hexjax.knowledge import Triple, extract_by_rules
 from hexjax.language import Subwords

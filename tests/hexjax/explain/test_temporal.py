@@ -24,9 +24,9 @@ from hexjax.explain import (
     minimal_steps,
     semantic_filter,
 )
-from hexjax.explain.temporal.escapes import last_escape
-from hexjax.explain.temporal.minimal import Recording
-from hexjax.explain.temporal.sources import play_commands
+from hexjax.explain.causes.escapes import last_escape
+from hexjax.explain.causes.minimal import Recording
+from hexjax.explain.sources import play_commands
 from hexjax.games.replayer import Frame
 from hexjax.games.walkthroughs import play_walkthrough
 from hexjax.knowledge import extract_by_rules
@@ -180,7 +180,7 @@ def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
 
 @pytest.mark.parametrize(("delay", "expected"), [(4, (1, "look")), (40, None)])
 def test_putting_a_death_off_is_no_escape(delay, expected, monkeypatch):
-    monkeypatch.setattr("hexjax.explain.temporal.escapes._is_trapped", lambda *_: iter(()))
+    monkeypatch.setattr("hexjax.explain.causes.escapes._is_trapped", lambda *_: iter(()))
 
     class Poison:
         """Drinking kills after `delay` turns, or one more for whoever runs."""

@@ -1,7 +1,9 @@
 // The temporal explanation of one outcome. Every step that it names is a link.
 
+const ENDINGS = { victory: "Victory", death: "Death", defeat: "Defeat", ended: "The end" };
+
 function goalName({ kind, reward, step }) {
-  const name = kind === "victory" ? "Victory" : kind === "death" ? "Death" : signed(reward);
+  const name = ENDINGS[kind] ?? signed(reward);
   return [html("b", {}, name), " ", html("small", {}, `step ${step}`)];
 }
 
@@ -20,7 +22,7 @@ function describeFailure(episode) {
 
 function describeGoal(episode, goal) {
   if (!goal) {
-    return html("p", { class: "note" }, "No reward, loss or death of this episode is explained.");
+    return html("p", { class: "note" }, "No reward, loss or ending of this episode is explained.");
   }
   const link = (step, ...children) =>
     html("a", { href: address(episode, step), "data-step": step }, children);

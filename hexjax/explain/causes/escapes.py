@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from hexjax.explain.temporal.minimal import Recording
-from hexjax.explain.temporal.symptoms import WAYS, has_failed
-from hexjax.games.records import Plan
-from hexjax.games.replayer import Frame, Replayer
+from hexjax.explain.causes.minimal import Recording
+from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.causes.symptoms import WAYS, has_failed
+from hexjax.games import Outcome
+from hexjax.games.records import LOSSES
 
 LOOKBACK = 30  # steps before the harm
 MARGIN = 5  # turns after it, so that putting it off is no escape
-_OTHER_LUCK = (0x1F3D5B79, 0x2468ACE1, 0x5EED1234, 0x7654321F)  # states of the game's RNG
+_OTHER_LUCK = (0x1F3D5B79, 0x2468ACE1, 0x5EED1234, 0x7654321F)  # seeds
 
 
 class Escape(NamedTuple):
@@ -33,7 +34,7 @@ def last_escape(
         # The agent's own runners-up come first, and commands that do nothing come last.
         escape = yield from _first_safe(recording, index, step.alternatives, turns, must_act=True)
         if not escape:
-            valid = yield from recording.replayer.valid_commands(before)
+            valid = recording.replayer.valid_commands(before)
             others = (*valid, recording.replayer.idle)
             escape = yield from _first_safe(recording, index, others, turns, must_act=False)
         if escape:
@@ -54,28 +55,25 @@ def _first_safe(
     return None
 
 
-def is_safe(replayer: Replayer, start: Frame, score: int, turns: int) -> Plan[bool]:
+def is_safe(replayer: Replayer, start: Outcome, score: int, turns: int) -> Plan[bool]:
     """Whether the player can stand still for `turns` and keep `score`, and is in no trap."""
     frame = start
     for _ in range(turns):
         if frame.ending or frame.score < score:
             break
         frame = yield from replayer.play(frame, replayer.idle)
-    if frame.ending == "death" or frame.score < score:
+    if frame.ending in LOSSES or frame.score < score:
         return False
     return bool(frame.ending) or not (yield from _is_trapped(replayer, start))
 
 
-def _is_trapped(replayer: Replayer, frame: Frame) -> Plan[bool]:
+def _is_trapped(replayer: Replayer, frame: Outcome) -> Plan[bool]:
     """Whether some way out may kill and none is safe, as in the dark among grues."""
-    rngs = [frame.state.rng, *((seed, *frame.state.rng[1:]) for seed in _OTHER_LUCK)]
-    may_kill = False
+    lucks, may_kill = [frame, *map(replayer.opening, _OTHER_LUCK)], False
     for way in WAYS:
-        for rng in rngs:
-            after = yield from replayer.play(
-                frame, way, frame._replace(state=frame.state.with_rng(rng))
-            )
-            may_kill |= after.ending == "death"
+        for luck in lucks:
+            after = yield from replayer.play(frame, way, luck)
+            may_kill |= after.ending in LOSSES
             if has_failed(way, frame, after):
                 break
         else:

@@ -1,6 +1,6 @@
-"""The search for repairs: single edits that avoid an episode's death, or earn more.
+"""The search for repairs: single edits that avoid an episode's loss, or earn more.
 
-Each is proved by playing the edited commands from the start, under the episode's emulator seed.
+Each is proved by playing the edited commands from the start, under the episode's seed.
 """
 
 import collections
@@ -10,16 +10,16 @@ import math
 import re
 import time
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hexjax.explain.temporal.edits import Edit, Job, Playthrough, edits_with, jobs
-from hexjax.explain.temporal.escapes import is_safe
-from hexjax.explain.temporal.minimal import first_line
-from hexjax.explain.temporal.symptoms import has_failed, is_refused
-from hexjax.games import Game
+from hexjax.explain.causes.edits import Edit, EditGroup, Playthrough, edit_groups, edits_with
+from hexjax.explain.causes.escapes import is_safe
+from hexjax.explain.causes.minimal import first_line
+from hexjax.explain.causes.replay import Plan, Replayer, Result
+from hexjax.explain.causes.symptoms import has_failed, is_refused
+from hexjax.games import Outcome
 from hexjax.games.commands import direction_of, refusal
-from hexjax.games.records import Ending, Outcome, Plan, Result, Try
-from hexjax.games.replayer import Frame, Replayer
+from hexjax.games.records import LOSSES, Ending
 
 _MOST_REPAIRS = 5
 _MARGIN = 10  # turns that the player must outlive a death by
@@ -27,7 +27,7 @@ _LAG = 3  # a replay is given up once so many more of its commands have failed t
 _SHORT_HORIZON = 4  # steps within which an edit like an earlier one must mend something
 _LONG_HORIZON = 150  # the same for a new edit
 _TESTED_FOR_LUCK = 6  # of the best repairs
-_BATCH = 8  # the cost of the jobs that run side by side
+_BATCH = 8  # the cost of the groups of edits that run side by side
 _KINDS = ("delete", "replace", "insert")
 
 
@@ -41,7 +41,7 @@ class Repair(NamedTuple):
     score: int
     ending: Ending | None
     saves: bool
-    """Whether the episode ended in death, and the edit ends that danger."""
+    """Whether the episode was lost, and the edit ends that danger."""
     mended: int | None
     """The first step that failed, and now works."""
     gained_at: int | None
@@ -54,7 +54,7 @@ class Repair(NamedTuple):
     """Whether it is of no use once every command gets the random numbers that it had before."""
 
 
-class NearMiss(NamedTuple):
+class MissedReward(NamedTuple):
     step: int
     command: str
     reward: int
@@ -63,41 +63,44 @@ class NearMiss(NamedTuple):
 @dataclasses.dataclass
 class FoundRepairs:
     repairs: list[Repair]
-    near_misses: list[NearMiss]
+    missed_rewards: list[MissedReward]
     """Rewards that were one command away, and never earned."""
     edits: int
     """How many were replayed."""
-    unsearched: list[Job]
+    unsearched: list[EditGroup]
     limit: str | None
     """The field of the budget that ended the search, if one did."""
 
 
 def find_repairs(
-    game: Game, replayer: Replayer, played: Playthrough, budget: Budget
+    replayer: Replayer, played: Playthrough, budget: Budget, max_score: int
 ) -> FoundRepairs:
     """It ends when the budget is spent, or at a repair that leaves nothing to mend."""
-    return _Search(game, replayer, played, budget).run()
+    return _RepairSearch(replayer, played, budget, max_score).run()
 
 
-class _Search:
-    def __init__(self, game: Game, replayer: Replayer, played: Playthrough, budget: Budget) -> None:
-        self._game, self._replayer, self._played, self._budget = game, replayer, played, budget
-        self._began = game.counts["commands"], time.monotonic()
+class _RepairSearch:
+    def __init__(
+        self, replayer: Replayer, played: Playthrough, budget: Budget, max_score: int
+    ) -> None:
+        self._replayer, self._played, self._budget = replayer, played, budget
+        self._max_score = max_score
+        self._began = replayer.played, time.monotonic()
         self._tried: set[Hashable] = set()
         self._covered: dict[Hashable, int] = {}
         """By what an edit does, the earliest failure that it has been replayed up to."""
-        self._rewards: dict[str, NearMiss] = {}
-        self._fatal = len(played.failed) - 1 if played.end.ending == "death" else None
+        self._rewards: dict[str, MissedReward] = {}
+        self._fatal = len(played.failed) - 1 if played.end.ending in LOSSES else None
         self._limit: str | None = None
         """The part of the budget that has run out."""
 
     def run(self) -> FoundRepairs:
-        waiting, repairs, count = collections.deque(jobs(self._played)), list[Repair](), 0
+        waiting, repairs, count = collections.deque(edit_groups(self._played)), list[Repair](), 0
         while waiting and self._affords(1) and not any(map(self._is_complete, repairs)):
             batch = [waiting.popleft()]
-            while waiting and sum(job.cost for job in batch) < _BATCH:
+            while waiting and sum(group.cost for group in batch) < _BATCH:
                 batch.append(waiting.popleft())
-            proposed = self._run([self._edits(job) for job in batch])
+            proposed = self._run([self._edits(group) for group in batch])
             edits = [each for some in proposed for each in some or ()]
             trials = [self._trial(edit, self._horizon(edit, effect)) for edit, effect in edits]
             repairs += filter(None, self._run(trials))
@@ -120,7 +123,7 @@ class _Search:
         return best
 
     def _affords(self, commands: int) -> bool:
-        played = self._game.counts["commands"] - self._began[0]
+        played = self._replayer.played - self._began[0]
         seconds = time.monotonic() - self._began[1]
         if played + commands > self._budget.commands:
             self._limit = "commands"
@@ -133,8 +136,8 @@ class _Search:
 
         def within_budget(plan: Plan[Result]) -> Plan[Result | None]:
             try:
-                request: Any = next(plan)
-                while self._affords(len(request.commands)):
+                request = next(plan)
+                while self._affords(len(request)):
                     request = plan.send((yield request))
             except StopIteration as end:
                 return end.value
@@ -144,7 +147,7 @@ class _Search:
 
     def _is_complete(self, repair: Repair) -> bool:
         """Whether it gets every point, or mends the first plain failure and leaves no other."""
-        if repair.ending == "victory" and repair.score >= self._game.info.max_score:
+        if repair.ending == "victory" and repair.score >= self._max_score:
             return True
         played = self._played
         first = next(filter(played.is_plain_failure, range(len(played.failed))), -1)
@@ -162,17 +165,17 @@ class _Search:
         plainness = repair.saves and is_detour, repair.failures, is_detour
         return *outcome, *plainness, is_last_step, _KINDS.index(kind), -step
 
-    def _edits(self, job: Job) -> Plan[list[tuple[Edit, Hashable]]]:
-        """The job's edits that are new, each with what it does. Of equal ones, the first counts."""
-        step, played = job.step, self._played
+    def _edits(self, group: EditGroup) -> Plan[list[tuple[Edit, Hashable]]]:
+        """Those that are new, each with what it does. Of equal ones, the first counts."""
+        step, played = group.step, self._played
         frame, idle = played.frames[step], self._replayer.idle
-        if not job.proposer:
+        if not group.proposer:
             command, after = played.commands[step], played.frames[step + 1]
             effect: Hashable = step if after.world != frame.world else ("delete", after.text)
             return [(Edit("delete", step, command), effect)]
-        proposed = yield from job.proposer(self._replayer, played, step)
-        commands = [each for each in dict.fromkeys([idle, *proposed]) if not refusal(each)]
-        outcomes = yield Try(frame.state, frame.score, commands)
+        proposed = group.proposer(self._replayer, played, step)
+        commands = [*dict.fromkeys([idle, *proposed])]
+        outcomes = yield from self._replayer.try_each(frame, commands)
         edits: list[tuple[Edit, Hashable]] = []
         is_at_failure = any(played.failed[step : step + 1])
         for command, outcome in zip(commands, outcomes, strict=True):
@@ -180,12 +183,12 @@ class _Search:
             is_repeat = command in played.commands[max(step - 1, 0) : step]  # each one may count
             effect = (step, command) if is_repeat else _effect(step, command, outcome, is_inert)
             key = step, effect if is_inert else outcome.world
-            is_useless = outcome.error or outcome.ending == "death"
+            is_useless = outcome.error or outcome.ending in LOSSES
             if key in self._tried or is_useless or (is_inert and is_refused(outcome.text)):
                 continue
             self._tried.add(key)
             if outcome.score > frame.score and not is_inert:
-                miss = NearMiss(step, command, outcome.score - frame.score)
+                miss = MissedReward(step, command, outcome.score - frame.score)
                 self._rewards.setdefault(first_line(outcome.text), miss)
             if not is_inert or command == idle or effect not in self._covered or is_at_failure:
                 edits += [(edit, (edit.kind, effect)) for edit in edits_with(played, step, command)]
@@ -215,7 +218,7 @@ class _Search:
         for index in range(start, len(played.commands)):
             if frame.ending:
                 break
-            if index in played.blanks and frame.state.wants_key:
+            if index in played.blanks and self._replayer.observe(frame).awaits == "key":
                 frame = yield from self._replayer.play(frame, "")
             command, is_past_end = played.commands[index], index >= len(played.failed)
             luck = played.frames[index] if is_pinned and not is_past_end else None
@@ -247,8 +250,8 @@ class _Search:
             return None
         return Repair(edit, frame.score, frame.ending, saves, mended, gained_at, -lead, is_clean)
 
-    def _saves(self, end: Frame) -> Plan[bool]:
-        if self._fatal is None or end.ending == "death":
+    def _saves(self, end: Outcome) -> Plan[bool]:
+        if self._fatal is None or end.ending in LOSSES:
             return False
         later = sum(not refusal(command) for command in self._played.commands[self._fatal + 1 :])
         return (yield from is_safe(self._replayer, end, end.score, max(_MARGIN - later, 0)))

@@ -3,32 +3,34 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from hexjax.explain.english import listed, place, the
-from hexjax.explain.temporal.edits import KINDS, Playthrough
-from hexjax.explain.temporal.no_return import LastWinnable, last_winnable
-from hexjax.explain.temporal.prose import count, quote, where
-from hexjax.explain.temporal.repairs import Budget, FoundRepairs, Repair, find_repairs
-from hexjax.explain.temporal.symptoms import is_not_understood, is_refused, longest_loop
+from hexjax.explain.causes.edits import KINDS, Playthrough
+from hexjax.explain.causes.minimal import Recording
+from hexjax.explain.causes.no_return import LastWinnable, last_winnable
+from hexjax.explain.causes.prose import where
+from hexjax.explain.causes.repairs import Budget, FoundRepairs, Repair, find_repairs
+from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.causes.symptoms import is_not_understood, is_refused, longest_loop
+from hexjax.explain.english import count, listed, place, quote, the
+from hexjax.explain.explanations import Failure, RepairRecord
 from hexjax.explain.trajectories import Trajectory
-from hexjax.games import Game
+from hexjax.games import Outcome
 from hexjax.games.commands import DIRECTIONS, direction_of, spelled_out
-from hexjax.games.records import Plan, Try
-from hexjax.games.replayer import Replayer
+from hexjax.games.records import LOSSES
 from hexjax.knowledge.rules import DARKNESS
 
 _COMMANDS_PER_STEP, _SECONDS_PER_STEP = 500, 0.18
 _BUDGETED_STEPS = (100, 400)  # a shorter or longer episode gets the budget of so many
 _EXAMPLES = 4
 _COMMONEST = 8
+_ENDED = {"death": "died", "defeat": "lost", "ended": "ended"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Blame:
-    repairs: list[dict[str, Any]]
-    failure: dict[str, Any]
+    repairs: list[RepairRecord]
+    failure: Failure
     """With `repairs`, its entries of `explanations.json`."""
     kinds: set[str]
     """What went wrong, in words that other episodes may share."""
@@ -40,55 +42,57 @@ def usual_budget(steps: int) -> Budget:
     return Budget(_COMMANDS_PER_STEP * steps, _SECONDS_PER_STEP * steps)
 
 
-def blame(
-    game: Game,
-    replayer: Replayer,
-    episode: int,
-    record: Mapping[str, Any],
-    budget: Budget,
-    with_walkthrough: bool,
-) -> Blame:
-    """`record` is the episode's line of `trajectories.jsonl`."""
-    opening = replayer.opening(record["emulator_seed"])
-    steps = (trajectory := Trajectory.of(record, opening.score)).steps
+def blame(recording: Recording, episode: int, budget: Budget, with_walkthrough: bool) -> Blame:
+    replayer, trajectory, steps = recording.replayer, recording.trajectory, recording.steps
     # A repair may let the commands after the game's end be played.
-    commands = [*(step.command for step in steps), *record.get("unplayed", ())]
-    (played,) = replayer.run([Playthrough.play(replayer, opening, commands)])
-    played = dataclasses.replace(played, blanks=record.get("blanks", ()))
-    found = find_repairs(game, replayer, played, budget)
-    repairs: list[dict[str, Any]] = [
-        {"episode": episode, "edit": each.edit.kind, "step": each.edit.step}
-        | {"command": each.edit.command, "score": each.score, "ending": each.ending}
-        | {"luck": each.is_luck, "text": _tell(each, played)}
-        for each in found.repairs
-    ]
-    points, kinds = count(played.end.score, "point"), set()
-    outcome = f"Episode {episode} stopped after {count(len(steps), 'step')}, on {points}."
-    if played.end.ending == "victory":
-        outcome = f"Episode {episode} won, on {played.end.score} of {game.info.max_score} points."
-    elif played.end.ending == "death":
-        fatal = f'"{spelled_out(steps[-1].command)}"{where(steps[-1].room)}'
-        outcome = f"Episode {episode} died at step {steps[-1].index}, after {fatal}, on {points}."
-        kinds.add(f"died after {fatal}")
+    commands = [*(step.command for step in steps), *trajectory.unplayed]
+    played = Playthrough.of(commands, recording.frames, trajectory.blanks)
+    max_score = replayer.start(trajectory.emulator_seed).max_score
+    found = find_repairs(replayer, played, budget, max_score)
+    repairs = [_record(episode, repair, played) for repair in found.repairs]
+    ending, score, kinds = played.end.ending, trajectory.score, set()
+    outcome = f"stopped after {count(len(steps), 'step')}, on {count(score, 'point')}"
+    if ending == "victory":
+        outcome = f"won, on {score} of {max_score} points"
+    elif ending:
+        verb, last = _ENDED[ending], f'"{spelled_out(steps[-1].command)}"{where(steps[-1].room)}'
+        outcome = f"{verb} at step {steps[-1].index}, after {last}, on {count(score, 'point')}"
+        kinds.add(f"{verb} after {last}")
     for kind, step, command in (repair.edit for repair in found.repairs[:1]):
         room = where(steps[step].room if step < len(steps) else steps[-1].next_room)
         verb = "without" if kind == "delete" else "with"
         kinds.add(f'would have done better {verb} "{spelled_out(command)}"{room}')
     seen = dict(_observations(replayer, trajectory, played, found))
-    lines = [outcome, *(repair["text"] for repair in repairs)]
+    lines = [f"Episode {episode} {outcome}.", *(repair["text"] for repair in repairs)]
     if budget.commands and not repairs:
-        gain = "avoids it" if played.end.ending == "death" else "earns more"
+        gain = "avoids it" if ending in LOSSES else "earns more"
         lines.append(f"No single edit that was tried {gain}. It may take several.")
     lines += seen.values()
-    failure: dict[str, Any] = {"episode": episode, "score": played.end.score}
-    failure["end"] = played.end.ending or "limit"
-    if with_walkthrough:
-        last = last_winnable(game, replayer, played)
-        lines.append(_tell_winnable(last, played))
-        failure["winnable_until"] = last.step
-    lines.append(_tell_search(found, budget))
-    failure |= {"unsearched": sorted({job.step for job in found.unsearched})}
-    return Blame(repairs, failure | {"text": "\n".join(lines)}, kinds | _SHARED & seen.keys())
+    winnable = last_winnable(replayer, played) if with_walkthrough else None
+    lines += [_tell_winnable(winnable, played)] if winnable else []
+    failure = Failure(
+        episode=episode,
+        score=score,
+        end=ending or "limit",
+        unsearched=sorted({group.step for group in found.unsearched}),
+        text="\n".join([*lines, _tell_search(found, budget)]),
+    )
+    if winnable:
+        failure["winnable_until"] = winnable.step
+    return Blame(repairs, failure, kinds | _SHARED & seen.keys())
+
+
+def _record(episode: int, repair: Repair, played: Playthrough) -> RepairRecord:
+    return RepairRecord(
+        episode=episode,
+        edit=repair.edit.kind,
+        step=repair.edit.step,
+        command=repair.edit.command,
+        score=repair.score,
+        ending=repair.ending,
+        luck=repair.is_luck,
+        text=_tell(repair, played),
+    )
 
 
 _LOOPED, _UNKNOWN = "went round in a loop", "had commands that the parser did not understand"
@@ -118,8 +122,9 @@ def _tell(repair: Repair, played: Playthrough) -> str:
     if repair.is_luck:
         effect = "changed only the game's luck" if kind == "delete" else "the game's luck was worse"
     elif kind == "delete":
-        is_fatal = step == len(played.failed) - 1 and end.ending == "death"
-        own = "was fatal" if is_fatal else "led to the death" if repair.saves else "cost points"
+        is_last = step == len(played.failed) - 1 and end.ending in LOSSES
+        own = f"led to the {end.ending}" if repair.saves else "cost points"
+        own = _harm(end) if is_last else own
         effect = f"is why {effect}" if effect else own
         effect = f"got {quote(played.frames[step + 1].text)} That {effect}"
     link = " " if kind == "delete" else ", so " if effect else ""
@@ -128,9 +133,10 @@ def _tell(repair: Repair, played: Playthrough) -> str:
     if repair.ending == "victory":
         outcome = f"a win on {outcome}"
     elif repair.saves:
-        outcome = f"alive on {points}, not dead on {end.score}"
-    elif "death" in (repair.ending, end.ending):
-        outcome += ", but " + ("the game ends in defeat" if repair.ending else "the danger remains")
+        now, then = ("alive", "dead") if end.ending == "death" else ("unbeaten", "beaten")
+        outcome = f"{now} on {points}, not {then} on {end.score}"
+    elif repair.ending in LOSSES or end.ending in LOSSES:
+        outcome += ", but " + ("the game is lost" if repair.ending else "the danger remains")
     return f"{subject}{link}{effect}. {change}: {outcome}."
 
 
@@ -144,10 +150,15 @@ def _consequence(repair: Repair, played: Playthrough) -> str:
     before, after = played.frames[index : index + 2]
     named = f'step {index}\'s "{played.commands[index]}"'
     if after.ending or after.score < before.score:
-        return f"{named} {'was fatal' if after.ending else 'lost points'}"
+        return f"{named} {_harm(after)}"
     return (
         f"{named} failed ({quote(after.text)})" if played.failed[index] else f"{named} earned less"
     )
+
+
+def _harm(after: Outcome) -> str:
+    endings = {"death": "was fatal", "defeat": "lost the game", None: "lost points"}
+    return endings.get(after.ending, "ended the game")
 
 
 def _observations(
@@ -167,7 +178,7 @@ def _observations(
             f"The parser did not understand {len(unknown)} of the commands: {_some(examples)}.",
         )
     told = {repair.edit.command for repair in found.repairs}
-    if misses := [miss for miss in found.near_misses if miss.command not in told]:
+    if misses := [miss for miss in found.missed_rewards if miss.command not in told]:
         examples = [f'"{command}" before step {step} (+{gain})' for step, command, gain in misses]
         yield _MISSED, f"Rewards that were one command away: {_some(examples)}."
     if found.repairs or not steps:
@@ -189,7 +200,7 @@ def _untried_ways(replayer: Replayer, trajectory: Trajectory, played: Playthroug
     def open_ways(room: str) -> Plan[list[str]]:
         frame = played.frames[visits[room]]
         ways = [way for way in DIRECTIONS.values() if (room, way) not in tried]
-        idled, *outcomes = yield Try(frame.state, frame.score, [replayer.idle, *ways])
+        idled, *outcomes = yield from replayer.try_each(frame, [replayer.idle, *ways])
         return [
             f"{way} {place(room, 'from')}"
             for way, outcome in zip(ways, outcomes, strict=True)

@@ -2,16 +2,21 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 import jax
 import numpy as np
 from scipy import stats
 
-from hexjax.explain.immediate.facts import thing_of
-from hexjax.explain.immediate.probing import Probe, Prober
-from hexjax.games import Game
+from hexjax.envs.batches import Batched
+from hexjax.envs.packing import Tree
+from hexjax.explain.explanations import Measures
+from hexjax.explain.reasoning.facts import thing_of
+from hexjax.explain.reasoning.policy import Policy
+from hexjax.explain.reasoning.probing import BATCH_SIZE, Probe, play
+from hexjax.explain.records import EpisodeRecord
+from hexjax.knowledge import Triple
+from hexjax.models.base import needs_of
 from hexjax.training.loading import TrainedAgent
 from runjax import UserError, statistics
 
@@ -27,21 +32,21 @@ def occlusion(probe: Probe) -> np.ndarray:
 
 def measure_faithfulness(
     trained: TrainedAgent,
-    game: Game,
-    records: Sequence[Mapping[str, Any]],
+    envs: Batched,
+    records: Sequence[EpisodeRecord],
     *,
     steps: int,
     top_k: int,
     seed: int,
     explainers: Mapping[str, Explainer],
     of_likeliest: bool = False,
-) -> tuple[dict[str, dict[str, float | None]], dict[str, float | None] | None]:
+) -> tuple[dict[str, Measures], Measures | None]:
     """The table by explainer and the random-weights check, on `steps` drawn from the episodes.
 
     Args:
         of_likeliest: tests the agent's likeliest command, for episodes that another one played.
     """
-    if not (trained.encoder.needs.graph or trained.encoder.needs.subgraphs):
+    if not needs_of(trained.agent).any_graph:
         return {}, None
     rng = np.random.default_rng(seed)
     share = -(-steps // len(records))
@@ -49,10 +54,10 @@ def measure_faithfulness(
     shuffled = with_random_weights(trained.params, rng)
     falls: dict[str, dict[int, list]] = collections.defaultdict(dict)
     checks = []
-    for episode, probe in Prober(trained).probes(game, records, wanted):
+    for episode, probe in probes(Policy(trained, envs.spec.slots), envs, records, wanted):
         if of_likeliest:
             probe = dataclasses.replace(probe, command=probe.likeliest(), reasons=None)
-        if not (probe.is_nearby.any() and trained.encoder.readings(probe.command)):
+        if not (probe.is_nearby.any() and probe.readings(probe.command)):
             continue
         scores = explainer_scores(probe, shuffled, rng)
         scores |= {name: _scores_of(name, mine, probe) for name, mine in explainers.items()}
@@ -67,13 +72,34 @@ def measure_faithfulness(
     return table, {"steps": len(checks), "episodes": len(falls["random"])} | statistics.mean(checks)
 
 
-def with_random_weights(params: Any, rng: np.random.Generator) -> Any:
+def probes(
+    policy: Policy,
+    envs: Batched,
+    records: Sequence[EpisodeRecord],
+    wanted: Sequence[Collection[int]],
+) -> Iterator[tuple[int, Probe]]:
+    """Plays episodes again, and yields (place in `records`, probe) at their `wanted` steps."""
+    for first in range(0, len(records), BATCH_SIZE):
+        batch = records[first : first + BATCH_SIZE]
+        seeds = [record["emulator_seed"] for record in batch]
+        scripts = [[step["command"] for step in record["steps"]] for record in batch]
+        limit = 1 + max(max(steps, default=-1) for steps in wanted[first : first + BATCH_SIZE])
+        for index, played in enumerate(play(policy, envs, seeds, limit, scripts)):
+            for at in (at for at in played if index in wanted[first + at]):
+                step, probe = batch[at]["steps"][index], played[at].probe
+                if "because" in step:
+                    reasons = [Triple(*reason["triple"]) for reason in step["explanation"]]
+                    probe = dataclasses.replace(probe, reasons=reasons)
+                yield first + at, probe
+
+
+def with_random_weights(params: Tree, rng: np.random.Generator) -> Tree:
     """Shuffled within each array."""
     return jax.tree.map(lambda leaf: jax.device_put(rng.permuted(np.asarray(leaf))), params)
 
 
 def explainer_scores(
-    probe: Probe, shuffled: Any, rng: np.random.Generator
+    probe: Probe, shuffled: Tree, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """By each of our explainers that suits the agent, [F]; for the random ones, [draws, F]."""
     noise = rng.random((_DRAWS, len(probe.triples)))
@@ -124,9 +150,7 @@ def _falls(probe: Probe, tops: dict[str, np.ndarray]) -> tuple[float, dict[str, 
     return whole, {name: part.mean(axis=0) for name, part in zip(tops, parts, strict=False)}
 
 
-def _likeness(
-    scores: dict[str, np.ndarray], tops: dict[str, np.ndarray]
-) -> dict[str, float | None]:
+def _likeness(scores: dict[str, np.ndarray], tops: dict[str, np.ndarray]) -> Measures:
     """How far attention stays the same under random weights (Adebayo et al., 2018)."""
     if "attention" not in scores:
         return dict.fromkeys(("overlap", "chance_overlap", "rank_correlation"))
@@ -141,10 +165,10 @@ def _likeness(
     }
 
 
-def _row(episodes: list[list[np.ndarray]]) -> dict[str, float | None]:
+def _row(episodes: list[list[np.ndarray]]) -> Measures:
     """Steps of one episode are alike, so episodes are what is averaged."""
     means = np.array([np.mean(falls, axis=0) for falls in episodes])
-    row: dict[str, float | None] = {}
+    row: Measures = {}
     for name, column in zip(("comprehensiveness", "sufficiency"), means.T.tolist(), strict=True):
         row |= {name: statistics.mean(column), f"{name}_error": statistics.half_interval(column)}
     return row

@@ -1,12 +1,11 @@
-"""Checking a transcript against the game, and finding its emulator seed."""
+"""Checking a transcript against the game, and finding its seed."""
 
 import re
 from typing import NamedTuple
 
-from hexjax.explain.temporal.prose import quote
-from hexjax.games import Game
-from hexjax.games.records import Plan
-from hexjax.games.replayer import Frame, Replayer
+from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.english import quote
+from hexjax.games import Outcome
 from hexjax.games.transcripts import Transcript
 from runjax import UserError
 
@@ -24,13 +23,11 @@ class _Fit(NamedTuple):
     difference: str | None = None
 
 
-def matching_seed(
-    game: Game, replayer: Replayer, transcript: Transcript, preferred: int, episode: int
-) -> int:
+def matching_seed(replayer: Replayer, transcript: Transcript, preferred: int, episode: int) -> int:
     """`preferred`, or else the lowest seed, that gives every recorded reply and score."""
     seeds = [preferred, *(seed for seed in _SEEDS if seed != preferred)]
-    limit, fits = game.counts["commands"] + _BUDGET, dict[int, _Fit]()
-    while len(fits) < len(seeds) and game.counts["commands"] < limit:
+    limit, fits = replayer.played + _BUDGET, dict[int, _Fit]()
+    while len(fits) < len(seeds) and replayer.played < limit:
         batch = seeds[len(fits) :][: _AT_ONCE if fits else 1]
         plans = [_fit(replayer, replayer.opening(seed), transcript) for seed in batch]
         fits |= zip(batch, replayer.run(plans), strict=True)
@@ -41,14 +38,15 @@ def matching_seed(
     if not fits[best].difference:
         return best
     step, _, difference = fits[best := best if transcript.seed is None else preferred]
+    name = replayer.game.name
     raise UserError(
-        f'episode {episode} is not what {game.name} does: under seed {best}, step {step} ("'
+        f'episode {episode} is not what {name} does: under seed {best}, step {step} ("'
         f'{transcript.commands[step][:60]}") {difference}. None of {len(fits):,} seeds fits; '
         "check the game, and give the episode's seed"
     )
 
 
-def _fit(replayer: Replayer, frame: Frame, told: Transcript) -> Plan[_Fit]:
+def _fit(replayer: Replayer, frame: Outcome, told: Transcript) -> Plan[_Fit]:
     unknown, exact = [None] * len(told.commands), 0
     records = zip(told.commands, told.replies or unknown, told.scores or unknown, strict=True)
     for step, (command, reply, score) in enumerate(records):

@@ -4,8 +4,9 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from hexjax.games import Outcome
 from hexjax.games.commands import DIRECTIONS, spelled_out
-from hexjax.games.replayer import Frame
+from hexjax.games.records import LOSSES
 
 WAYS = (*DIRECTIONS.values(), "in", "out")
 # The stock replies of Infocom's and Inform's parsers.
@@ -43,11 +44,11 @@ def is_refused(reply: str) -> bool:
     return is_not_understood(reply) or bool(_REFUSED.search(opening))
 
 
-def is_harm(before: Frame, after: Frame) -> bool:
-    return after.ending == "death" or after.score < before.score
+def is_harm(before: Outcome, after: Outcome) -> bool:
+    return after.ending in LOSSES or after.score < before.score
 
 
-def has_failed(command: str, before: Frame, after: Frame) -> bool:
+def has_failed(command: str, before: Outcome, after: Outcome) -> bool:
     """Whether a command did harm, was refused, or was meant to do something and did nothing."""
     if is_harm(before, after) or is_refused(after.text):
         return after.score <= before.score

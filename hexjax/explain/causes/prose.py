@@ -1,34 +1,28 @@
 """Temporal explanations as sentences, in the voice of the player."""
 
-import textwrap
 from collections.abc import Sequence
 
-from hexjax.explain.english import listed, place
-from hexjax.explain.temporal.escapes import LOOKBACK, Escape
-from hexjax.explain.temporal.minimal import FirstEffect
+from hexjax.explain.causes.escapes import LOOKBACK, Escape
+from hexjax.explain.causes.minimal import FirstEffect
+from hexjax.explain.english import count, listed, place, quote
 from hexjax.explain.trajectories import GAINS, HARMS, Step
 from hexjax.knowledge.rules import DARKNESS
 
 TIME_RAN_OUT = "Time ran out: standing still from step {} on ends the same way."
 NOTHING_KEPT = "No earlier step stands out."
-_QUOTE_LENGTH = 110
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def quote(reply: str) -> str:
-    """The beginning of something that the game said, on one line."""
-    lines = [line.strip() for line in reply.split("\n") if line.strip()]
-    joined = " ".join(line + "." * line[-1].isalnum() for line in lines)
-    return f'"{textwrap.shorten(joined, _QUOTE_LENGTH, placeholder=" ...")}"'
+_ENDINGS = {
+    "victory": "win",
+    "death": "die",
+    "defeat": "lose the game",
+    "ended": "end the game",
+}
+_PAST = {"win": "won", "die": "died", "earn": "earned", "lose": "lost", "end": "ended"}
 
 
 def aim(goal: Step) -> str:
     """Such as "earn 10 points"."""
-    if goal.kind in ("victory", "death"):
-        return "win" if goal.kind == "victory" else "die"
+    if goal.kind in _ENDINGS:
+        return _ENDINGS[goal.kind]
     room = "a dark place" if goal.next_room == DARKNESS else goal.next_room
     arrival = f" on reaching {room}" if goal.is_move and goal.next_room != goal.room else ""
     return f"{'earn' if goal.reward > 0 else 'lose'} {count(abs(goal.reward), 'point')}{arrival}"
@@ -36,8 +30,7 @@ def aim(goal: Step) -> str:
 
 def headline(goal: Step) -> str:
     verb, _, rest = aim(goal).partition(" ")
-    past = {"win": "won", "die": "died", "earn": "earned", "lose": "lost"}[verb]
-    done = f"{past} {rest}".strip()
+    done = f"{_PAST[verb]} {rest}".strip()
     return f'At step {goal.index} I {done}, with "{goal.command}"{where(goal.room)}.'
 
 

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hexjax.envs.observations import Encoder, share_out, texts_of
+from hexjax.envs.vocabulary import Tokeniser
 from hexjax.explain.english import sentence
 from hexjax.games import Observation
 from hexjax.knowledge import KnowledgeGraph, Triple
 from hexjax.knowledge.graph import titled
+from hexjax.models.importance import node_importance, triple_weights
 
+__all__ = ["Reason", "attended_substrings", "node_importance", "reasons", "triple_weights"]
 _SUBSTRING_PIECES = 6
 
 
@@ -26,22 +30,17 @@ def reasons(
     encoder: Encoder, graph: KnowledgeGraph, weights: Sequence[float], count: int = 3
 ) -> list[Reason]:
     """The weightiest triples of `graph`, given `triple_weights` [E] for the step that read it."""
-    return _ranked(zip(encoder.graphs(graph)[1].edges, weights, strict=False))[:count]
+    by_edge = np.reshape(weights, (-1, encoder.config.max_triples)).sum(axis=0)
+    return ranked(zip(encoder.graph(graph).edges, by_edge, strict=False))[:count]
 
 
-def all_reasons(encoder: Encoder, graph: KnowledgeGraph, weights: np.ndarray) -> list[Reason]:
-    """Every triple that has any of `edge_weights` [E' + E], the weightiest first."""
-    pairs = zip(encoder.edges(graph), weights.tolist(), strict=True)
-    return _ranked((edge, weight) for edge, weight in pairs if edge and weight > 0)
-
-
-def _ranked(weighted: Iterable[tuple[Triple, float]]) -> list[Reason]:
+def ranked(weighted: Iterable[tuple[Triple, float]]) -> list[Reason]:
     totals: dict[Triple, float] = collections.defaultdict(float)
     for edge, weight in weighted:
         if triple := titled(edge):
             totals[triple] += float(weight)
-    ranked = sorted(totals, key=lambda triple: -totals[triple])
-    return [Reason(triple, sentence(triple), totals[triple]) for triple in ranked]
+    order = sorted(totals, key=lambda triple: -totals[triple])
+    return [Reason(triple, sentence(triple), totals[triple]) for triple in order]
 
 
 def attended_substrings(
@@ -52,17 +51,27 @@ def attended_substrings(
     Args:
         weights: [K] `Trace.token_attention`, averaged over channels.
     """
-    texts = texts_of(observation)
-    spans = [encoder.subwords.spans(text) for text in texts]
-    lengths = share_out([len(pieces) for pieces in spans], len(weights))
-    stretches = []
-    for text, pieces, own in zip(texts, spans, np.split(weights, np.cumsum(lengths)), strict=False):
-        if width := min(_SUBSTRING_PIECES, len(own)):
-            kept = pieces[len(pieces) - len(own) :]
+    texts, tokeniser = texts_of(observation), encoder.vocabulary.tokeniser
+    lengths = share_out([len(tokeniser.spans(text)) for text in texts], len(weights))
+    return stretches(tokeniser, texts, lengths, weights, count)
+
+
+def stretches(
+    tokeniser: Tokeniser,
+    texts: Sequence[str],
+    lengths: Sequence[int],
+    weights: ArrayLike,
+    count: int,
+) -> list[tuple[str, float]]:
+    """As `attended_substrings`, where the agent read the last `lengths` tokens of the texts."""
+    found = []
+    for text, own in zip(texts, np.split(np.asarray(weights), np.cumsum(lengths)), strict=False):
+        spans = tokeniser.spans(text)[-len(own) :]
+        if (width := min(_SUBSTRING_PIECES, len(own))) and len(spans) == len(own):
             for first, weight in enumerate(np.convolve(own, np.ones(width), "valid").tolist()):
-                stretches.append((weight, text, kept[first][0], kept[first + width - 1][1]))
+                found.append((weight, text, spans[first][0], spans[first + width - 1][1]))
     chosen: list[tuple[float, str, int, int]] = []
-    for weight, text, start, end in sorted(stretches, key=lambda stretch: -stretch[0]):
+    for weight, text, start, end in sorted(found, key=lambda stretch: -stretch[0]):
         if len(chosen) == count:
             break
         if not any(text == other and start < e and s < end for _, other, s, e in chosen):

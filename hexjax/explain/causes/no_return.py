@@ -3,13 +3,11 @@
 import itertools
 from typing import NamedTuple
 
-from hexjax.explain.temporal.edits import Playthrough
-from hexjax.explain.temporal.minimal import first_line
-from hexjax.explain.temporal.symptoms import has_failed
-from hexjax.games import Game
-from hexjax.games.records import Plan
-from hexjax.games.replayer import Frame, Replayer
-from hexjax.games.walkthroughs import walkthrough
+from hexjax.explain.causes.edits import Playthrough
+from hexjax.explain.causes.minimal import first_line
+from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.causes.symptoms import has_failed
+from hexjax.games import Outcome
 from runjax import UserError
 
 _LOST_STEPS = 8  # commands of the walkthrough that may fail in a row, as what is done already does
@@ -23,12 +21,13 @@ class LastWinnable(NamedTuple):
     score: int
 
 
-def last_winnable(game: Game, replayer: Replayer, played: Playthrough) -> LastWinnable:
+def last_winnable(replayer: Replayer, played: Playthrough) -> LastWinnable:
     """Tries the walkthrough from each of its steps in the player's room, with its own luck."""
-    if not (commands := walkthrough(game)):
+    game = replayer.game
+    if not (commands := game.walkthrough()):
         raise UserError(f"there is no walkthrough of {game.name}; leave out --point-of-no-return")
-    opening = replayer.opening(game.info.default_seed)
-    (solution,) = replayer.run([Playthrough.play(replayer, opening, commands)])
+    (frames,) = replayer.run([replayer.play_through(game.default_seed, commands)])
+    solution = Playthrough.of(commands, frames)
     rooms = replayer.run([_room(replayer, frame) for frame in solution.frames[:-1]])
     hopeless = set()
     for step, frame in reversed([*enumerate(played.frames)]):
@@ -43,11 +42,13 @@ def last_winnable(game: Game, replayer: Replayer, played: Playthrough) -> LastWi
     return LastWinnable(-1, 0, solution.end.score)
 
 
-def _room(replayer: Replayer, frame: Frame) -> Plan[str]:
+def _room(replayer: Replayer, frame: Outcome) -> Plan[str]:
     return first_line((yield from replayer.play(frame, "look")).text)
 
 
-def _reaches_end(replayer: Replayer, solution: Playthrough, frame: Frame, start: int) -> Plan[bool]:
+def _reaches_end(
+    replayer: Replayer, solution: Playthrough, frame: Outcome, start: int
+) -> Plan[bool]:
     lost = 0
     for index in range(start, len(solution.failed)):
         command = solution.commands[index]

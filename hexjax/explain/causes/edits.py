@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Literal, NamedTuple, Self
 
-from hexjax.explain.temporal.symptoms import WAYS, has_failed, is_harm, is_refused
-from hexjax.games.commands import SLOT, direction_of, fill, refusal, spelled_out
-from hexjax.games.records import Outcome, Plan
-from hexjax.games.replayer import Frame, Replayer
+from hexjax.explain.causes.replay import Replayer
+from hexjax.explain.causes.symptoms import WAYS, has_failed, is_harm, is_refused
+from hexjax.games import Outcome
+from hexjax.games.commands import SLOT, direction_of, fill, spelled_out
 from hexjax.games.things import WORD
 
 _BARE = (*WAYS, "enter", "exit", "yes", "no", "", "1", "2", "3")
@@ -43,21 +43,19 @@ class Playthrough:
 
     commands: Sequence[str]
     """They may go on past the game's end."""
-    frames: Sequence[Frame]
+    frames: Sequence[Outcome]
     failed: Sequence[bool]
-    blanks: Collection[int] = ()
+    blanks: Collection[int]
     """The steps before which a file had a blank line, which an edit may bring the game to want."""
 
     @classmethod
-    def play(cls, replayer: Replayer, opening: Frame, commands: Sequence[str]) -> Plan[Self]:
-        frames = [opening]
-        for command in commands:
-            if not frames[-1].ending:
-                frames.append((yield from replayer.play(frames[-1], command)))
-        return cls(commands, frames, list(map(has_failed, commands, frames, frames[1:])))
+    def of(
+        cls, commands: Sequence[str], frames: Sequence[Outcome], blanks: Collection[int] = ()
+    ) -> Self:
+        return cls(commands, frames, list(map(has_failed, commands, frames, frames[1:])), blanks)
 
     @property
-    def end(self) -> Frame:
+    def end(self) -> Outcome:
         return self.frames[-1]
 
     def is_plain_failure(self, index: int) -> bool:
@@ -67,39 +65,37 @@ class Playthrough:
         return self.failed[index] and (is_plain or bool(direction_of(self.commands[index])))
 
 
-Proposer = Callable[[Replayer, Playthrough, int], Plan[list[str]]]
+Proposer = Callable[[Replayer, Playthrough, int], list[str]]
 """Gives commands that might have been played before a step."""
 
 
-def moves(replayer: Replayer, played: Playthrough, step: int) -> Plan[list[str]]:
+def moves(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
     """Directions, short answers, the last command again, and those that fail later."""
-    yield from ()
     later = range(step + 1, len(played.failed))
     failing = dict.fromkeys(played.commands[index] for index in later if played.failed[index])
     return [*_BARE, *played.commands[max(step - 1, 0) : step], *[*failing][:_RETRIED]]
 
 
-def common_verbs(replayer: Replayer, played: Playthrough, step: int) -> Plan[list[str]]:
+def common_verbs(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
     """The commonest verbs, with each thing in sight."""
-    words = yield from _things(replayer, played, step)
+    words = _things(replayer, played, step)
     return [f"{verb} {word}" for word in words for verb in _COMMON_VERBS]
 
 
-def valid_actions(replayer: Replayer, played: Playthrough, step: int) -> Plan[list[str]]:
+def valid_actions(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
     return replayer.valid_commands(played.frames[step])
 
 
-def rare_verbs(replayer: Replayer, played: Playthrough, step: int) -> Plan[list[str]]:
+def rare_verbs(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
     """Every template of the game with at most one thing. What they do may not show in the world."""
-    words = yield from _things(replayer, played, step)
-    simple = (template for template in replayer.game.info.templates if template.count(SLOT) < 2)
+    words = _things(replayer, played, step)
+    simple = (template for template in replayer.game.templates if template.count(SLOT) < 2)
     return [fill(template, [word]) for template in simple for word in words or [""]]
 
 
-def _things(replayer: Replayer, played: Playthrough, step: int) -> Plan[list[str]]:
+def _things(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
     """Those in sight, and the one that the step's own command names."""
-    frame = played.frames[step]
-    seen = yield from replayer.observe(None, Outcome(*frame[1:]))
+    seen = replayer.observe(played.frames[step])
     named = (command.lower().split()[1:][-1:] for command in played.commands[step : step + 1])
     return [*dict.fromkeys(itertools.chain((thing.word for thing in seen.things), *named))]
 
@@ -111,10 +107,12 @@ KINDS: dict[Proposer | None, tuple[str, float]] = {
     valid_actions: ("valid actions", 5),
     rare_verbs: ("rare verbs", 60),
 }
-"""The name and the cost of each kind of job."""
+"""The name and the cost of each kind of edit."""
 
 
-class Job(NamedTuple):
+class EditGroup(NamedTuple):
+    """The edits of one kind at one step."""
+
     step: int
     proposer: Proposer | None
     """None for deleting the step."""
@@ -124,13 +122,13 @@ class Job(NamedTuple):
         return KINDS[self.proposer][1]
 
 
-def jobs(played: Playthrough) -> list[Job]:
+def edit_groups(played: Playthrough) -> list[EditGroup]:
     """The cheapest first, and those that lie nearest before a failure."""
     distances = _distances(played)
     steps = range(len(played.failed) + (not played.end.ending))
-    every = (Job(step, proposer) for step in steps for proposer in KINDS)
-    possible = (job for job in every if job.proposer or job.step < len(played.failed))
-    return sorted(possible, key=lambda job: job.cost * distances[job.step])
+    every = (EditGroup(step, proposer) for step in steps for proposer in KINDS)
+    possible = (group for group in every if group.proposer or group.step < len(played.failed))
+    return sorted(possible, key=lambda group: group.cost * distances[group.step])
 
 
 def _distances(played: Playthrough) -> list[float]:
@@ -157,8 +155,6 @@ def _distances(played: Playthrough) -> list[float]:
 
 def edits_with(played: Playthrough, step: int, command: str) -> Iterator[Edit]:
     """Its insertion; and its use in place of a step that did harm, or that is much like it."""
-    if refusal(command):
-        return
     yield Edit("insert", step, command)
     if step < len(played.failed) and (old := spelled_out(played.commands[step])) != command:
         are_moves = direction_of(old) and direction_of(command)

@@ -5,46 +5,40 @@ for the first later one that goes otherwise without it, and a move is for the ne
 be played where it was.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
-from hexjax.explain.english import place
-from hexjax.explain.temporal.minimal import Minimal, Recording, first_line
-from hexjax.explain.temporal.prose import count, quote
+from hexjax.explain.causes.minimal import Minimal, Recording, first_line
+from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.english import count, place, quote
+from hexjax.explain.records import EpisodeRecord
 from hexjax.explain.trajectories import GAINS, Step, Trajectory
-from hexjax.games import Game
+from hexjax.games import Playable
 from hexjax.games.commands import direction_of
-from hexjax.games.records import Plan
-from hexjax.games.replayer import Replayer
 from hexjax.knowledge.rules import DARKNESS
 
 _WAITING = ("wait", "z")
 
 
-def purposes(game: Game, record: Mapping[str, Any]) -> list[str]:
+def purposes(game: Playable, record: EpisodeRecord) -> list[str]:
     """For each step of a line of `trajectories.jsonl`, the words that follow "For:"."""
     replayer = Replayer(game)
     trajectory = Trajectory.of(record, replayer.opening(record["emulator_seed"]).score)
-    return replayer.run([find_purposes(replayer, trajectory)])[0]
+    (recording,) = replayer.run([Recording.record(replayer, trajectory)])
+    return replayer.run([find_purposes(recording)])[0]
 
 
-def find_purposes(replayer: Replayer, trajectory: Trajectory) -> Plan[list[str]]:
-    steps = trajectory.steps
-    last = max((step.index for step in steps if step.kind in GAINS), default=-1)
-    recorded = Recording.record(replayer, trajectory, last)
+def find_purposes(recording: Recording) -> Plan[list[str]]:
+    steps, lines = recording.trajectory.steps, {}
+    last = max((step.index for step in steps if _is_aim(step)), default=-1)
+    if last >= 0:
+        minimal, aims = (yield from recording.minimal_for_all(last)), set()
+        for index in (*minimal.causes, *(at for at in minimal.route if steps[at].kind)):
+            if steps[index].is_move or (yield from recording.needs_its_room(index)):
+                aims.add(index)
+        lines = _lines(steps, minimal, aims)
+    return [_own(step) or lines.get(step.index) or _nothing(step, last) for step in steps]
 
-    def plan() -> Plan[list[str]]:
-        lines = {}
-        if last >= 0:
-            recording = yield from recorded
-            minimal, aims = (yield from recording.minimal_for_all(last)), set()
-            for index in (*minimal.causes, *(at for at in minimal.route if steps[at].kind)):
-                if steps[index].is_move or (yield from recording.needs_its_room(index)):
-                    aims.add(index)
-            lines = _lines(steps, minimal, aims)
-        return [_own(step) or lines.get(step.index) or _nothing(step, last) for step in steps]
 
-    return plan()
+def _is_aim(step: Step) -> bool:
+    return step.kind in GAINS or (step.kind == "ended" and step.reward > 0)
 
 
 def _nothing(step: Step, last_goal: int) -> str:
@@ -57,11 +51,14 @@ def _nothing(step: Step, last_goal: int) -> str:
 def _own(step: Step) -> str | None:
     points = count(abs(step.reward), "point")
     arrival = f", on getting {_to(step.next_room)}" if step.is_move else ""
+    gain = f" (+{step.reward})." if step.reward > 0 else "."
     return {
-        "victory": "winning the game" + (f" (+{step.reward})." if step.reward > 0 else "."),
+        "victory": f"winning the game{gain}",
+        "ended": f"ending the game{gain}",
         "reward": f"{points}{arrival}.",
         "loss": f"nothing; it lost {points}.",
         "death": "nothing; the game was lost here.",
+        "defeat": "nothing; the game was lost here.",
         None: None,
     }[step.kind]
 
@@ -73,7 +70,7 @@ def _lines(steps: tuple[Step, ...], minimal: Minimal, aims: set[int]) -> dict[in
     for index in sorted([*minimal.causes, *minimal.route], reverse=True):
         step, need = steps[index], minimal.causes.get(index)
         user = steps[need.step] if need else action
-        goals[index] = step if step.kind in GAINS else goals[user.index]
+        goals[index] = step if _is_aim(step) else goals[user.index]
         aim = _aim(user, goals[user.index])
         if not step.is_move and (not need or step.command in _WAITING):
             lines[index] = f"only passing the time, which {_prize(goals[index])} needed."

@@ -4,7 +4,8 @@ import collections
 
 import numpy as np
 
-from hexjax.explain.temporal.causes import Finding
+from hexjax.explain.causes.findings import Finding
+from hexjax.explain.explanations import Measures
 from hexjax.explain.trajectories import GAINS, Step
 
 _RECALLED = 3
@@ -36,7 +37,7 @@ class Ablation:
         for name, named in (finding.filtered | baselines).items():
             self._counts[name].update(_tally(finding, named))
 
-    def table(self) -> dict[str, dict[str, float | None]]:
+    def table(self) -> dict[str, Measures]:
         def share(part: int, whole: int) -> float | None:
             return part / whole if whole else None
 

@@ -9,11 +9,10 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from hexjax.explain.temporal.symptoms import is_refused
+from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.causes.symptoms import is_harm, is_refused
 from hexjax.explain.trajectories import HARMS, Step, Trajectory
-from hexjax.games import Game
-from hexjax.games.records import Plan
-from hexjax.games.replayer import Frame, Replayer
+from hexjax.games import Outcome, Playable
 from hexjax.knowledge.rules import DARKNESS, is_dark, room_of
 from runjax import UserError
 
@@ -41,23 +40,23 @@ class Minimal:
     """For a harm that a clock brings: standing still from this step on ends the same way."""
 
 
-def minimal_steps(game: Game, trajectory: Trajectory, goal: int) -> Minimal:
+def minimal_steps(game: Playable, trajectory: Trajectory, goal: int) -> Minimal:
     """What the step `goal`, which changed the score or ended the game, needed before it."""
-    replayer, recording = _recorded(game, trajectory, goal)
-    return replayer.run([recording.minimal(goal)])[0]
+    recording = _recorded(game, trajectory, goal)
+    return recording.replayer.run([recording.minimal(goal)])[0]
 
 
-def is_needed(game: Game, trajectory: Trajectory, steps: Collection[int], goal: int) -> bool:
+def is_needed(game: Playable, trajectory: Trajectory, steps: Collection[int], goal: int) -> bool:
     """Whether `goal` is lost when the episode is replayed without `steps`."""
-    replayer, recording = _recorded(game, trajectory, goal)
-    return replayer.run([recording.is_needed(steps, goal)])[0]
+    recording = _recorded(game, trajectory, goal)
+    return recording.replayer.run([recording.is_needed(steps, goal)])[0]
 
 
-def _recorded(game: Game, trajectory: Trajectory, goal: int) -> tuple[Replayer, "Recording"]:
+def _recorded(game: Playable, trajectory: Trajectory, goal: int) -> "Recording":
     if not trajectory.step(goal).kind:
         raise UserError(f"step {goal} is no goal: it neither changed the score nor ended the game")
     replayer = Replayer(game)
-    return replayer, replayer.run([Recording.record(replayer, trajectory, goal)])[0]
+    return replayer.run([Recording.record(replayer, trajectory)])[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,8 +64,8 @@ class Recording:
     """An episode with the game saved before each step. Its methods are plans for the replayer."""
 
     replayer: Replayer
-    steps: Sequence[Step]
-    frames: Sequence[Frame]
+    trajectory: Trajectory
+    frames: Sequence[Outcome]
     waits: bool = False
     """Whether a goal is met by standing still until it comes, in place of its command."""
     protected: frozenset[int] = frozenset()
@@ -75,22 +74,23 @@ class Recording:
     """Whether every step must earn what it did, and not only the goal."""
 
     @classmethod
-    def record(cls, replayer: Replayer, trajectory: Trajectory, last: int) -> Plan[Self]:
-        """Plays up to and including the step `last`."""
-        # Before the plan starts, since the workers serve one caller at a time.
-        frames = [replayer.opening(trajectory.emulator_seed)]
+    def record(cls, replayer: Replayer, trajectory: Trajectory) -> Plan[Self]:
+        steps, commands = trajectory.steps, [step.command for step in trajectory.steps]
+        frames = yield from replayer.play_through(trajectory.emulator_seed, commands)
+        for step, frame in zip(steps, frames[1:], strict=False):
+            if frame.score != step.score or bool(frame.ending) != step.is_ending:
+                raise UserError(
+                    f"step {step.index} ({step.command!r}) goes otherwise in this game than "
+                    "in the trajectories; run `hexjax evaluate` again"
+                )
+        if ending := frames[-1].ending:  # older files call every ending but a win a death
+            last = dataclasses.replace(steps[-1], kind=ending)
+            trajectory = dataclasses.replace(trajectory, steps=(*steps[:-1], last))
+        return cls(replayer, trajectory, frames)
 
-        def plan() -> Plan[Self]:
-            for step in trajectory.steps[: last + 1]:
-                frames.append(frame := (yield from replayer.play(frames[-1], step.command)))
-                if frame.score != step.score or (frame.ending or step.kind) != step.kind:
-                    raise UserError(
-                        f"step {step.index} ({step.command!r}) goes otherwise in this game than "
-                        "in the trajectories; run `hexjax evaluate` again"
-                    )
-            return cls(replayer, trajectory.steps, frames)
-
-        return plan()
+    @property
+    def steps(self) -> Sequence[Step]:
+        return self.trajectory.steps
 
     def minimal(self, goal: int) -> Plan[Minimal]:
         if self.steps[goal].kind not in HARMS:
@@ -171,8 +171,7 @@ class Recording:
             later = [*range(step.index + 1, goal + 1)]
             if frame := (yield from self._arrival(idled, later)):
                 after = yield from self._play(frame, goal)
-                is_spared = after.ending != "death" and after.score >= frame.score
-                if is_spared and (yield from self._is_where(frame, goal)):
+                if not is_harm(frame, after) and (yield from self._is_where(frame, goal)):
                     wanted = self.frames[step.index + 2 : goal + 2]
                     need = yield from self._need(idled, later, wanted)
                     if need.step == goal or not is_refused(need.reply):  # or it only enabled one
@@ -199,7 +198,7 @@ class Recording:
                 low = middle + 1
         return high
 
-    def _waiting_brings(self, frame: Frame, goal: int) -> Plan[bool]:
+    def _waiting_brings(self, frame: Outcome, goal: int) -> Plan[bool]:
         """Whether standing still brings the harm, in the same words, within as many turns."""
         wanted = self.frames[goal + 1]
         for _ in range(goal + 1):
@@ -224,7 +223,7 @@ class Recording:
                 kept.insert(0, order[place])
         return kept
 
-    def _shortcuts(self, order: list[int], frames: list[Frame], place: int) -> Iterator[int]:
+    def _shortcuts(self, order: list[int], frames: list[Outcome], place: int) -> Iterator[int]:
         """The earlier places from which one might skip to `place`: those in the same room."""
         room, worlds = self.steps[order[place]].room, set()
         first = max((at + 1 for at in range(place) if order[at] in self.protected), default=0)
@@ -236,7 +235,7 @@ class Recording:
         if first < place and (previous.room == room or not previous.is_move):
             yield place - 1
 
-    def _meets(self, start: Frame, order: Sequence[int]) -> Plan[bool]:
+    def _meets(self, start: Outcome, order: Sequence[int]) -> Plan[bool]:
         """Whether the last of `order` has its reward or ending, in the same room, from `start`."""
         goal = order[-1]
         if not (frame := (yield from self._arrival(start, order))):
@@ -250,7 +249,7 @@ class Recording:
         # Many games pay the same for every new room, so the reward alone proves little.
         return (yield from self._is_where(frame, goal))
 
-    def _arrival(self, frame: Frame, order: Sequence[int]) -> Plan[Frame | None]:
+    def _arrival(self, frame: Outcome, order: Sequence[int]) -> Plan[Outcome | None]:
         """The game before the last of `order`, unless the player dies or strays on the way."""
         for step in (self.steps[index] for index in order[:-1]):
             before, frame = frame, (yield from self._play(frame, step.index))
@@ -259,13 +258,15 @@ class Recording:
                 return None
         return None if frame.ending else frame
 
-    def _is_where(self, frame: Frame, index: int) -> Plan[bool]:
+    def _is_where(self, frame: Outcome, index: int) -> Plan[bool]:
         """Whether `frame` is in the room where the step was played, as far as can be seen."""
         look = yield from self.replayer.play(frame, "look")
         rooms = {room_of(text)[0] for text in (look.text, self.steps[index].look)}
         return len(rooms) == 1 or DARKNESS in rooms or None in rooms
 
-    def _need(self, frame: Frame, order: list[int], wanted: Sequence[Frame]) -> Plan[FirstEffect]:
+    def _need(
+        self, frame: Outcome, order: list[int], wanted: Sequence[Outcome]
+    ) -> Plan[FirstEffect]:
         for index, usual in zip(order, wanted, strict=True):
             frame = yield from self._play(frame, index)
             is_unpaid = self.keeps_score and frame.score != usual.score
@@ -274,7 +275,7 @@ class Recording:
                 break
         return FirstEffect(index, frame.text)
 
-    def _frames_along(self, order: list[int]) -> Plan[list[Frame]]:
+    def _frames_along(self, order: list[int]) -> Plan[list[Outcome]]:
         """Before each step of `order`, and after the last."""
         frames = [self.frames[0]]
         for place, index in enumerate(order):
@@ -284,7 +285,7 @@ class Recording:
                 frames.append((yield from self._play(frames[-1], index)))
         return frames
 
-    def _play(self, frame: Frame, index: int) -> Plan[Frame]:
+    def _play(self, frame: Outcome, index: int) -> Plan[Outcome]:
         return self.replayer.play(frame, self.steps[index].command, self.frames[index])
 
 

@@ -1,11 +1,12 @@
 """Memory tracking over game steps: which earlier ones were read to choose each command."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import jax
 import numpy as np
 
-from memjax.dnc.memory import Trace
+from hexjax.explain.records import Recall
+from memjax.dnc import memory
 from memjax.tracking.weighted import weighted_relevance
 
 _KEPT = 10
@@ -14,14 +15,17 @@ _ROUNDING = 64  # of an episode's length, so that few shapes are compiled
 _relevance = jax.jit(weighted_relevance)
 
 
-def recalled_steps(reads: np.ndarray, writes: np.ndarray) -> list[list[dict[str, Any]]]:
-    """For each step, the earlier steps that it read most, from weights [T, R, N] and [T, N].
+def recalled_steps(weights: Sequence[Sequence[jax.Array]]) -> list[list[Recall]]:
+    """For each step, the earlier ones that it read most, from its read and write weights.
 
     What is written before a command holds the last command and its reply, so it stands for that.
     """
+    if not weights:
+        return []
+    reads, writes = map(np.stack, zip(*weights, strict=True))  # [T, R, N] and [T, N]
     spare = (0, -len(reads) % _ROUNDING)
-    trace: Any = np.pad(reads, (spare, (0, 0), (0, 0))), np.pad(writes, (spare, (0, 0)))
-    shares = np.asarray(_relevance(Trace(*trace))).mean(axis=1)
+    padded = np.pad(reads, (spare, (0, 0), (0, 0))), np.pad(writes, (spare, (0, 0)))
+    shares = np.asarray(_relevance(memory.Trace(*map(jax.numpy.asarray, padded)))).mean(axis=1)
     return [
         [
             {"step": int(step), "weight": float(own[step])}

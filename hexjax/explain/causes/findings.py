@@ -1,15 +1,15 @@
 """Temporal explanations: for each goal of an episode, the earlier steps that it rests on."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hexjax.config.explain import ExplainConfig
-from hexjax.explain.temporal import prose
-from hexjax.explain.temporal.escapes import Escape, last_escape
-from hexjax.explain.temporal.filters import (
+from hexjax.explain.causes import prose
+from hexjax.explain.causes.escapes import Escape, last_escape
+from hexjax.explain.causes.filters import (
     Calm,
     Filter,
     Rollouts,
@@ -18,10 +18,10 @@ from hexjax.explain.temporal.filters import (
     candidate_steps,
     semantic_filter,
 )
-from hexjax.explain.temporal.minimal import Minimal, Recording
+from hexjax.explain.causes.minimal import Minimal, Recording
+from hexjax.explain.causes.replay import Plan
+from hexjax.explain.explanations import Claim, EscapeRecord, Goal
 from hexjax.explain.trajectories import HARMS, Step, Trajectory
-from hexjax.games.records import Plan
-from hexjax.games.replayer import Replayer
 
 
 class Finding(NamedTuple):
@@ -46,33 +46,19 @@ class Finding(NamedTuple):
 
 
 def find_causes(
-    replayer: Replayer,
-    episodes: Mapping[int, Trajectory],
-    rollouts: Rollouts,
-    calm: Calm | None,
-    config: ExplainConfig,
-) -> list[Finding]:
-    """A finding for each goal of the numbered episodes, whose replays run side by side."""
-    goals = {number: trajectory.goals() for number, trajectory in episodes.items()}
-    goals = {number: own for number, own in goals.items() if own}
-    plans = [Recording.record(replayer, episodes[n], own[-1].index) for n, own in goals.items()]
-    recordings = dict(zip(goals, replayer.run(plans), strict=True))
-    pairs = [(number, goal) for number, own in goals.items() for goal in own]
-    results = replayer.run([_test(recordings[number], goal) for number, goal in pairs])
-    filters = {number: _filters(episodes[number], rollouts, calm, config) for number in goals}
-    return [
-        Finding(
-            number, episodes[number], *result, _combine(filters[number], episodes[number], goal)
-        )
-        for (number, goal), result in zip(pairs, results, strict=True)
-    ]
+    episode: int, recording: Recording, rollouts: Rollouts, calm: Calm | None, config: ExplainConfig
+) -> list[Plan[Finding]]:
+    """A plan for each goal of an episode."""
+    trajectory = recording.trajectory
+    filters = _filters(trajectory, rollouts, calm, config)
 
+    def find(goal: Step) -> Plan[Finding]:
+        minimal, escape = (yield from recording.minimal(goal.index)), None
+        if goal.kind in HARMS:
+            escape = yield from last_escape(recording, goal.index, minimal.waits_from)
+        return Finding(episode, trajectory, minimal, escape, _combine(filters, trajectory, goal))
 
-def _test(recording: Recording, goal: Step) -> Plan[tuple[Minimal, Escape | None]]:
-    minimal = yield from recording.minimal(goal.index)
-    if goal.kind not in HARMS:
-        return minimal, None
-    return minimal, (yield from last_escape(recording, goal.index, minimal.waits_from))
+    return list(map(find, trajectory.goals()))
 
 
 def _filters(
@@ -107,9 +93,10 @@ def _combine(
     }
 
 
-def to_record(finding: Finding, explainer: str) -> dict[str, Any]:
+def to_record(finding: Finding, explainer: str) -> Goal:
     """An entry of `temporal` in `explanations.json`."""
     goal, minimal, steps = finding.goal, finding.minimal, finding.trajectory.steps
+    assert goal.kind
     causes: Sequence[Step] = [steps[index] for index in minimal.causes]
     if explainer == "filters":
         *_, causes = finding.filtered.values()
@@ -122,7 +109,7 @@ def to_record(finding: Finding, explainer: str) -> dict[str, Any]:
         headline += f" {needed if explainer == 'replay' else prose.NOTHING_KEPT}"
     escape = None
     if found := finding.escape:
-        escape = {"step": found.step, "command": found.command, "text": prose.escape(found)}
+        escape = EscapeRecord(step=found.step, command=found.command, text=prose.escape(found))
     lines = [headline, *(claim["text"] for claim in claims)]
     if goal.kind in HARMS and (found or minimal.waits_from is None):
         lines.append(prose.escape(found))
@@ -147,7 +134,7 @@ def to_record(finding: Finding, explainer: str) -> dict[str, Any]:
     }
 
 
-def _claim(finding: Finding, cause: Step) -> dict[str, Any]:
+def _claim(finding: Finding, cause: Step) -> Claim:
     needs, text = finding.minimal.causes, prose.played(cause)
     proven = finding.counterpart(cause, needs)
     if proven is None or needs[proven].step <= cause.index:

@@ -1,0 +1,1 @@
+"""Why this outcome? What it rested on, by replays of any `Playable`."""

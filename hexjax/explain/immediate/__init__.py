@@ -1,1 +1,0 @@
-"""Why a command was chosen, and tests of those reasons."""

@@ -1,0 +1,1 @@
+"""Why this command? What the agent's choice rested on."""

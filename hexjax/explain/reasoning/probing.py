@@ -1,0 +1,177 @@
+"""Playing a trained agent, and asking it at any step what it would have done otherwise."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from hexjax.algorithms import inputs_for, start
+from hexjax.envs.batches import Batched, Vmapped, unstacked
+from hexjax.envs.packing import Tree
+from hexjax.explain.reasoning.counterfactual import Change, Scene
+from hexjax.explain.reasoning.policy import Decision, Policy
+from hexjax.knowledge import Triple, Turn
+from hexjax.knowledge.graph import titled
+from hexjax.models import Inputs
+from runjax import UserError
+
+BATCH_SIZE = 10
+_READINGS = 4  # of one text as template and words
+_NOTHING = "\0"  # for the episodes of a batch that are over: no game takes it
+
+
+@dataclasses.dataclass(frozen=True)
+class Probe:
+    """One step of one episode, as the agent met it. F below counts its `triples`.
+
+    Deleting a triple takes it from the graph. The texts and the recurrent state stay as they were.
+    """
+
+    policy: Policy
+    envs: Batched
+    episode: Turn
+    command: str
+    """The one that was played."""
+    carry: Tree
+    inputs: Inputs
+    options: Sequence[str] = ()
+    """The command that the agent drew, and then its likeliest ones."""
+    reasons: list[Triple] | None = None
+    """Those that were told for the command, if they were tested."""
+
+    @functools.cached_property
+    def scene(self) -> Scene:
+        known, edges = self.envs.vocabulary, self.episode.graph.edges
+        return Scene(self.inputs, [e for e in edges if not known or e.relation in known.relations])
+
+    @functools.cached_property
+    def triples(self) -> list[Triple]:
+        """All that the network is given."""
+        return list(dict.fromkeys(map(_readable, self.scene.edges.values())))
+
+    @property
+    def is_nearby(self) -> np.ndarray:
+        """[F] True for the triples of HEX-RL's four sub-graphs."""
+        nearby = {_readable(e) for edges in self.episode.graph.subgraph_edges() for e in edges}
+        return np.array([triple in nearby for triple in self.triples], bool)
+
+    def likeliest(self) -> str:
+        """The command that this agent would most likely play here."""
+        return self.options[1]
+
+    def readings(self, command: str) -> list[tuple[int, int, int]]:
+        """The actions that spell a command."""
+        if self.envs.vocabulary:
+            return self.envs.vocabulary.readings(command)
+        assert isinstance(self.envs, Vmapped)
+        with contextlib.suppress(UserError):
+            return [tuple(self.envs.env.encode(command).tolist())]
+        return []
+
+    def probability(self, kept: np.ndarray, command: str | None = None) -> np.ndarray:
+        """[V] of a command (by default the one played), given only the triples in `kept` [V, F]."""
+        places = [(edge, self._places[edge]) for edge in self.scene.edges.values()]
+        deleted = ({edge: None for edge, at in places if not row[at]} for row in kept.tolist())
+        return self.probability_if(list(map(Change, deleted)), command)
+
+    def probability_if(self, changes: Sequence[Change], command: str | None = None) -> np.ndarray:
+        """[V] the same, after each of V changes."""
+        carries, actions = ([each] * len(changes) for each in (self.carry, self._actions(command)))
+        changed, params = list(map(self.scene.changed, changes)), self.policy.trained.params
+        scores = self.policy.score(carries, changed, actions, params=params)
+        return np.array([np.exp(own.astype(float)).sum() for _, own in scores])
+
+    def is_masked(self, command: str) -> bool:
+        """Whether it needs a word outside the graph mask, or is not among the actions offered."""
+        return bool(self.policy.is_masked(*self._arguments(command)))
+
+    def attention(self, params: Tree = None) -> np.ndarray:
+        """[F] each triple's share of the attention, or zeros, under other `params` if given."""
+        return self.by_triple(self.policy.attention(*self._arguments(params=params)))
+
+    def gradient(self) -> np.ndarray:
+        """[F] how the command's log-probability grows with the vectors of each triple's nodes."""
+        return self.by_triple(self.policy.gradient(*self._arguments()))
+
+    def by_triple(self, weights: Tree) -> np.ndarray:
+        """[F] the sums of `weights` [E] over each triple's edges."""
+        edges = self.scene.edges
+        places = np.array([self._places[edge] for edge in edges.values()], int)
+        return np.bincount(places, np.asarray(weights)[list(edges)], len(self.triples))
+
+    @functools.cached_property
+    def _places(self) -> dict[Triple, int]:
+        places = {triple: place for place, triple in enumerate(self.triples)}
+        return {edge: places[_readable(edge)] for edge in self.scene.edges.values()}
+
+    def _arguments(self, command: str | None = None, params: Tree = None) -> tuple:
+        params = self.policy.trained.params if params is None else params
+        return params, self.carry, self.inputs, self._actions(command)
+
+    def _actions(self, command: str | None) -> np.ndarray:
+        if not (readings := self.readings(command := command or self.command)[:_READINGS]):
+            raise UserError(f"the agent has no template and words for {command!r}")
+        return np.array(readings + [(-1, -1, -1)] * (_READINGS - len(readings)), np.int32)
+
+
+def _readable(edge: Triple) -> Triple:
+    return titled(edge) or edge
+
+
+class Played(NamedTuple):
+    probe: Probe
+    decision: Decision | None
+    reached: Turn
+    overflows: dict[str, bool]
+    """Whether the step's observation lost tokens, triples or actions."""
+
+
+def play(
+    policy: Policy,
+    envs: Batched,
+    seeds: Sequence[int],
+    limit: int,
+    scripts: Sequence[Sequence[str]] = (),
+    draws: tuple[int, int] = (0, 0),
+    quick: bool = False,
+) -> Iterator[dict[int, Played]]:
+    """Plays up to `BATCH_SIZE` episodes, and yields each step of those that are not yet over.
+
+    Args:
+        limit: of steps.
+        scripts: the commands that each episode begins with, before the agent draws its own.
+        draws: two numbers that seed those draws.
+        quick: leaves out the `Decision`, and the probe's `options`.
+    """
+    agent, params = policy.trained.agent, policy.trained.params
+    keys = jax.vmap(jax.random.key)(np.resize(np.array(seeds, np.int32), BATCH_SIZE))
+    actor, playing = start(envs, agent, keys), list(range(len(seeds)))
+    states, seen, carry = actor.env_states, actor.timesteps, actor.carry
+    turns, scripts = envs.turns(states), scripts or [()] * len(seeds)
+    for step in range(limit):
+        inputs, counters = inputs_for(agent, seen), np.array([*draws, step], np.int32)
+        before = unstacked(jax.device_get((carry, inputs, seen.counts)))
+        carry, made = (policy.draw if quick else policy.decide)(params, carry, inputs, counters)
+        actions = np.asarray(made[None] if quick else made.actions.swapaxes(0, 1))
+        options = list(zip(*(envs.commands(states, each) for each in actions), strict=True))
+        commands = [_NOTHING] * BATCH_SIZE
+        for at in playing:
+            commands[at] = scripts[at][step] if step < len(scripts[at]) else options[at][0]
+        states, seen = envs.play(states, commands)
+        reached, played = envs.turns(states), {}
+        decisions = [None] * BATCH_SIZE if quick else unstacked(jax.device_get(made))
+        for at in playing:
+            own_carry, own_inputs, counts = before[at]
+            probe = Probe(policy, envs, turns[at], commands[at], own_carry, own_inputs, options[at])
+            played[at] = Played(probe, decisions[at], reached[at], counts)
+        yield played
+        is_ended, is_cut, turns = *jax.device_get((seen.terminated, seen.truncated)), reached
+        has_script = [step + 1 < len(script) for script in scripts]  # which no limit cuts short
+        if not (
+            playing := [i for i in playing if not is_ended[i] and (has_script[i] or not is_cut[i])]
+        ):
+            return

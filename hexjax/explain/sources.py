@@ -1,0 +1,254 @@
+"""What is to be explained: a run's trajectories, or commands that someone else played."""
+
+import collections
+import contextlib
+import dataclasses
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from hexjax.config.explain import EvaluateConfig, ExplainConfig
+from hexjax.explain.causes.filters import Calm, Rollouts
+from hexjax.explain.causes.replay import Replayer
+from hexjax.explain.causes.seeds import matching_seed
+from hexjax.explain.evaluation import evaluate
+from hexjax.explain.records import (
+    TRAJECTORIES,
+    EpisodeRecord,
+    episode_record,
+    holds_only_episodes,
+    read_episodes,
+    step_record,
+)
+from hexjax.explain.trajectories import Trajectory
+from hexjax.games import Game, Playable
+from hexjax.games.catalogue import known_name
+from hexjax.games.commands import tidy
+from hexjax.games.transcripts import CommandFile, Transcript
+from hexjax.knowledge import Extractor, extract_by_rules, first_turns, next_turns
+from hexjax.knowledge.playing import _waits_for_enter as waits_for_enter
+from hexjax.language.actions import ActionModel
+from hexjax.opening import open_game
+from hexjax.runs import load
+from hexjax.training.loading import TrainedAgent, without_mask_dropout
+from hexjax.training.sources import AnyGame, as_env
+from runjax import UserError
+from runjax.devices import usable_cpus
+from runjax.files import expanded
+from runjax.settings import given_or
+
+Explained = AnyGame | TrainedAgent
+"""A run, or a folder of episodes. With commands, it may be a game too."""
+Commands = Sequence[str] | Sequence[Transcript]
+"""Someone else's play: the commands of one episode, or any number of episodes."""
+_ROLLOUTS = 100
+_MAX_COMMANDS = 5000
+_MAX_WORKERS = 8  # one process feeds them all
+_log = logging.getLogger(__name__)
+
+
+class Episodes(NamedTuple):
+    """Those of one game, and what the paper's filters need to know of it."""
+
+    replayer: Replayer
+    trajectories: dict[int, Trajectory]
+    rollouts: Rollouts
+    calm: Calm | None
+
+
+@dataclasses.dataclass
+class Source:
+    config: ExplainConfig
+    folder: Path | None
+    trained: TrainedAgent | None
+    game: AnyGame | None
+    """If none was given, episodes are replayed in the game that they name."""
+    played: list[EpisodeRecord] = dataclasses.field(default_factory=list)
+    """The episodes that the commands made, if any were given. They are then the only ones."""
+    notes: list[str] = dataclasses.field(default_factory=list)
+    _open: tuple[AnyGame, Replayer] | None = None
+    _stack: contextlib.ExitStack = dataclasses.field(default_factory=contextlib.ExitStack)
+
+    def records(self) -> Iterator[EpisodeRecord]:
+        return iter(self.played) if self.played else self._stored()
+
+    def record(self, episode: int) -> EpisodeRecord:
+        count = 0
+        for count, record in enumerate(self.records(), start=1):
+            if count - 1 == episode:
+                return record
+        if not count:
+            raise UserError(f"{TRAJECTORIES} holds no episode; run `hexjax evaluate` again")
+        raise UserError(f"there is no episode {episode}; the episodes are 0 to {count - 1}")
+
+    def by_game(self, only: int | None = None) -> Iterator[Episodes]:
+        """The episodes of each game in turn, or of the game of the episode `only`."""
+        wanted, numbered = self.record(only or 0).get("game"), enumerate(self.records())
+        for name, group in itertools.groupby(numbered, lambda pair: pair[1].get("game")):
+            if only is None or name == wanted:
+                replayer = self.replayer(self.game_of(name))
+                own = {number: _trajectory(replayer, record) for number, record in group}
+                others = (_trajectory(replayer, r) for r in (self._stored() if self.played else ()))
+                rollouts = Rollouts([*own.values(), *others])
+                yield Episodes(replayer, own, rollouts, self._filters(replayer.game, rollouts))
+
+    def game_of(self, name: str | None) -> AnyGame:
+        """The one given, or else the one of that name, or else the run's own."""
+        found = name if name and (Path(name).is_file() or as_env(name)) else None
+        if game := self.game or found or (self.trained.game if self.trained else name):
+            return game
+        raise UserError(f"the game of {self.folder} is not known; give it as `game`, or by --game")
+
+    def replayer(self, game: AnyGame) -> Replayer:
+        """It closes the game that was replayed before, if that is another."""
+        if not (self._open and self._open[0] == game):
+            self.close()
+            opening = open_game(game, workers=min(usable_cpus(), _MAX_WORKERS))
+            self._open = game, Replayer(self._stack.enter_context(opening))
+        return self._open[1]
+
+    def player(self) -> TrainedAgent | None:
+        """The agent, as it was when it played the episodes."""
+        if self.trained and not (self.played or self.record(0).get("mask_dropout")):
+            return without_mask_dropout(self.trained)
+        return self.trained
+
+    def note(self, text: str) -> None:
+        self.notes += [text] * (text not in self.notes)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _filters(self, game: Playable, rollouts: Rollouts) -> Calm | None:
+        """The action model, with notes on what the filters lack."""
+        config = self.config
+        told = config.filters if not self.played or config.explainer == "filters" else ()
+        if "calm" in told and not config.action_model:
+            self.note("The CALM filter is left out: no --action-model was given.")
+        if "bayes" in told and rollouts.count < _ROLLOUTS:
+            self.note(
+                f"The Bayesian filter wants hundreds of rollouts and has {rollouts.count}; "
+                "`hexjax evaluate --episodes` plays more."
+            )
+        if not ("calm" in config.filters and config.action_model):
+            return None
+        # A model that was tuned on this story is refused, whatever its file is called.
+        name = known_name(game.story) if isinstance(game, Game) else game.name
+        return Calm(ActionModel(config.action_model, game=name), config.calm_top_k)
+
+    def _stored(self) -> Iterator[EpisodeRecord]:
+        if not self.folder or not (path := self.folder / TRAJECTORIES).exists():
+            return
+        now = self.trained.env_steps if self.trained and not self.played else None
+        for record in itertools.islice(read_episodes(path), self.config.episodes):
+            if now is not None and record.get("trained_steps", now) != now:
+                raise UserError(
+                    f"{path} was played after {record['trained_steps']} steps of training, and "
+                    f"the run now has {now}; run `hexjax evaluate` again"
+                )
+            yield record
+
+
+@contextlib.contextmanager
+def opened(
+    run: Explained,
+    config: ExplainConfig | None,
+    commands: Commands | None,
+    game: AnyGame | None = None,
+    progress: bool = False,
+) -> Iterator[Source]:
+    config, trained = given_or(config, ExplainConfig()), None
+    folder = expanded(run) if isinstance(run, str | Path) else None
+    if isinstance(run, TrainedAgent):
+        trained, folder = run, run.path
+    elif commands is not None and not (folder and folder.is_dir()):
+        game, folder = run, None
+    elif folder and not holds_only_episodes(folder):
+        trained = load(folder, game=game)
+    with contextlib.closing(Source(config, folder, trained, game)) as source:
+        if commands is not None:
+            _play_all(source, _transcripts(commands)[: config.episodes])
+        elif config.emulator_seed is not None:
+            raise UserError("--emulator-seed is for --commands; a run's episodes have their own")
+        elif trained and not (trained.path / TRAJECTORIES).exists():
+            _log.info("the run has no %s, so its agent plays first", TRAJECTORIES)
+            wanted = EvaluateConfig(episodes=config.episodes or _ROLLOUTS, seed=config.seed)
+            evaluate(trained, wanted, game=game, progress=progress)
+        yield source
+
+
+def _trajectory(replayer: Replayer, record: EpisodeRecord) -> Trajectory:
+    return Trajectory.of(record, replayer.start(record["emulator_seed"]).score)
+
+
+def _transcripts(commands: Commands) -> list[Transcript]:
+    if isinstance(commands, str | Path):
+        raise UserError("commands must be a list; `games.read_transcripts` reads a JSON file")
+    given = list(commands)
+    transcripts = [each for each in given if isinstance(each, Transcript)]
+    if len(transcripts) < len(given):
+        transcripts = [Transcript(cast(list[str], given))]
+    if not any(command for each in transcripts for command in each.commands):
+        raise UserError("there are no commands to explain; give at least one")
+    for number, told in enumerate(transcripts):
+        if (count := len(told.commands)) > _MAX_COMMANDS:
+            raise UserError(f"episode {number} has {count:,} commands; cut it to {_MAX_COMMANDS:,}")
+    return transcripts
+
+
+def _play_all(source: Source, transcripts: list[Transcript]) -> None:
+    source.game = source.game_of(None)
+    replayer, usual = source.replayer(source.game), source.config.emulator_seed
+    game, is_file = replayer.game, Path(str(source.game)).is_file()
+    name = str(Path(str(source.game)).resolve()) if is_file else game.name
+    extractor = source.trained.extractor if source.trained else extract_by_rules
+    notes = collections.defaultdict(list)
+    for number, told in enumerate(transcripts):
+        given = usual if told.seed is None else told.seed
+        seed = game.default_seed if given is None else given
+        told, blanks = _without_idle_blanks(game, told, seed)
+        seed = matching_seed(replayer, told, seed, number)
+        record = play_commands(game, extractor, told.commands, seed)
+        record["game"] = name
+        source.played.append(record | {"blanks": blanks} if blanks else record)
+        if seed != given:
+            is_checked = told.replies or told.scores
+            why = "which gives what was recorded" if is_checked else "since no other was given"
+            notes[f"played under emulator seed {seed}, {why}"].append(number)
+        if unplayed := len(record.get("unplayed", ())):
+            notes[f"the game ended before the last {unplayed} of the commands"].append(number)
+    for note, numbers in notes.items():
+        named = f"Episode {numbers[0]}" if len(numbers) == 1 else f"{len(numbers)} episodes"
+        source.notes.append(f"{named}: {note}.")
+
+
+def _without_idle_blanks(
+    game: Playable, told: Transcript, seed: int
+) -> tuple[Transcript, list[int]]:
+    """The commands that a file's lines come to, and the steps before which a blank was skipped."""
+    if not (isinstance(told, CommandFile) and "" in told.commands):
+        return told, []
+    seen, commands, blanks = game.start(seed), list[str](), []
+    for line in told.commands:
+        if line or waits_for_enter(seen):
+            (seen,) = game.step_all([seen], [line])
+            commands.append(line)
+        else:
+            blanks.append(len(commands))
+    return Transcript(commands), blanks
+
+
+def play_commands(
+    game: Playable, extractor: Extractor, commands: Sequence[str], seed: int | None
+) -> EpisodeRecord:
+    """A line of `trajectories.jsonl`, without the fields that only an agent can fill."""
+    seed, commands = game.default_seed if seed is None else seed, list(map(tidy, commands))
+    turns = first_turns([game.start(seed)], extractor)
+    for command in commands:
+        if not turns[-1].observation.done:
+            turns += next_turns(game, turns[-1:], [command], extractor)
+    steps = list(map(step_record, turns, commands, turns[1:]))
+    record = episode_record(game.name, seed, steps, turns[0], turns[-1])
+    return record | {"unplayed": commands[len(steps) :]} if commands[len(steps) :] else record

@@ -1,1 +1,0 @@
-"""Which steps of an episode led to its rewards and its end."""

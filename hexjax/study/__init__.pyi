@@ -1,0 +1,9 @@
+from .analysis import Analysis as Analysis
+from .analysis import Comment as Comment
+from .analysis import Correlation as Correlation
+from .analysis import Estimate as Estimate
+from .analysis import analyse as analyse
+from .design import StudyConfig as StudyConfig
+from .forms import Part as Part
+from .forms import Study as Study
+from .forms import export as export
