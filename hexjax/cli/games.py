@@ -33,7 +33,7 @@ def list_games(json: Switch = False) -> None:
         if json:
             print(dumps({"name": game.name, "path": game.path and str(game.path)}))
         else:
-            print(f"{game.name:<15}{game.path or 'not fetched'}")
+            say(f"{game.name:<15}{game.path or 'not fetched'}", wrap=False)
 
 
 def fetch(names: tuple[str, ...] = (), /, url: str = catalogue.SUITE_URL) -> None:

@@ -169,7 +169,7 @@ class CommandSearch:
     def _is_spelt(self, action: Action) -> bool:
         """Whether a policy can say it: each slot stands free, and takes one dictionary word."""
         info, words = self._info, action.words
-        are_known = all(w[: info.word_length] in self._dictionary and " " not in w for w in words)
+        are_known = all(info.cut(w) in self._dictionary and " " not in w for w in words)
         return are_known and info.templates[action.template].split().count(SLOT) == len(words)
 
     def _uncovered(self, keys: Iterable[Any]) -> list[Any]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hexjax.games import Game
-from hexjax.games.grammar import read_dictionary
 from hexjax.games.memo import stable_hash
 from hexjax.games.records import State
 from hexjax.games.valid_actions import name_words
@@ -82,7 +81,7 @@ class Snapshotter:
         return self._table.holder(state.memory, number)
 
     def named(self, word: str) -> Sequence[int]:
-        return self._named.get(word[: self._info.word_length], ())
+        return self._named.get(self._info.cut(word), ())
 
     def called(self, word: str, snapshot: Snapshot) -> int | None:
         """The object here that a word names."""
@@ -107,7 +106,7 @@ def _by_word(game: Game) -> dict[str, list[int]]:
 
     Inform 7 leaves most names out of the table.
     """
-    table, dictionary = game.info.objects, read_dictionary(game.story)
+    table, dictionary = game.info.objects, game.story.dictionary
     named: dict[str, list[int]] = {}
     for number, name in enumerate(table.names):
         for word in name_words(game.info, name):

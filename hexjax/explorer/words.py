@@ -47,7 +47,7 @@ class Words:
     def __init__(self, game: Game) -> None:
         self._info = info = with_spells(game.info)
         self._dictionary = frozenset(info.dictionary)
-        self._grammar = {word[: info.word_length] for t in info.templates for word in t.split()}
+        self._grammar = {info.cut(word) for t in info.templates for word in t.split()}
         self._alone, self._cast = map(info.templates.index, (_ALONE, _CAST))
         self._stems: list[Any] = [*zip(templates_with(game.info, 1))]
         self.read: dict[str, None] = {}
@@ -61,8 +61,7 @@ class Words:
         self.listen(" ".join(text.split()[0] for text in read_templates(game.story)))
 
     def listen(self, text: str) -> None:
-        length = self._info.word_length
-        words = (word for word in WORD.findall(text.lower()) if word[:length] in self._dictionary)
+        words = (w for w in WORD.findall(text.lower()) if self._info.cut(w) in self._dictionary)
         self.read.update(
             (word, None) for word in words if not (word in _PARSER_WORDS or refusal(word))
         )
@@ -72,7 +71,7 @@ class Words:
         info = self._info
         fresh = [w for w in self.read if w not in self.verbs]
         self.verbs |= dict.fromkeys(fresh, False)
-        alone = [(self._alone, w) for w in fresh if w[: info.word_length] not in self._grammar]
+        alone = [(self._alone, w) for w in fresh if info.cut(w) not in self._grammar]
         yield from probe(info, here, alone, tried)
         self.verbs |= {word: _is_understood(tried[at, word]) for at, word in alone}
         yield from self._find_open(here, tried)
@@ -95,7 +94,7 @@ class Words:
     def topics(self, here: Situation, tried: Tried) -> Plan[list[Candidate]]:
         """Each read noun, as a topic for each thing that answers."""
         info, things = self._info, [thing.word for thing in here.things]
-        topics = [word for word in self.read if word[: info.word_length] in info.nouns]
+        topics = [word for word in self.read if info.cut(word) in info.nouns]
         asking = [at for at in templates_with(info, 2) if " about " in info.templates[at]]
         openers: list[Any] = list(itertools.product(asking, things, topics[:1]))
         yield from probe(info, here, openers, tried)

@@ -31,15 +31,26 @@ _TYPOGRAPHY = str.maketrans("‘’‚‛′“”„‟‐‑‒–—−", "''
 _KEPT_LENGTH = 1000  # of a command that is too long anyway
 
 
-def tidy(command: str) -> str:
-    """With plain quotes, dashes and letters, single spaces, and no white space at either end."""
+def tidy(command: str, letters: str = "") -> str:
+    """With plain quotes and dashes, single spaces, and no accents but those of some `letters`."""
     if not (command.isascii() and command.isprintable()):
-        letters = unicodedata.normalize("NFKD", command.strip()[:_KEPT_LENGTH])
-        unseen = ("Mn", "Cf", "Cs")  # accents, zero-width marks and halves of a character
-        command = "".join(c for c in letters if unicodedata.category(c) not in unseen)
-        lines = command.translate(_TYPOGRAPHY).strip().splitlines()
+        typed = unicodedata.normalize("NFC", command.strip()[:_KEPT_LENGTH]).translate(_TYPOGRAPHY)
+        lines = (
+            "".join(c if c.lower() in letters else _plain(c) for c in typed).strip().splitlines()
+        )
         return "\n".join(" ".join(line.split()) for line in lines)
     return command if command == " " else " ".join(command.split())[:_KEPT_LENGTH]  # " " is a key
+
+
+def _plain(letter: str) -> str:
+    unseen = ("Mn", "Cf", "Cs")  # accents, zero-width marks and halves of a character
+    parts = unicodedata.normalize("NFKD", letter)
+    return "".join(part for part in parts if unicodedata.category(part) not in unseen)
+
+
+def without_echo(reply: str, command: str) -> str:
+    """So that "I do not know the word X" is one reply, whatever X was."""
+    return reply.lower().replace(command, "")
 
 
 def asks_for_help(command: str) -> bool:
@@ -52,8 +63,8 @@ def refusal(command: str, limit: int = MAX_COMMAND_LENGTH, is_key: bool = False)
         return f"a command may have at most {limit} characters"
     if "\\" in command:
         return "a backslash is for the interpreter, which hangs on it"
-    if not (command.isascii() and command.isprintable()):
-        return "a command must be one line of plain ASCII"
+    if not command.isprintable():
+        return "a command must be one line of plain text"
     if not is_key and (meta := _META.search(command.lower())):
         return f"{meta[1]!r} acts on files or the session, not on the game's world"
     return None

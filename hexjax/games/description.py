@@ -18,6 +18,7 @@ _KINDS = {
     "score": str,
     "victory": str,
     "death": str,
+    "defeat": str,
     "score_command": str,
     "opening": list,
 }
@@ -34,12 +35,17 @@ class Description:
     """A regular expression whose one group is the score."""
     victory: str = ""
     death: str = ""
+    defeat: str = ""
     score_command: str = ""
     """Run by save and restore when a reply does not show the score."""
     opening: tuple[str, ...] | None = None
     """What is typed before an episode begins, to get past prompts and questions."""
     score_address: int = 0
     """Of the variable that holds the score. It is found by experiment, and is in no file."""
+    score_tag: int = 0
+    """What that variable holds at no points. Dialog marks its numbers with a high bit."""
+    has_hidden_score: bool = False
+    """Whether the story tells of a score that could not be followed."""
 
 
 class Patterns:
@@ -96,7 +102,7 @@ def _problem(fields: dict) -> str | None:
             return f"{name} must be {_KIND_NAMES[_KINDS[name]]}"
         if isinstance(value, list) and not all(isinstance(entry, str) for entry in value):
             return f"{name} must list commands, each in quotes"
-    for name in sorted(fields.keys() & {"score", "victory", "death"}):
+    for name in sorted(fields.keys() & {"score", "victory", "death", "defeat"}):
         try:
             pattern = re.compile(fields[name])
         except (re.error, OverflowError, RecursionError) as error:

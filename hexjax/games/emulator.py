@@ -8,17 +8,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from hexjax.games import endings
-from hexjax.games.commands import MAX_COMMAND_LENGTH
+from hexjax.games.commands import MAX_COMMAND_LENGTH, without_echo
 from hexjax.games.description import Description, Patterns
 from hexjax.games.frotz import Frotz
 from hexjax.games.grammar import is_textworld
 from hexjax.games.objects import ObjectTable
-from hexjax.games.records import HALTED, Ending, GameInfo, Outcome, State, Try
-from hexjax.games.story import Story
+from hexjax.games.records import HALTED, LOSSES, Ending, GameInfo, Outcome, State, Try
+from hexjax.games.story import Entry, Story
 
 # Version 3 draws its status line before the reply, and so a turn late.
 _LEADING_STATUS = re.compile(r"\A[^\n]*(?:Score|Time): *-?\d[^\n]*\n")
 _TRUE_MAX_SCORES = {"afflicted": 117}  # where Jericho gives its walkthrough's score instead
+_NOUN, _ADJECTIVE = 0x80, 0x20  # flags of the dictionary; only Infocom's language has the second
 
 
 class Emulator:
@@ -30,7 +31,6 @@ class Emulator:
         self._frotz = frotz = Frotz(story)
         self._objects = ObjectTable.of(story)
         self._boot(1)
-        self._usual_prompt = frotz.prompt()
         self.info = None if frotz.halted.value else self._read_info()
 
     def start(self, origin: State | int) -> Outcome:
@@ -55,19 +55,21 @@ class Emulator:
                 restore()
             reply = frotz.step(command)
             text, table, is_over = self._clean(reply), self._table(), self._is_over(reply)
-            is_won = is_over and self._is_won(reply)
+            is_doubtful = not is_over and endings.may_be_last(reply, frotz.wants_key)
+            told = self._told_ending(reply) if is_over or is_doubtful else None
             may_ask = self._description.score_command and not is_over
-            must_save = request.keep_states or (may_ask and table != before[0])
+            must_save = request.keep_states or is_doubtful or (may_ask and table != before[0])
             state = frotz.save() if must_save else None
             score = self._score(reply, request.score, state if may_ask else None)
-            if self._description.score_address and not is_over:
+            if state and is_doubtful:
+                is_over = self._is_stuck(state)
+            if score != request.score and self._description.score_address and not is_over:
                 # As in Jericho, points that come with a question count when it has been answered.
-                is_asking = request.state.prompt == self._usual_prompt != frotz.prompt()
-                score = request.score if is_asking else score
+                score = request.score if self._is_asking(request.state, state) else score
             if frotz.halted.value:
                 yield self._recover()
                 continue
-            after = (table, *self._conclude(score, is_won)) if is_over else (table, score, None)
+            after = (table, *self._conclude(score, told)) if is_over else (table, score, None)
             world = world_before if after == before else self._world(*after)
             yield Outcome(text, after[1], after[2], world, state if request.keep_states else None)
 
@@ -90,40 +92,60 @@ class Emulator:
     def _clean(self, reply: str) -> str:
         if self._frotz.is_known:
             return reply.strip()
-        text = self._frotz.main_text(reply)
+        text = self._frotz.main_text()
         if self._story.version == 3:
             text = _LEADING_STATUS.sub("", text)
         return text.rstrip("> \n").strip()
 
     def _is_over(self, reply: str) -> bool:
+        """Whether the description, Jericho or the story itself leaves no doubt of it."""
         frotz, described = self._frotz, self._description
-        if described.victory and self._patterns.find("victory", reply):
-            return True
-        if described.death and self._patterns.find("death", reply):
+        if frotz.has_quit or self._described_ending(reply):
             return True
         if frotz.is_known and not described.victory and frotz.lib.victory():
             return True
-        if not described.death and (
+        return not described.death and (
             frotz.lib.game_over() if frotz.is_known else endings.tells_of_death(reply)
-        ):
-            return True
-        return frotz.has_quit or (
-            endings.asks_to_restart(reply) and frotz.prompt() != self._usual_prompt
         )
 
-    def _is_won(self, reply: str) -> bool:
-        if self._description.victory:
-            return bool(self._patterns.find("victory", reply))
-        if self._patterns.find("death", reply):
-            return False
-        return (self._frotz.is_known and self._frotz.lib.victory()) or endings.tells_of_win(reply)
+    def _is_asking(self, before: State, saved: State | None) -> bool:
+        if (state := saved or self._frotz.save()).wants_key:
+            return not before.wants_key
+        self._frotz.restorer(state)()
+        looked = self._reply_to("look")
+        self._frotz.restorer(state)()
+        return self._first_look != looked == self._reply_to("inventory")
 
-    def _conclude(self, score: int, is_won: bool) -> tuple[int, Ending]:
+    def _is_stuck(self, state: State) -> bool:
+        """Whether commands and answers alike get one reply, as at a story's last question.
+
+        A parser for another language does that too, but did so from the opening on.
+        """
+        self._frotz.restorer(state)()
+        replies = set(map(self._reply_to, ("look", "inventory", "yes", "1")))
+        return len(replies) == 1 and self._first_look not in replies
+
+    def _reply_to(self, command: str) -> str:
+        return without_echo(self._clean(self._frotz.step(command)), command)
+
+    def _described_ending(self, reply: str) -> Ending | None:
+        described = self._description
+        if not (described.victory or described.death or described.defeat):
+            return None
+        return next((end for end in ("victory", *LOSSES) if self._patterns.find(end, reply)), None)
+
+    def _told_ending(self, reply: str) -> Ending | None:
+        is_won = self._frotz.is_known and self._frotz.lib.victory()
+        told = "victory" if is_won else endings.told_ending(reply)
+        is_overruled = told == "victory" and self._description.victory
+        return self._described_ending(reply) or (None if is_overruled else told)
+
+    def _conclude(self, score: int, told: Ending | None) -> tuple[int, Ending]:
         """The final score and ending. As in Jericho, a game with no score gives 1 for winning."""
         if not self._frotz.is_known and self._max_score <= 1 and score == 0:
-            return int(is_won), "victory" if is_won else "death"
+            return int(told == "victory"), told or "ended"
         is_full = not self._description.victory and score >= self._max_score > 0
-        return score, "victory" if is_won or is_full else "death"
+        return score, told or ("victory" if is_full else "ended")
 
     def _score(self, reply: str, otherwise: int, ask_in: State | None) -> int:
         """`ask_in` is the present state, if the description's `score_command` may be played."""
@@ -136,7 +158,8 @@ class Emulator:
                 found = self._patterns.find("score", _LEADING_STATUS.sub("", answer))
             return int(found[-1]) if found and re.fullmatch(r"-?\d+", found[-1]) else otherwise
         if address := described.score_address:
-            return int.from_bytes(frotz.memory[address : address + 2], signed=True)
+            held = int.from_bytes(frotz.memory[address : address + 2]) ^ described.score_tag
+            return held - (held >> 15 << 16)
         return frotz.lib.get_score() if frotz.is_known else 0
 
     def _table(self) -> bytes:
@@ -151,8 +174,10 @@ class Emulator:
 
     def _read_info(self) -> GameInfo:
         frotz, table, described = self._frotz, self._objects, self._description
-        lib, words, bindings = frotz.lib, frotz.dictionary, self._story.bindings
+        lib, words, bindings = frotz.lib, self._words(), self._story.bindings
         restore, cleared = frotz.restorer(frotz.save()), set()
+        restore()
+        self._first_look = self._reply_to("look")
         for command in ("look", "inventory"):
             restore()
             buffer_size, more, instructions = frotz.trace(command)
@@ -175,9 +200,9 @@ class Emulator:
         return GameInfo(
             templates=tuple(frotz.env.act_gen.templates) if bindings else (),
             dictionary=tuple(dict.fromkeys(word.word for word in words)),
-            word_length=self._story.word_length,
-            nouns=frozenset(word.word for word in words if word.is_noun),
-            adjectives=frozenset(word.word for word in words if word.is_adj),
+            charset=self._story.charset,
+            nouns=frozenset(word.word for word in words if word.flags & _NOUN),
+            adjectives=frozenset(word.word for word in words if word.flags & _ADJECTIVE),
             max_score=self._max_score,
             default_seed=bindings.get("seed", 1),
             objects=table,
@@ -187,6 +212,14 @@ class Emulator:
             max_command_length=min(longest_command, MAX_COMMAND_LENGTH),
             instructions=instructions,
         )
+
+    def _words(self) -> list[Entry]:
+        """Its own games have Jericho's dictionary, as in published results."""
+        if self._frotz.is_known:
+            words = self._frotz.words
+            return [Entry(w.word, w.is_noun * _NOUN | w.is_adj * _ADJECTIVE) for w in words]
+        flags = _NOUN | _ADJECTIVE * self._story.is_zil
+        return [Entry(word, own & flags) for word, own, *_ in self._story.dictionary.values()]
 
     def _lasting_bits(self, cleared: set[int]) -> np.ndarray:
         """A mask over the object table, for holders and for the attributes that are not noise.

@@ -102,7 +102,7 @@ class FastSearch:
         for index, text in enumerate(info.templates):
             if _COMMON.fullmatch(text):
                 self._remember(index, (_ANY,) * text.count(SLOT))
-        self._named = info.objects.named(info.word_length)
+        self._named = info.objects.named(info.cut)
         self.memos: dict[str, Memo[Any]] = {
             **self._rare.memos,
             **self._failures.memos,

@@ -8,6 +8,7 @@ them would carry something of one probe into the next reply. Undo is switched of
 
 import ctypes
 import os
+import re
 import struct
 import tempfile
 import warnings
@@ -21,10 +22,11 @@ from hexjax.games.records import READ_KEY, READ_LINE, State
 from hexjax.games.story import Story
 
 _OPCODE = ctypes.CFUNCTYPE(None)
-_QUIT, _SET_WINDOW = 0x0A, 0x2B  # places in Frotz's tables of opcodes
+_QUIT, _SET_WINDOW, _PRINT_UNICODE = 0x0A, 0x2B, 0x0B  # places in Frotz's tables of opcodes
 _UNDO_SLOTS = 10  # the place of that number in its `f_setup`
 _HEADER = struct.Struct(">I???BH")
 _MARK = b"\x01"  # a key that no command holds
+_ESCAPE = re.compile(r"\xa0\{(\d+)}")  # stands for a letter that Frotz could not print
 
 
 class Console(NamedTuple):
@@ -58,11 +60,12 @@ class Frotz:
 
     def __init__(self, story: Story) -> None:
         self._story = story
+        self._data, self._stand_ins = _in_latin_1(story)
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             # Under another name, since Jericho plays commands of its own in a file called "tw-…".
             (copy := Path(folder) / "story.z5").write_bytes(story.data)
             self.env = jericho.FrotzEnv(str(copy))
-            self.dictionary = self.env.get_dictionary()
+            self.words = self.env.get_dictionary()
         self.lib = lib = self.env.frotz_lib
         self.is_known = story.is_known
         lib.getRngA.restype, lib.dumb_get_screen.restype = ctypes.c_long, ctypes.c_char_p
@@ -79,16 +82,17 @@ class Frotz:
         stack = (ctypes.c_uint8 * lib.getStackSize()).in_dll(lib, "stack")
         self._stack, self._stack_address = memoryview(stack).cast("B"), ctypes.addressof(stack)
         self._switches: list[tuple[int, int]] = []
-        """In the last reply, where each stretch of text ends, and the window that it went to."""
-        self.has_quit = False
+        """In the last output, where each stretch of text ends, and the window that it went to."""
+        self._output, self.has_quit = b"", False
         self._hooks = [self._hook("op0_opcodes", _QUIT, self._quit)]
         if not self.is_known:
             self._hooks.append(self._hook("var_opcodes", _SET_WINDOW, self._switch_window))
+            self._hooks.append(self._hook("ext_opcodes", _PRINT_UNICODE, self._print_unicode))
         self._console = Console()
 
     def boot(self, seed: int) -> str:
         """Starts the story afresh, and returns its opening."""
-        lib, data = self.lib, self._story.data
+        lib, data = self.lib, self._data
         while ctypes.c_int.in_dll(lib, "ostream_memory").value:  # left open by a halt
             lib.memory_close()
         self._set_console(Console(seed))
@@ -107,20 +111,22 @@ class Frotz:
 
     def step(self, command: str) -> str:
         self._switches, self.has_quit = [], False
-        return self._finish(self.lib.step(f"{command}\n".encode()))
+        if not command.isascii():
+            command = command.lower().translate({ord(c): at for at, c in self._stand_ins.items()})
+        return self._finish(self.lib.step(f"{command}\n".encode("latin-1", "replace")))
 
-    def main_text(self, reply: str) -> str:
+    def main_text(self) -> str:
         """The last reply, without what went to the upper window."""
         kept, begin = [], 0
-        for end, window in (*self._switches, (len(reply), self._window.value)):
+        for end, window in (*self._switches, (len(self._output), self._window.value)):
             if window == 0:
-                kept.append(reply[begin:end])
+                kept.append(self._output[begin:end])
             begin = end
-        return "".join(kept)
+        return self._decode(b"".join(kept))
 
-    def prompt(self) -> tuple[int, int]:
-        """As `State.prompt`."""
-        return self.lib.getPC(), self.lib.getSP()
+    @property
+    def wants_key(self) -> bool:
+        return self._opcode.value == READ_KEY
 
     def save(self) -> State:
         """It empties the console, so restore the state before playing on."""
@@ -173,7 +179,14 @@ class Frotz:
         return size, cleared, instructions
 
     def _finish(self, reply: bytes) -> str:
-        return (reply if self.is_known else reply + self._take_output()).decode("cp1252", "replace")
+        self._output = reply if self.is_known else reply + self._take_output()
+        return self._decode(self._output)
+
+    def _decode(self, output: bytes) -> str:
+        text = output.decode("latin-1")
+        if text.isascii():
+            return text
+        return _ESCAPE.sub(lambda code: chr(int(code[1])), text.translate(self._stand_ins))
 
     def _set_console(self, console: Console) -> None:
         lib = self.lib
@@ -217,3 +230,25 @@ class Frotz:
         self.lib.flush_buffer()
         self._switches.append((len(self.lib.dumb_get_screen()), self._window.value))
         self.lib.z_set_window()
+
+    def _print_unicode(self) -> None:
+        code = self._operands[0]
+        if code < 0x100 or ctypes.c_int.in_dll(self.lib, "ostream_memory").value:
+            self.lib.z_print_unicode()
+        elif chr(code).isprintable():
+            self.lib.print_string(b"\xa0{%d}" % code)
+
+
+def _in_latin_1(story: Story) -> tuple[bytes, dict[int, str]]:
+    """This Frotz has only Latin-1. Gives the story with a spare code in place of each other letter
+    of its Unicode table, and the letter that each such code stands for."""
+    data, letters = bytearray(story.data), story.charset.extras
+    foreign = [pair for pair in zip(story.unicode_table, letters, strict=False) if pair[1] > "\xff"]
+    spare = [code for code in range(0xA1, 0x100) if chr(code) not in letters]
+    # Frotz lowers the case of what is typed, so only capitals may stand for capitals.
+    foreign.sort(key=lambda pair: not pair[1].islower())
+    spare.sort(key=lambda code: chr(code).isupper())
+    stand_ins = {}
+    for (address, letter), code in zip(foreign, spare, strict=False):
+        data[address : address + 2], stand_ins[code] = code.to_bytes(2), letter
+    return bytes(data), stand_ins

@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
+import hashlib
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from hexjax.games import inference, valid_actions
+from hexjax.games import endings, inference, valid_actions
 from hexjax.games.catalogue import find_game
 from hexjax.games.commands import asks_for_help, refusal, tidy
 from hexjax.games.description import Description, read_description
@@ -20,8 +22,10 @@ from hexjax.games.story import read_story
 from hexjax.games.things import Thing, ThingFinder
 from hexjax.games.valid_actions import Action, Found, Situation
 from runjax import UserError
+from runjax.terminal import printable
 
 SearchMode = Literal["fast", "exact", "off"]
+Awaits = Literal["command", "answer", "key"]
 MAX_SEED = 2**31 - 1
 _CACHED_STATES, _KEPT_STATES = 10_000, 200_000
 
@@ -43,7 +47,7 @@ class Observation:
     state: State = dataclasses.field(repr=False)
     error: str | None = None
     """Why the command was refused or lost; the game is then as it was before."""
-    awaits: Literal["command", "answer", "key"] = "command"
+    awaits: Awaits = "command"
     """A game that awaits an answer or a key cannot be looked at. `look`, `inventory` and `things`
     are then as they were last seen."""
     idle_world: int = dataclasses.field(default=0, repr=False)
@@ -53,6 +57,8 @@ class Observation:
 
     repeated: int = dataclasses.field(default=0, repr=False)
     """How much of the `score` the game has paid a second time for the same deed."""
+    max_score: int = dataclasses.field(default=0, repr=False)
+    """The most that this episode's game gives, or 0 if that is not known."""
 
     @property
     def points(self) -> int:
@@ -74,6 +80,7 @@ class Game:
         workers: how many emulator processes serve the `*_all` methods.
         revise: whether the fast search may add to a state's list what it has learnt since. If
             not, a state keeps the list that it got first, among the last 200,000 states.
+        lists: the templates and the dictionary, in place of those that would be found.
     """
 
     def __init__(
@@ -84,6 +91,7 @@ class Game:
         thoroughness: int = 1,
         workers: int = 1,
         revise: bool = True,
+        lists: tuple[Sequence[str], Sequence[str]] | None = None,
     ) -> None:
         if valid_actions not in ("fast", "exact", "off"):
             raise UserError(f"valid_actions must be fast, exact or off, got {valid_actions!r}")
@@ -92,8 +100,9 @@ class Game:
         if workers < 1:
             raise UserError(f"workers must be at least 1, got {workers}")
         self.story = read_story(find_game(game))
-        self.name, path = self.story.path.stem, self.story.path.with_suffix(".toml")
-        self.idle = "look" if self.story.is_by_infocom else "wait"
+        self.name = printable(self.story.path.stem).replace("\n", "?")
+        path = self.story.path.with_suffix(".toml")
+        self.idle = "look" if self.story.is_zil else "wait"
         """Passes one turn. Infocom's `wait` takes three, and in some other games `look` is free."""
         self.description = read_description(path) if path.exists() else None
         """What the file beside the story says, if there is one."""
@@ -104,6 +113,10 @@ class Game:
         except BaseException:
             self.close()
             raise
+        if lists:
+            templates, words = map(tuple, lists)
+            self.info = dataclasses.replace(self.info, templates=templates, dictionary=words)
+        self.default_seed, self.templates = self.info.default_seed, self.info.templates
         self.counts = self._pool.counts
         """The `commands` played, probes included, and those lost to the `watchdog`."""
         self._mode, self._revises = valid_actions, revise and valid_actions == "fast"
@@ -121,6 +134,33 @@ class Game:
     def close(self) -> None:
         self._pool.close()
 
+    @property
+    def follows_score(self) -> bool:
+        """False if the story tells of a score that cannot be read. It then gives no reward."""
+        return not self.completed_description.has_hidden_score
+
+    def require_score(self) -> None:
+        """For whatever would learn from the score."""
+        if not self.follows_score:
+            raise UserError(
+                f"{self.name} keeps a score that hexjax cannot follow; say how to read it in "
+                f"{self.name}.toml beside it, as in score = 'Points: (\\d+)' and "
+                'score_command = "score"'
+            )
+
+    @property
+    def checksum(self) -> str:
+        """Of the story, and of all in its description that bears on play."""
+        if (rules := self.description) is None:
+            return self.story.md5
+        patterns = rules.score, rules.score_command, rules.victory, rules.death + rules.defeat
+        facts = self.story.md5, *rules.templates, *patterns, *(rules.opening or ())
+        return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
+
+    def walkthrough(self) -> list[str]:
+        """The published solution, under `default_seed`. Empty if there is none."""
+        return self.story.walkthrough()
+
     def start(self, seed: int | None = None) -> Observation:
         """The opening, under an emulator seed (by default `info.default_seed`)."""
         seed = self.info.default_seed if seed is None else seed
@@ -136,8 +176,9 @@ class Game:
         stack[: 2 * machine[1]] = 0  # the unused end
         state = State(memory.tobytes(), stack.tobytes(), (*machine, *map(int, rng)))
         seen = dataclasses.replace(self.run([self._start(state)])[0], score=env.get_score())
-        ending: Ending | None = "victory" if env.victory() else "death" if env.game_over() else None
-        return dataclasses.replace(seen, text=text.decode("cp1252").strip(), ending=ending)
+        reply = text.decode("cp1252").strip()
+        ending = (endings.told_ending(reply) or "ended") if env.game_over() else None
+        return dataclasses.replace(seen, text=reply, ending="victory" if env.victory() else ending)
 
     def step(self, observation: Observation, command: str) -> Observation:
         """Plays a command. `observation` stays usable, so any past one can be played on from."""
@@ -156,8 +197,10 @@ class Game:
         luck: Sequence[Outcome | Observation] | None = None,
     ) -> list[Outcome]:
         """As `step_all`, with no `look` or `inventory`, under the random numbers of `luck`."""
-        trials = zip(origins, commands, luck or origins, strict=True)
-        return self.run([self._try(*trial) for trial in trials])
+        trials = zip(origins, luck or origins, commands, strict=True)
+        runs = [[*run] for _, run in itertools.groupby(trials, lambda t: (id(t[0]), id(t[1])))]
+        plans = [self._try(*run[0][:2], [trial[2] for trial in run]) for run in runs]
+        return [outcome for outcomes in self.run(plans) for outcome in outcomes]
 
     def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
         return self.run([self._observe(None, outcome) for outcome in outcomes])
@@ -194,7 +237,7 @@ class Game:
     def _infer_info(self, given: Description) -> GameInfo:
         """Finds in the story whatever neither Jericho nor the description says."""
         story, pool = self.story, self._pool
-        completed = given if story.is_known else pool.run([inference.complete(story, given)])[0]
+        completed = pool.run([inference.complete(story, given)])[0]
         if completed != given:
             pool.describe(completed)
         self.completed_description = completed
@@ -207,7 +250,7 @@ class Game:
         self._views = (
             ("look", "inventory") if inventory_takes_time else ("look", "inventory", "wait")
         )
-        self._usual_prompt = opening.state.prompt
+        self._is_english = not inference.are_alike(*pool.run([self._look_about(opening)])[0])
         search = inference.find_player(story, info.objects, opening.state)
         player = info.player or pool.run([search])[0]
         pool.counts.clear()
@@ -224,13 +267,16 @@ class Game:
             raise UserError(f"{self.story.path} fails at its opening; get a sound copy of it")
         return outcome
 
+    def _look_about(self, here: Outcome) -> Plan[list[Outcome]]:
+        assert here.state is not None
+        return (yield Try(here.state, here.score, ["look", "inventory"]))
+
     def _start(self, origin: State | int) -> Plan[Observation]:
         return (yield from self._observe(None, (yield from self._open(origin))))
 
     def _step(self, before: Observation, command: str) -> Plan[Observation]:
-        command, outcome = tidy(command), Outcome("", error="the game is over")
-        if not before.done:
-            outcome = yield from self._play(before.state, before.score, command, self._views)
+        (outcome,) = yield from self._try(before, before, [command], self._views)
+        command = tidy(command, self.story.letters)
         if outcome.error:
             return dataclasses.replace(
                 before, command=command, text=outcome.text, error=outcome.error
@@ -238,50 +284,57 @@ class Game:
         return (yield from self._observe(command, outcome, before))
 
     def _try(
-        self, origin: Outcome | Observation, command: str, luck: Outcome | Observation
-    ) -> Plan[Outcome]:
+        self,
+        origin: Outcome | Observation,
+        luck: Outcome | Observation,
+        typed: Sequence[str],
+        views: Sequence[str] = (),
+    ) -> Plan[list[Outcome]]:
+        """What each command does from one origin. An error leaves the game as it was."""
         assert origin.state is not None and luck.state is not None
-        outcome = Outcome("", error="the game is over")
-        if not origin.ending:
-            state = origin.state.with_rng(luck.state.rng)
-            outcome = yield from self._play(state, origin.score, tidy(command))
-        if outcome.error:
+        state = origin.state.with_rng(luck.state.rng)
+        commands = [tidy(command, self.story.letters) for command in typed]
+        errors = [
+            "the game is over" if origin.ending else self._refusal(state, c) for c in commands
+        ]
+        allowed = [command for command, error in zip(commands, errors, strict=True) if not error]
+        played, outcomes = iter((yield Try(state, origin.score, allowed, True, views))), []
+        for command, error in zip(commands, errors, strict=True):
+            outcome = Outcome("", error=error) if error else next(played)
+            is_menu = outcome.state and outcome.state.wants_key and not state.wants_key
+            if is_menu and asks_for_help(command):
+                outcome = outcome._replace(error="it opens a menu, which would take later commands")
             kept = origin.score, origin.ending, origin.world, origin.state
-            return Outcome(outcome.text, *kept, outcome.error)
-        return outcome
+            outcomes.append(
+                Outcome(outcome.text, *kept, outcome.error) if outcome.error else outcome
+            )
+        return outcomes
 
-    def _play(
-        self, state: State, score: int, command: str, views: Sequence[str] = ()
-    ) -> Plan[Outcome]:
-        """What a tidy command does, with its state, or else an error."""
-        if error := refusal(command, self.info.max_command_length, state.wants_key):
-            return Outcome("", error=error)
-        (outcome,) = yield Try(state, score, [command], keep_states=True, views=views)
-        is_menu = outcome.state and outcome.state.wants_key and not state.wants_key
-        if is_menu and asks_for_help(command):
-            return Outcome(outcome.text, error="it opens a menu, which would take later commands")
-        return outcome
+    def _refusal(self, state: State, command: str) -> str | None:
+        if foreign := [c for c in command if not (c.isascii() or c.lower() in self.story.letters)]:
+            return f"the story has no letter {foreign[0]!r}"
+        return refusal(command, self.info.max_command_length, state.wants_key)
 
     def _observe(
         self, command: str | None, outcome: Outcome, before: Observation | None = None
     ) -> Plan[Observation]:
         text, score, ending, world, state, _, views = outcome
         assert state is not None
+        seen = Observation(
+            command, text, "", "", (), score, ending, world, state, max_score=self.info.max_score
+        )
         if ending:
-            return Observation(command, text, "", "", (), score, ending, world, state)
+            return seen
         views = views or (yield Try(state, score, self._views))
-        awaits: Any = "command"
-        # A game that awaits an answer gives `look` and `inventory` the same reply. It then waits
-        # at a prompt of its own, or lets nothing happen until it is answered.
-        is_held_up = state.prompt != self._usual_prompt or views[0].world == world
-        if state.wants_key or (is_held_up and views[0].text == views[1].text):
-            awaits = "key" if state.wants_key else "answer"
-            sight = (before.look, before.inventory, before.things) if before else ("", "", ())
+        awaits: Awaits = "command"
+        if state.wants_key or (self._is_english and inference.are_alike(*views[:2])):
+            awaits, last = "key" if state.wants_key else "answer", before or seen
+            look, inventory, things = last.look, last.inventory, last.things
         else:
             look, inventory = ("" if view.ending else view.text for view in views[:2])
-            sight = look, inventory, (yield from self._finder.find(state, score, look, inventory))
-        idle = views[-1].world
-        return Observation(command, text, *sight, score, None, world, state, None, awaits, idle)
+            things = yield from self._finder.find(state, score, look, inventory)
+        sight = {"look": look, "inventory": inventory, "things": things}
+        return Observation(**vars(seen) | sight | {"awaits": awaits, "idle_world": views[-1].world})
 
     def _cache_key(self, seen: Observation) -> tuple | None:
         if seen.done or self._mode == "off":

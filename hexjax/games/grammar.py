@@ -7,10 +7,9 @@ those of Infocom's compiler (fixed or variable) and of Inform's (grammar version
 import collections
 import itertools
 from collections.abc import Callable, Container, Iterator, Mapping
-from typing import NamedTuple
 
 from hexjax.games.commands import DIRECTIONS, SLOT
-from hexjax.games.story import Story
+from hexjax.games.story import Entry, Story
 from hexjax.games.things import WORD
 
 # For a story whose grammar cannot be read, where its dictionary has the words.
@@ -28,18 +27,11 @@ _PREPOSITION = 0x08  # a dictionary flag of both compilers
 _END_OF_LINE = 15
 
 
-class _Entry(NamedTuple):
-    word: str
-    flags: int
-    first: int
-    second: int
-
-
 def read_templates(story: Story) -> list[str]:
     from jericho.defines import ILLEGAL_ACTIONS, NO_EFFECT_ACTIONS
     from jericho.util import verb_usage_count
 
-    length, dictionary = story.word_length, read_dictionary(story)
+    length, cut, dictionary = story.charset.word_length, story.charset.cut, story.dictionary
     words = {entry.word for entry in dictionary.values()}
     verbs, prepositions = _numbered(story, dictionary)
     templates = []
@@ -54,12 +46,12 @@ def read_templates(story: Story) -> list[str]:
     if is_textworld(words):  # TextWorld's games use no other verbs of their grammar
         templates = _TEXTWORLD.split(", ")
     usual = [" ".join(text.split()) for text in _USUAL.split(",")]
-    ways = [way if way[:length] in words else short for short, way in DIRECTIONS.items()]
+    ways = [way if cut(way) in words else short for short, way in DIRECTIONS.items()]
     return [
         text
         for text in (*templates, *ways, *(usual[:3] if templates else usual))
         if text not in NO_EFFECT_ACTIONS
-        and all(w == SLOT or (w[:length] in words and WORD.fullmatch(w)) for w in text.split())
+        and all(w == SLOT or (cut(w) in words and WORD.fullmatch(w)) for w in text.split())
     ]
 
 
@@ -67,27 +59,14 @@ def is_textworld(dictionary: Container[str]) -> bool:
     return "tw-print" in dictionary
 
 
-def read_dictionary(story: Story) -> dict[int, _Entry]:
-    """By address (Z-Machine Standard 1.1, section 13)."""
-    at = story.word_at(0x08)
-    at += 1 + _byte(story, at)
-    size, count, text = _byte(story, at), story.word_at(at + 1), 4 if story.version == 3 else 6
-    return {
-        address: _Entry(
-            story.text_at(address, text), *(_byte(story, address + text + i) for i in range(3))
-        )
-        for address in (range(at + 3, at + 3 + size * count, size) if size else ())
-    }
-
-
 def _numbered(
-    story: Story, dictionary: Mapping[int, _Entry]
+    story: Story, dictionary: Mapping[int, Entry]
 ) -> tuple[Mapping[int, list[str]], dict[int, str]]:
     """The words of each verb, by its place in the table, and a word for each preposition."""
     verbs, prepositions = collections.defaultdict(list), {}
     ordinary_last = sorted(dictionary.values(), key=lambda entry: entry.word in _PREFERRED)
     for word, flags, first, second in ordinary_last:
-        if story.is_by_infocom:  # the two low bits say which part of speech has the first number
+        if story.is_zil:  # the two low bits say which part of speech has the first number
             verb = flags & 0x40 and (first if flags & 3 == 1 else second)
             preposition = second if flags & 3 else first
         else:  # the second bit marks a command about the session
@@ -100,22 +79,22 @@ def _numbered(
 
 
 def _grammar(
-    story: Story, dictionary: Mapping[int, _Entry], prepositions: Mapping[int, str]
+    story: Story, dictionary: Mapping[int, Entry], prepositions: Mapping[int, str]
 ) -> list[list[list[str]]]:
     """For each verb, its lines as words and slots. Empty if the table is of another kind."""
     start = story.static_start
     count = (story.word_at(start) - start) // 2
     addresses = [story.word_at(start + 2 * verb) for verb in range(count if count <= 256 else 0)]
-    gaps = [(end - at - 1, _byte(story, at)) for at, end in itertools.pairwise(addresses)]
+    gaps = [(end - at - 1, story.byte_at(at)) for at, end in itertools.pairwise(addresses)]
 
     def mostly(fits: Callable[[int, int], bool]) -> bool:  # other data may lie among the verbs
         return sum(itertools.starmap(fits, gaps)) > 0.8 * len(gaps)
 
     if mostly(lambda size, lines: lines > 0 and size - 8 * lines in (0, 1)):  # Infocom pads
-        read = _infocom_line if story.is_by_infocom else _inform_1_line
-        rows = [range(at + 1, at + 1 + 8 * _byte(story, at), 8) for at in addresses]
+        read = _infocom_line if story.is_zil else _inform_1_line
+        rows = [range(at + 1, at + 1 + 8 * story.byte_at(at), 8) for at in addresses]
         return [[read(story.data[at : at + 8], prepositions) for at in row] for row in rows]
-    if story.is_by_infocom and mostly(lambda size, lines: 0 < 2 * lines <= size <= 7 * lines):
+    if story.is_zil and mostly(lambda size, lines: 0 < 2 * lines <= size <= 7 * lines):
         return [list(_short_infocom_lines(story, at, prepositions)) for at in addresses]
     if mostly(lambda size, lines: size % 3 == 0 < 3 * lines <= size):
         return [list(_inform_2_lines(story, at, dictionary)) for at in addresses]
@@ -132,10 +111,10 @@ def _short_infocom_lines(
     story: Story, at: int, prepositions: Mapping[int, str]
 ) -> Iterator[list[str]]:
     """Lines of 2, 4 or 7 bytes, whose first holds the number of objects and a preposition."""
-    count, at = _byte(story, at), at + 1
+    count, at = story.byte_at(at), at + 1
     for _ in range(count):
-        objects = min(_byte(story, at) >> 6, 2)
-        numbers = (_byte(story, at + offset) & 0x3F for offset in (0, 4))
+        objects = min(story.byte_at(at) >> 6, 2)
+        numbers = (story.byte_at(at + offset) & 0x3F for offset in (0, 4))
         yield _infocom_line(bytes([objects, *(n and n | 0xC0 for n in numbers)]), prepositions)
         at += (2, 4, 7)[objects]
 
@@ -150,18 +129,14 @@ def _inform_1_line(line: bytes, prepositions: Mapping[int, str]) -> list[str]:
     return words
 
 
-def _inform_2_lines(story: Story, at: int, dictionary: Mapping[int, _Entry]) -> Iterator[list[str]]:
+def _inform_2_lines(story: Story, at: int, dictionary: Mapping[int, Entry]) -> Iterator[list[str]]:
     """An action, then tokens of a kind and a word of data, up to an end mark."""
-    count, at = _byte(story, at), at + 1
+    count, at = story.byte_at(at), at + 1
     for _ in range(count):
         words, at = [], at + 2
-        while (kind := _byte(story, at)) not in (_END_OF_LINE, 0):
+        while (kind := story.byte_at(at)) not in (_END_OF_LINE, 0):
             entry, at = dictionary.get(story.word_at(at + 1)), at + 3
             if not kind & 0x10:  # which marks a further alternative, as "into" after "in"
                 words.append(SLOT if kind & 0x0F != 2 else entry.word if entry else "?")
         at += 1
         yield words
-
-
-def _byte(story: Story, address: int) -> int:
-    return int.from_bytes(story.data[address : address + 1])

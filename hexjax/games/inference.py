@@ -2,9 +2,10 @@
 
 import collections
 import dataclasses
+import itertools
 import re
 
-from hexjax.games.commands import DIRECTIONS
+from hexjax.games.commands import DIRECTIONS, refusal, without_echo
 from hexjax.games.description import Description
 from hexjax.games.objects import ObjectTable
 from hexjax.games.records import Outcome, Plan, Start, State, Try
@@ -12,46 +13,52 @@ from hexjax.games.story import Story
 from runjax import UserError
 
 _GLOBALS = 240
-_MAX_PROMPTS = 12
+_MAX_PROMPTS, _MAX_WORDS = 12, 300
 _KEYS, _ANSWERS = ("", " ", "n", "y"), ("no", "yes", "1", "")
-_NONSENSE = "qzqzq"
-_MARKER = 73  # a score that no game begins with
-_MARKED = re.compile(r"(?<!of )(?<!possible )\b(?:73|seventy.three)\b(?! turn| move)")
+_MARKER = 73  # points that no game begins with
+_UNTAGGED = 0x3FFF  # Dialog keeps a number's type in its top bits
 _IMPOSSIBLE_SCORE = -(10**6)
-_SCORED = r"(?:have scored|you scored|score is) (-?\d+)"
+_SCORED = r"(?i)(?:scored|score is|score:|have(?= -?\d+ point))\s+(-?\d+)"
 _MAXIMUM = re.compile(r"(?:out of|total of|maximum of|possible)[a-z ]{0,25}?(\d+)")
 _PLAYER_NAMES = ("(self object)", "yourself", "cretin")
 
 
 def complete(story: Story, given: Description) -> Plan[Description]:
-    """Adds the opening and the scoring, where they are not given."""
+    """Adds the opening and the scoring, where neither they nor Jericho's can be relied on."""
     (here,) = yield Start(1)
     if here.state is None:
         return given
-    if given.opening is None:
+    if given.opening is None and not story.is_known:
         commands, here = yield from _past_the_prompts(here)
         given = dataclasses.replace(given, opening=commands or None)
     assert here.state is not None
     (stated,) = yield Try(here.state, 0, ["score"])
+    said = re.search(_SCORED, stated.text)
+    by_asking = dataclasses.replace(given, score=_SCORED, score_command="score")
+    if story.is_known:  # Jericho may read a variable that the game uses for other things too
+        return by_asking if said and int(said[1]) != here.score and not given.score else given
     maximum = _MAXIMUM.search(" ".join(stated.text.split()))
-    given = dataclasses.replace(
-        given, max_score=given.max_score or int(maximum[1] if maximum else 0)
-    )
-    if not given.score:
-        address = yield from _score_address(story, here.state, stated.text)
-        address = address or (yield from _status_address(story, here.state))
-        if not address and re.search(_SCORED, stated.text):  # it is added up when asked for
-            return dataclasses.replace(given, score=_SCORED, score_command="score")
-        return dataclasses.replace(given, score_address=address)
-    # The score stays as given only if the pattern finds nothing in the reply.
-    (shown,) = yield Try(here.state, _IMPOSSIBLE_SCORE, [given.score_command or "look"])
-    is_missed = shown.score == _IMPOSSIBLE_SCORE
-    if is_missed and (yield from _score_address(story, here.state, stated.text)):
-        raise UserError(
-            f"{story.path.with_suffix('.toml')}: score finds no number in the game's opening; "
-            'mend it, add score_command = "score", or remove it'
-        )
-    return given
+    max_score = given.max_score or int(maximum[1] if maximum else 0)
+    if given.score:
+        # The score stays as given only if the pattern finds nothing in the reply.
+        (shown,) = yield Try(here.state, _IMPOSSIBLE_SCORE, [given.score_command or "look"])
+        if shown.score == _IMPOSSIBLE_SCORE and re.search(r"\d", stated.text):
+            raise UserError(
+                f"{story.path.with_suffix('.toml')}: score finds no number in the game's opening; "
+                'mend it, add score_command = "score", or remove it'
+            )
+    elif variable := (yield from _score_variable(story, here.state, stated.text)):
+        given = dataclasses.replace(given, **variable)
+    elif said:  # it is added up when asked for
+        given = by_asking
+    else:
+        given = dataclasses.replace(given, has_hidden_score=bool(re.search(r"\d", stated.text)))
+    return dataclasses.replace(given, max_score=max_score)
+
+
+def are_alike(look: Outcome, inventory: Outcome) -> bool:
+    """A parser tells `look` from `inventory`. A question tells only its answers apart."""
+    return without_echo(look.text, "look") == without_echo(inventory.text, "inventory")
 
 
 def find_player(story: Story, objects: ObjectTable, state: State) -> Plan[int]:
@@ -89,53 +96,86 @@ def _global_variables(story: Story, memory: bytes) -> list[int]:
 
 
 def _past_the_prompts(here: Outcome) -> Plan[tuple[tuple[str, ...], Outcome]]:
-    """What to type to reach the first prompt for a command, and the game there."""
-    typed, met = list[str](), {_prompt_and_text(here)}
+    """What to type to reach the first prompt for a command, and the game there.
+
+    A parser for another language seems a question to which no answer leads on. So answers count
+    only if they lead to a parser that tells `look` from `inventory`.
+    """
+    typed, met = list[str](), {_place(here)}
+    sure = (), here
     while len(typed) < _MAX_PROMPTS:
         assert here.state is not None
         answers = _KEYS if here.state.wants_key else _ANSWERS
-        probes = [_NONSENSE, "look", "inventory", *answers]
-        nonsense, look, inventory, *replies = yield Try(here.state, 0, probes, keep_states=True)
-        ways = [pair for pair in zip(answers, replies, strict=True) if not pair[1].ending]
-        if not here.state.wants_key and _prompt_and_text(nonsense)[0] == _prompt_and_text(here)[0]:
-            # A parser tells `look` from `inventory`. A question tells only its answers apart.
-            ways = [way for way in ways if look.text == inventory.text != way[1].text]
-        ways = [way for way in ways if way[1].state and _prompt_and_text(way[1]) not in met]
+        look, inventory, *replies = yield Try(
+            here.state, 0, ["look", "inventory", *answers], keep_states=True, views=["look"]
+        )
+        if not (here.state.wants_key or are_alike(look, inventory)):
+            return tuple(typed), here
+        # An answer leads on if `look` then gets another reply than it does now.
+        ways = [
+            (answer, reply)
+            for answer, reply in zip(answers, replies, strict=True)
+            if reply.views and _place(reply) not in met
+            if here.state.wants_key or reply.views[0].text != look.text
+        ]
         if not ways:
             break
+        is_sure = here is sure[1] and here.state.wants_key
         command, here = ways[0]
         typed.append(command)
-        met.add(_prompt_and_text(here))
-    return tuple(typed), here
+        met.add(_place(here))
+        sure = (tuple(typed), here) if is_sure else sure
+    return sure
 
 
-def _prompt_and_text(outcome: Outcome) -> tuple[tuple[int, ...], str]:
-    """Where the game's code waits, and what it said last."""
-    return outcome.state.prompt if outcome.state else (), outcome.text[-80:]
+def _place(outcome: Outcome) -> tuple[object, ...]:
+    """Where its code waits and what it said last, to notice that a story goes round in circles."""
+    return outcome.state and outcome.state.registers[:2], outcome.text[-80:]
 
 
-def _status_address(story: Story, state: State) -> Plan[int]:
-    """Inform 6 keeps version 3's status line: the score in the second variable, if the third
-    counts turns. Else 0."""
-    (waited,) = yield Try(state, 0, ["wait"], keep_states=True)
-    before, after = (
-        _global_variables(story, each.memory) for each in (state, waited.state or state)
-    )
-    return story.globals_start + 2 if before[1] == 0 and after[2] == before[2] + 1 else 0
+def _score_variable(story: Story, state: State, stated: str) -> Plan[dict[str, int]]:
+    """Describes the variable that the story shows as its score, if there is one.
 
-
-def _score_address(story: Story, state: State, stated: str) -> Plan[int]:
-    """The variable whose change shows in the reply to `score`, or 0."""
+    Each is raised in turn. The score shows in the reply to `score`, or Inform copies it to the
+    second variable, for the status line.
+    """
     start = story.globals_start
     if story.version == 3 and not story.data[1] & 2:  # Z-Machine Standard 1.1, section 8.2
-        return start + 2
-    if not (number := re.search(r"\d+|\bzero\b", stated)):
-        return 0
+        return {"score_address": start + 2}
+    counters = yield from _turn_counters(story, state)
+    numbers = {0, *map(int, re.findall(r"\d+", _MAXIMUM.sub("", stated)))}
     for index, value in enumerate(_global_variables(story, state.memory)):
-        if str(value) in (number[0], "0"):
-            at = start + 2 * index
-            memory = state.memory[:at] + _MARKER.to_bytes(2) + state.memory[at + 2 :]
-            (marked,) = yield Try(state._replace(memory=memory[: len(state.memory)]), 0, ["score"])
-            if len(_MARKED.findall(marked.text)) > len(_MARKED.findall(stated)):
-                return at
-    return 0
+        at, points = start + 2 * index, value & _UNTAGGED
+        if points not in numbers or index in counters or at + 2 > len(state.memory):
+            continue
+        memory = state.memory[:at] + (value + _MARKER).to_bytes(2) + state.memory[at + 2 :]
+        # Twice, since the score that was last announced shows too, but only once.
+        (marked,) = yield Try(state._replace(memory=memory), 0, ["score"], True, views=["score"])
+        if marked.state:
+            shown = re.compile(rf"\b(?:{points + _MARKER}|seventy.three)\b")
+            is_copied = _global_variables(story, marked.state.memory)[1] == value + _MARKER
+            is_shown = len(shown.findall((marked.views or [marked])[0].text)) > len(
+                shown.findall(stated)
+            )
+            if is_shown or (is_copied and index != 1):
+                # Of a number that is only called a rating, say, less may be better.
+                is_odd = is_shown and not re.search(r"\d|scor|point", stated, re.I)
+                return {
+                    "score_address": at,
+                    "score_tag": value - points,
+                    "has_hidden_score": is_odd,
+                }
+    return {}
+
+
+def _turn_counters(story: Story, state: State) -> Plan[set[int]]:
+    """The variables that rise alike with each turn, under the first word that passes any."""
+    words = (entry.word for entry in story.dictionary.values() if not refusal(entry.word))
+    for word in ("wait", "look", *itertools.islice(words, _MAX_WORDS)):
+        (once,) = yield Try(state, 0, [word], keep_states=True)
+        (twice,) = yield Try(once.state or state, 0, [word], keep_states=True)
+        states = state, once.state or state, twice.state or state
+        values = zip(*(_global_variables(story, each.memory) for each in states), strict=True)
+        if counters := {at for at, (a, b, c) in enumerate(values) if a < b and b - a == c - b}:
+            return counters
+    return set()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hexjax.games.story import Story
 
@@ -95,11 +95,11 @@ class ObjectTable:
         ]
         return hash(tuple(entries))  # of numbers, so it is the same in every process
 
-    def named(self, word_length: int) -> dict[str, list[int]]:
+    def named(self, cut: Callable[[str], str]) -> dict[str, list[int]]:
         """The objects that have each word in their names, by its cut form."""
         named: dict[str, list[int]] = {}
         for number, name in enumerate(self.names):
-            for word in dict.fromkeys(w[:word_length] for w in re.findall(r"[\w']+", name)):
+            for word in dict.fromkeys(map(cut, re.findall(r"[\w']+", name))):
                 named.setdefault(word, []).append(number)
         return named
 

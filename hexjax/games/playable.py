@@ -17,6 +17,15 @@ class Playable(Protocol):
     name: str
     idle: str
     """A command that lets one turn pass."""
+    default_seed: int
+    """What `start` uses without one."""
+
+    @property
+    def templates(self) -> Sequence[str]:
+        """Commands with "OBJ" slots, which may do what the valid actions miss. May be empty."""
+
+    def walkthrough(self) -> list[str]:
+        """A solution under `default_seed`, or none."""
 
     def start(self, seed: int | None = None) -> Observation:
         """The opening. The same seed gives the same game."""

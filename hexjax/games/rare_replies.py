@@ -22,7 +22,7 @@ _Mark = tuple[int, int, int]  # template, slot, reply
 
 class RareReplies:
     def __init__(self, info: GameInfo, rare_reply: int) -> None:
-        self._word_length, self._rare_reply = info.word_length, rare_reply
+        self._cut, self._rare_reply = info.cut, rare_reply
         self._names = info.nouns | info.adjectives
         self._reply_hash = functools.lru_cache(_CAPACITY)(self._hash_reply)
         self.templates = functools.cache(self._templates)
@@ -59,5 +59,5 @@ class RareReplies:
     def _hash_reply(self, reply: str) -> int:
         """Equal for replies that differ only in the things they name."""
         words = WORD.findall(reply.lower().partition("\n")[0])
-        others = (word for word in words if word[: self._word_length] not in self._names)
+        others = (word for word in words if self._cut(word) not in self._names)
         return stable_hash([word for word in others if word not in _FILLER])

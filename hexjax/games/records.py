@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from hexjax.games.commands import MAX_COMMAND_LENGTH
 from hexjax.games.objects import ObjectTable
+from hexjax.games.zscii import Charset
 
 Ending = Literal["victory", "death", "defeat", "ended"]
 """A defeat is a loss that is no death. "ended" is all that is said where we do not know."""
@@ -30,11 +31,6 @@ class State(NamedTuple):
     def wants_key(self) -> bool:
         """Whether the game waits for a single key, and not for a line."""
         return self.registers[4] == READ_KEY
-
-    @property
-    def prompt(self) -> tuple[int, ...]:
-        """Tells apart the places at which the game waits for input."""
-        return self.registers[:2]
 
     @property
     def rng(self) -> tuple[int, ...]:
@@ -88,8 +84,8 @@ class GameInfo:
     templates: tuple[str, ...]
     """Commands with up to two "OBJ" slots."""
     dictionary: tuple[str, ...]
-    """The words that the parser knows, cut to `word_length`."""
-    word_length: int
+    """The words that the parser knows, as `cut` leaves them."""
+    charset: Charset = dataclasses.field(repr=False)
     nouns: frozenset[str]
     adjectives: frozenset[str]
     max_score: int
@@ -107,3 +103,12 @@ class GameInfo:
     """A longer command would overwrite the game's memory."""
     instructions: int = 0
     """That the first `inventory` takes: what a command costs, on any machine."""
+
+    @property
+    def word_length(self) -> int:
+        """How many plain letters of a word the dictionary keeps."""
+        return self.charset.word_length
+
+    def cut(self, word: str) -> str:
+        """What the dictionary keeps of a word."""
+        return self.charset.cut(word)

@@ -30,7 +30,7 @@ class Replayer:
     def __init__(self, game: Game) -> None:
         self.game, self.run = game, game.run
         self._frames: Memo[Frame] = Memo(_CACHED_FRAMES)
-        self.idle = "look" if game.story.is_by_infocom else "wait"
+        self.idle = "look" if game.story.is_zil else "wait"
         """Passes one turn. Infocom's `wait` takes three, and in some other games `look` is free."""
         self._numbers = itertools.count()
 

@@ -1,29 +1,36 @@
-"""A Z-machine story file: its checks and its text (Z-Machine Standard 1.1, sections 3 and 11)."""
+"""A Z-machine story file: its header, text and dictionary (Standard 1.1, sections 11 and 13)."""
 
 import dataclasses
 import functools
 import hashlib
+import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hexjax.games.zscii import Charset
 from runjax import UserError
-from runjax.files import read_bytes
+from runjax.files import read_bytes, read_text
 
 MAX_STORY_BYTES = 2**20  # twice what the format can address
-_MAX_BLORB_BYTES = 2**30
+_MAX_BLORB_BYTES, _MAX_JSON_BYTES = 2**30, 2**26
 _HEADER_BYTES = 64
 _LENGTH_UNITS = {3: 2, 4: 4, 5: 4, 7: 8, 8: 8}  # by version
-_ALPHABETS = (
-    "abcdefghijklmnopqrstuvwxyz",
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
-    " \n0123456789.,!?_#'\"/\\-:()",
-)
 _WORD = r"\b(?=\w*[aeiouyAEIOU])(?:[A-Za-z][a-z']{1,14}|[aAI])\b"
 _PROSE = re.compile(rf"(?:{_WORD}[.,!?:]? ){{2,}}{_WORD}[.!?]?")
+
+
+class Entry(NamedTuple):
+    """A word of the dictionary, and the three bytes that its compiler gave it."""
+
+    word: str
+    flags: int = 0
+    first: int = 0
+    second: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,19 +55,51 @@ class Story:
         """Whether Jericho scores it, for which it must read the file itself, by an extension."""
         return bool(self.bindings and self.is_whole_file and self.path.suffix)
 
-    @property
-    def is_by_infocom(self) -> bool:
-        """Whether Infocom's compiler made it: the serial number is then no date after 1989."""
-        return not re.fullmatch(rb"[0-79]\d[01]\d[0-3]\d", self.data[0x12:0x18])
+    @functools.cached_property
+    def is_zil(self) -> bool:
+        """Whether it was written in Infocom's language, whose dictionary marks directions and
+        adjectives. Inform 6 signs the header, and Inform 5 has no such marks."""
+        is_signed = re.fullmatch(rb"\d\.\d\d", self.data[0x3C:0x40])
+        return not is_signed and any(entry.flags & 0x30 for entry in self.dictionary.values())
 
     @property
     def version(self) -> int:
         return self.data[0]
 
     @property
-    def word_length(self) -> int:
-        """How many letters of a word the dictionary keeps."""
-        return 6 if self.version == 3 else 9
+    def unicode_table(self) -> range:
+        """The addresses of its own letters beyond ASCII, if it has a table of them."""
+        extension = self.word_at(0x36) if self.version >= 5 else 0
+        table = self.word_at(extension + 6) if extension and self.word_at(extension) >= 3 else 0
+        return range(table + 1, table + 1 + 2 * self.byte_at(table), 2) if table else range(0)
+
+    @functools.cached_property
+    def charset(self) -> Charset:
+        charset = Charset(6 if self.version == 3 else 9)
+        if extras := "".join(chr(self.word_at(at)) for at in self.unicode_table):
+            charset = charset._replace(extras=extras)
+        if self.version >= 5 and (table := self.word_at(0x34)):
+            own = "".join(charset.letter(self.byte_at(table + place)) for place in range(78))
+            charset = charset._replace(alphabets=own[:52] + charset.alphabets[52:54] + own[54:])
+        return charset
+
+    @functools.cached_property
+    def dictionary(self) -> dict[int, Entry]:
+        """By address. Dialog's entries are words alone."""
+        at = self.word_at(0x08)
+        at += 1 + self.byte_at(at)
+        size, count, text = self.byte_at(at), self.word_at(at + 1), 4 if self.version == 3 else 6
+        return {
+            at: Entry(self.text_at(at, text), *self.data[at + text : at + size][:3])
+            for at in (range(at + 3, at + 3 + size * count, size) if size else ())
+        }
+
+    @functools.cached_property
+    def letters(self) -> str:
+        """Beyond ASCII, what a command keeps: what its dictionary uses or has no plain form."""
+        used = {letter for entry in self.dictionary.values() for letter in entry.word}
+        extras = self.charset.extras
+        return "".join(c for c in extras if c.lower() in used or not unicodedata.decomposition(c))
 
     @property
     def objects_start(self) -> int:
@@ -74,6 +113,21 @@ class Story:
     def static_start(self) -> int:
         """Where the writable memory ends."""
         return self.word_at(0x0E)
+
+    def walkthrough(self) -> list[str]:
+        """Jericho's commands, or those in the `.json` of a TextWorld game, or none."""
+        if commands := self.bindings.get("walkthrough"):
+            return commands.split("/")
+        if not (path := self.path.with_suffix(".json")).is_file():
+            return []
+        text = read_text(path, "TextWorld game description", _MAX_JSON_BYTES)
+        try:
+            return [str(command) for command in json.loads(text)["metadata"]["walkthrough"]]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return []  # some other file of that name
+
+    def byte_at(self, address: int) -> int:
+        return int.from_bytes(self.data[address : address + 1])
 
     def word_at(self, address: int) -> int:
         return int.from_bytes(self.data[address : address + 2])
@@ -89,17 +143,17 @@ class Story:
             for start in (_HEADER_BYTES, _HEADER_BYTES + 1)
             for codes in self._strings(start, len(self.data))
             if len(codes) > 6
-            for phrase in _PROSE.findall(_decode(codes, self._abbreviations))
+            for phrase in _PROSE.findall(self.charset.decode(codes, self._abbreviations))
         ]
 
     def text_at(self, address: int, size: int = 200) -> str:
         """The short string that begins at an address."""
-        return _decode(next(self._strings(address, size), []), self._abbreviations)
+        return self.charset.decode(next(self._strings(address, size), []), self._abbreviations)
 
     @functools.cached_property
     def _abbreviations(self) -> list[str]:
         starts = (2 * self.word_at(self.word_at(0x18) + 2 * entry) for entry in range(96))
-        return [_decode(next(self._strings(start, 200), []), []) for start in starts]
+        return [self.charset.decode(next(self._strings(start, 200), [])) for start in starts]
 
     def _strings(self, start: int, size: int) -> Iterator[list[int]]:
         """The 5-bit codes of each run of words that ends in one with its top bit set."""
@@ -119,22 +173,6 @@ def jericho_bindings() -> dict[str, dict[str, Any]]:
     except ImportError:
         raise UserError("text games need Jericho, which runs on Linux, macOS and WSL") from None
     return BINDINGS_DICT
-
-
-def _decode(codes: list[int], abbreviations: list[str]) -> str:
-    text, alphabet, rest = [], 0, iter(codes)
-    for code in rest:
-        if code == 0:
-            text.append(" ")
-        elif code <= 3:
-            entry = 32 * (code - 1) + next(rest, 0)
-            text.append(abbreviations[entry] if abbreviations else "")
-        elif code == 6 and alphabet == 2:
-            text.append(chr(32 * next(rest, 0) + next(rest, 0)))
-        elif code >= 6:
-            text.append(_ALPHABETS[alphabet][code - 6])
-        alphabet = code - 3 if code in (4, 5) else 0
-    return "".join(text)
 
 
 def read_story(path: Path) -> Story:

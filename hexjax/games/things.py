@@ -12,7 +12,7 @@ from hexjax.games.memo import Memo
 from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
 
 _CACHED_SIGHTS = 4000
-WORD = re.compile(r"[a-z][a-z0-9]*(?:['-][a-z0-9]+)*")
+WORD = re.compile(r"[^\W\dA-Z_][^\WA-Z_]*(?:['-][^\WA-Z_]+)*")
 _NO_THING, _SEVERAL_THINGS = "", "?"  # what a word names, if not one thing
 _SMALL_WORDS = """a an the of and or but to in on at with from is are some all it its him her his
     them you your me my myself self yourself one here there this that which nothing out above below
@@ -73,10 +73,10 @@ def _is_entry(line: str) -> bool:
 
 class ThingFinder:
     def __init__(self, info: GameInfo) -> None:
-        self._length = info.word_length
+        self._cut = info.charset.cut
         self._nouns = info.nouns or frozenset(info.dictionary)
         self._naming_words = self._nouns | info.adjectives
-        self._info, self._named = info, info.objects.named(info.word_length)
+        self._info, self._named = info, info.objects.named(info.cut)
         self._candidates = functools.lru_cache(_CACHED_SIGHTS)(self._find_candidates)
         self._mentioned = functools.lru_cache(_CACHED_SIGHTS)(self._objects_mentioned)
         self.memo: Memo[tuple[Thing, ...]] = Memo(_CACHED_SIGHTS)
@@ -100,7 +100,7 @@ class ThingFinder:
 
     def _objects_mentioned(self, text: str) -> list[int]:
         words = self._candidates(text.lower())
-        return [number for word in words for number in self._named.get(word[: self._length], ())]
+        return [number for word in words for number in self._named.get(self._cut(word), ())]
 
     def _examine(
         self, state: State, score: int, look: str, inventory: str
@@ -148,7 +148,7 @@ class ThingFinder:
         return [
             word
             for word in WORD.findall(text)
-            if word[: self._length] in self._naming_words and word not in _NEVER_THINGS
+            if self._cut(word) in self._naming_words and word not in _NEVER_THINGS
         ]
 
     def _possible_names(self, text: str, replies: dict[str, str]) -> list[str]:
@@ -190,7 +190,7 @@ class ThingFinder:
                 reply = own
         named = []
         for phrase in phrases:
-            while len(phrase) > 1 and phrase[-1][0][: self._length] not in self._nouns:
+            while len(phrase) > 1 and self._cut(phrase[-1][0]) not in self._nouns:
                 phrase.pop()  # "egg encrusted" is an egg
             while phrase and phrase[-1][0] in _NEVER_LAST:
                 phrase.pop()
@@ -200,7 +200,7 @@ class ThingFinder:
             clear = [match[0] for match in phrase if replies[match[0]] != _SEVERAL_THINGS]
             if name in wholes:
                 clear = [word for word in clear if replies[word] == replies[name]]
-            nouns = [word for word in clear if word[: self._length] in self._nouns]
+            nouns = [word for word in clear if self._cut(word) in self._nouns]
             named.append((not nouns, -len(phrase), name, (nouns or clear or [name])[-1]))
         # The best name for a thing comes first: one with a noun, then the longest.
         return [(name, word) for *_, name, word in sorted(named, key=lambda entry: entry[:2])]

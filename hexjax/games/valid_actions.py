@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from hexjax.games.commands import SLOT, direction_of, fill, refusal
 from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
 from hexjax.games.things import WORD, Thing, names_one, verdict
+from hexjax.games.zscii import Charset
 
 Candidate = tuple[int, *tuple[str, ...]]
 """A template's index, then a word for each of its slots."""
@@ -62,7 +63,7 @@ def with_unmentioned(info: GameInfo, here: Situation) -> Plan[Situation]:
     here = with_room(info, here)
     names = {number: name_words(info, info.objects.names[number]) for number in here.nearby}
     uses = collections.Counter(word for words in names.values() for word in words)
-    taken = {thing.word[: info.word_length] for thing in here.things}
+    taken = {info.cut(thing.word) for thing in here.things}
     handles = {}
     for number, words in names.items():
         own = [word for word in words if uses[word] == 1]
@@ -81,12 +82,12 @@ def with_unmentioned(info: GameInfo, here: Situation) -> Plan[Situation]:
 
 def name_words(info: GameInfo, name: str) -> dict[str, str]:
     """The words of a name that the parser knows, by their cut forms."""
-    return _name_words(name, info.word_length, info.nouns, info.adjectives)
+    return _name_words(name, info.charset, info.nouns, info.adjectives)
 
 
 @functools.lru_cache(4096)
-def _name_words(name: str, length: int, *vocabularies: frozenset[str]) -> dict[str, str]:
-    words = {word[:length]: word for word in WORD.findall(name.replace("-", " "))}
+def _name_words(name: str, charset: Charset, *vocabularies: frozenset[str]) -> dict[str, str]:
+    words = {charset.cut(word): word for word in WORD.findall(name.replace("-", " "))}
     return {cut: word for cut, word in words.items() if any(cut in v for v in vocabularies)}
 
 

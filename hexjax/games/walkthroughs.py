@@ -1,26 +1,13 @@
 """Published solutions. They tune language models on other games, and never reach an agent."""
 
-import json
 from collections.abc import Iterator
 
 from hexjax.games.game import Game, Observation
 from runjax import UserError
-from runjax.files import read_text
-
-_MAX_BYTES = 2**26
 
 
 def walkthrough(game: Game) -> list[str]:
-    """Jericho's commands, or those in the `.json` of a TextWorld game. Empty if there are none."""
-    if commands := game.story.bindings.get("walkthrough"):
-        return commands.split("/")
-    if not (path := game.story.path.with_suffix(".json")).is_file():
-        return []
-    text = read_text(path, "TextWorld game description", _MAX_BYTES)
-    try:
-        return [str(command) for command in json.loads(text)["metadata"]["walkthrough"]]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return []  # some other file of that name
+    return game.walkthrough()
 
 
 def play_walkthrough(game: Game) -> Iterator[Observation]:

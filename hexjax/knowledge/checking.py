@@ -83,7 +83,7 @@ def check_game(game: str | Path, seconds: float = 5.0, seed: int = 0) -> GameChe
             if not steps or time.monotonic() < deadline:  # the search costs far more than the rest
                 offered = [action.command for action in opened.valid_actions(seen)]
                 tried = ([command] if command else []) + _random_commands(opened, seen, rng)
-            checks = opened.run([_check_by_play(seen, offered, tried)])[0]
+            checks = opened.run([_check_by_play(seen, offered, tried, opened.follows_score)])[0]
             for name, is_right, case in (*checks, *_check_by_tree(opened, before, seen)):
                 results[name].append((is_right, case))
             command = rng.choice(offered or [*DIRECTIONS]) if command is None else command
@@ -101,19 +101,23 @@ def _measure(name: str, results: list[tuple[bool, str]]) -> Measure:
 
 
 def _sources(game: Game) -> dict[str, str]:
-    completed, file = game.completed_description, game.story.path.with_suffix(".toml").name
+    completed, file = game.completed_description, f"{game.name}.toml"
     is_known, info = game.story.is_known, game.info
     templates = "Jericho" if game.story.bindings else "the story's grammar"
     given = game.description or Description()
-    found = "none found, so a win counts 1"
-    if completed.score_address or completed.score:
-        found = "a variable of the story" if completed.score_address else "its reply to `score`"
-    endings = "Jericho" if is_known else "the usual banners; an unfamiliar one counts as a death"
+    score = "Jericho" if is_known else "none found, so a win counts 1"
+    if not game.follows_score:
+        score = f"not followed; say how to read it in {file}"
+    elif given.score:
+        score = file
+    elif completed.score_address or completed.score:
+        score = "a variable of the story" if completed.score_address else "its reply to `score`"
+    endings = "Jericho" if is_known else 'its closing words; unfamiliar ones count as "ended"'
     most = f"out of {info.max_score}" if info.max_score else "with no known maximum"
     return {
         "templates": f"{len(info.templates)}, from {file if completed.templates else templates}",
-        "score": f"{file if given.score else 'Jericho' if is_known else found}, {most}",
-        "endings": file if completed.victory or completed.death else endings,
+        "score": f"{score}, {most}",
+        "endings": file if given.victory or given.death or given.defeat else endings,
     }
 
 
@@ -124,7 +128,9 @@ def _random_commands(game: Game, seen: Observation, rng: random.Random) -> list[
     return [fill(text, rng.sample(words, text.count(SLOT))) for text in picked]
 
 
-def _check_by_play(seen: Observation, offered: list[str], tried: list[str]) -> Plan[list[_Check]]:
+def _check_by_play(
+    seen: Observation, offered: list[str], tried: list[str], is_followed: bool
+) -> Plan[list[_Check]]:
     stated, *listed = yield Try(seen.state, seen.score, ["score", "wait", *offered])
     outcomes = yield Try(seen.state, seen.score, tried)
     effects = {o.world: command for command, o in zip(tried, outcomes, strict=True) if not o.error}
@@ -134,8 +140,10 @@ def _check_by_play(seen: Observation, offered: list[str], tried: list[str]) -> P
         for world, command in effects.items()
         if world not in (seen.world, listed[0].world)
     ]
-    if seen.awaits == "command" and (number := re.search(r"-?\d+", stated.text)):
-        is_right = int(number[0]) in (seen.score, stated.score)
+    if seen.awaits == "command" and (
+        number := re.search(r"(?<!\d)-?\d+(?!\d| turn| move)", stated.text)
+    ):
+        is_right = is_followed and int(number[0]) in (seen.score, stated.score)
         checks.append(("score", is_right, f"{seen.score} where it says {number[0]}"))
     return checks
 

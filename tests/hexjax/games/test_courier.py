@@ -55,4 +55,4 @@ def test_the_graph_holds_what_decides_and_no_decoy_tells_it(game):
 def test_a_wrong_choice_costs_its_points_and_the_victory(game, choice):
     for seed in range(4):
         _, last, _ = play(game, seed, wrong_at=choice)
-        assert (last.score, last.ending) == (30, "death")
+        assert (last.score, last.ending) == (30, "defeat")

@@ -8,11 +8,10 @@ import struct
 import pytest
 
 from hexjax.cli import main
-from hexjax.games import Game, Observation, Thing, find_game
+from hexjax.games import Game, find_game
 from hexjax.games.commands import tidy
-from hexjax.games.replayer import Replayer
 from hexjax.games.walkthroughs import walkthrough
-from hexjax.knowledge import KnowledgeGraph, check_game, extract_by_rules, play
+from hexjax.knowledge import check_game, play
 from runjax import UserError
 
 
@@ -64,11 +63,11 @@ def test_another_release_follows_jerichos_score(story, tmp_path, name):
         assert hidden.info.player == known.info.player
         assert {"take OBJ", "put OBJ in OBJ", "look under OBJ"} <= set(hidden.info.templates)
         scores = []
-        for replayer in map(Replayer, (known, hidden)):
-            frames = [replayer.opening(known.info.default_seed)]
+        for game in (known, hidden):
+            path = [game.start(known.info.default_seed)]
             for command in walkthrough(known)[:60]:
-                frames += replayer.run([replayer.play(frames[-1], command)])
-            scores.append([(frame.score, frame.ending) for frame in frames])
+                path += game.try_all(path[-1:], [command])
+            scores.append([(seen.score, seen.ending) for seen in path])
     assert scores[0] == scores[1]
     assert len(set(scores[0])) > 1
 
@@ -112,26 +111,6 @@ def test_anything_else_costs_its_step(belfry, typed):
     assert seen.error
     assert seen.state == opening.state
     assert len(seen.command.encode()) <= 4000
-
-
-def test_textworlds_rooms_and_what_is_in_and_on_things():
-    look = (
-        "-= Kitchen =-\nYou see a fridge. The fridge contains a red onion and an egg. You see a "
-        "cookbook on the table. You make out a counter. On the counter is a knife! There is a "
-        "stove. But there isn't a thing on it."
-    )
-    names = ["fridge", "red onion", "egg", "cookbook", "table", "counter", "knife", "stove"]
-    things = tuple(Thing(name, name, "", look, False) for name in names)
-    (facts,) = extract_by_rules([Observation(None, "", look, "", things, 0, None, 0, None)])
-    graph = KnowledgeGraph().update(facts)
-    assert {" ".join(t) for t in graph.subgraphs()["objects"] if t.object != "kitchen"} == {
-        "red onion in fridge",
-        "egg in fridge",
-        "cookbook on table",
-        "knife on counter",
-    }
-    assert ("you", "in", "kitchen") in graph.triples()
-    assert graph.update(facts).triples() == graph.triples()
 
 
 def test_a_textworld_cooking_game_offers_every_scoring_command(story):
