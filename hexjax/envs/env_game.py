@@ -70,7 +70,7 @@ class EnvGame:
 
     def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
         return [
-            dataclasses.replace(_seen(outcome.state), text=outcome.text, error=outcome.error)
+            dataclasses.replace(self._seen(outcome.state), text=outcome.text, error=outcome.error)
             for outcome in outcomes
         ]
 
@@ -86,7 +86,12 @@ class EnvGame:
     def turn(self, state: Tree) -> Turn:
         """As `Env.turn`, with an observation that this game can play on from."""
         turn = self.env.turn(state)
-        return Turn(_seen(Position(state, turn)), turn.valid_actions, turn.graph)
+        return Turn(self._seen(Position(state, turn)), turn.valid_actions, turn.graph)
+
+    def _seen(self, position: Position) -> Observation:
+        seen, triples = position.turn.observation, tuple(position.turn.graph.triples())
+        most = getattr(self.env, "max_score", lambda _: seen.max_score)(position.arrays)
+        return dataclasses.replace(seen, state=position, triples=triples, max_score=int(most))
 
     def _outcome(self, state: Tree) -> Outcome:
         turn = self.env.turn(state)
@@ -104,8 +109,3 @@ def _can_say(env: Env, command: str) -> bool:
     except UserError:
         return False
     return True
-
-
-def _seen(position: Position) -> Observation:
-    triples = tuple(position.turn.graph.triples())
-    return dataclasses.replace(position.turn.observation, state=position, triples=triples)

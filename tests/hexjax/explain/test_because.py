@@ -1,25 +1,27 @@
 """Tested reasons, for hand-made agents whose true reasons are known."""
 
-import dataclasses
 import math
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import hexjax
 from hexjax.cli.printing import print_evaluation
-from hexjax.envs.environments import Episode
+from hexjax.envs import Vocabulary, WholeWords
 from hexjax.envs.observations import Encoder
-from hexjax.explain.english import attended
-from hexjax.explain.reasoning.facts import Fact, facts_in, without, worded
-from hexjax.explain.reasoning.substitutes import find_substitutes
+from hexjax.envs.stories import story_vocabulary
+from hexjax.explain.reasoning.counterfactual import Scene
+from hexjax.explain.reasoning.facts import Fact, Substitutes, facts_in, without, worded
+from hexjax.explain.reasoning.substitutes import other_things, other_values
 from hexjax.games import Observation, find_game
 from hexjax.knowledge import KnowledgeGraph, Triple, extract_by_rules
 from hexjax.language import Subwords
 from hexjax.models import Agent, Belief, Needs, Trace
 from hexjax.models.graph_attention import real_nodes
+from hexjax.study.items import attended
 
 MODEL = hexjax.ModelConfig(max_tokens=256, max_triples=64)
 
@@ -72,7 +74,7 @@ def played(folder, game, rules, **settings):
     with hexjax.Game(game, valid_actions="off") as opened:
         words = [word.partition(":")[2] for *_, words in rules for word in words.split()]
         subwords = Subwords.train([*opened.story.prose(), *words * 20], 2000)
-        encoder = Encoder(opened.info, subwords, MODEL, RuleAgent.needs)
+        encoder = Encoder(story_vocabulary(opened, subwords), MODEL, RuleAgent.needs)
 
     def condition(text):
         channel, _, word = text.partition(":")
@@ -82,11 +84,11 @@ def played(folder, game, rules, **settings):
     names = list(dict.fromkeys(command for command, *_ in rules))
     agent = RuleAgent(
         text_encoder=None,
-        commands=tuple(encoder.readings(name)[0] for name in names),
+        commands=tuple(encoder.vocabulary.readings(name)[0] for name in names),
         rules=tuple((names.index(c), p, tuple(map(condition, w.split()))) for c, p, w in rules),
     )
     place = folder, hexjax.TrainConfig(model=MODEL), find_game(game)
-    trained = hexjax.TrainedAgent(*place, 0, agent, {}, encoder, extract_by_rules)
+    trained = hexjax.TrainedAgent(*place, 0, agent, {}, encoder, extract_by_rules, game=game)
     return hexjax.evaluate(trained, hexjax.EvaluateConfig(**settings))
 
 
@@ -213,51 +215,85 @@ HALL = [
     *[(name, "in", "hall") for name in ("oak door", "cat", "red box", "blue box", "you")],
 ]
 LOOK = (
-    "Hall\nIt is cold. The oak door to the closed wing is closed. A cat sleeps on a red box.\n"
+    "Hall\nIt is cold. The wing is closed for now. The oak door is closed. A cat sleeps on a red box.\n"
     "You can see a blue box here."
 )
+
+
+OPEN = Triple("oak door", "is", "open")
 
 
 @pytest.mark.parametrize(
     ("fact", "clause", "changes"),
     [
         (Fact("yews"), "I saw the yews west of house", {}),
-        (Fact("cat"), "the cat is on the red box", {"A cat": ""}),
-        (Fact("red box"), "the red box is here", {"a red box": ""}),
-        (Fact("blue box"), "the blue box is here", {"You can see a blue box here.": ""}),
-        (Fact("brass lamp"), "I have the brass lamp", {"  a brass lamp": "", "The lamp hums.": ""}),
+        (Fact("cat"), "the cat is on the red box", {"A cat": "A"}),
+        (Fact("cat", None, "old dog"), "the cat is on the red box", {"A cat": "A old dog"}),
+        (Fact("red box"), "the red box is here", {"a red box": "a"}),
+        (Fact("brass lamp"), "I have the brass lamp", {"brass lamp": "", "The lamp": "The"}),
         (
-            Fact("oak door", ("locked", "closed")),
-            "the oak door is locked and closed",
-            {"wing is closed": "wing is open"},
+            Fact("oak door", OPEN._replace(object="closed"), "open"),
+            "the oak door is closed",
+            {"door is closed": "door is open"},
         ),
     ],
 )
-def test_a_fact_leaves_the_graph_and_the_text_and_nothing_else_does(fact, clause, changes):
-    graph = KnowledgeGraph(tuple(map(Triple._make, HALL)), "hall")
+def test_taking_a_fact_from_the_arrays_is_encoding_the_scene_without_it(fact, clause, changes):
+    graph = KnowledgeGraph.of(HALL)
     texts = "The lamp hums.", LOOK, "You are carrying:\n  a brass lamp"
-    other = without(Episode(Observation("wait", *texts, (), 0, None, 0, None), [], graph), [fact])
-    assert fact in facts_in(graph.edges, {})
+    words = WholeWords([*texts, *map(" ".join, HALL), "open old dog take"])
+    vocabulary = Vocabulary(["take OBJ"], ["", "cat", "dog"], words)
+    encoder = Encoder(vocabulary, MODEL, Needs())
+
+    def encoded(texts, triples):
+        seen = Observation("take cat", *texts, (), 0, None, 0, None)
+        return encoder.encode(seen, KnowledgeGraph.of(triples))
+
+    def meaning(inputs):
+        rows, graph = np.hstack([inputs.graph.nodes.pieces, inputs.graph.nodes.words]), inputs.graph
+        edges = np.column_stack([rows[graph.senders], graph.edges, rows[graph.receivers]])
+        return inputs.tokens.tolist(), inputs.lengths.tolist(), edges[graph.edges > 0].tolist()
+
+    scene = Scene(encoded(texts, HALL), graph.edges)
+    rows = {n: jax.tree.map(lambda a: a[0], vocabulary.nodes([n])) for n in ("open", "old dog")}
+    substitutes = Substitutes(
+        {"cat": ["old dog"]} if fact.substitute else {}, {("is", "closed"): "open"}
+    )
+    assert fact in facts_in(graph.edges, substitutes)
     assert worded(fact, graph)[1] == clause
     assert worded(fact, graph)[0] in graph.triples()
     for old, new in changes.items():
         texts = tuple(text.replace(old, new) for text in texts)
-    assert dataclasses.astuple(other.observation)[1:4] == texts
-    if fact.states:
-        added = {("oak door", "is", "open"), ("oak door", "is", "unlocked")}
-        assert set(other.graph.edges) == set(HALL) - set(HALL[2:4]) | added
+    if fact.attribute:
+        triples = [OPEN if edge == fact.attribute else edge for edge in HALL]
     else:
-        assert list(other.graph.edges) == [edge for edge in HALL if fact.thing not in edge]
+        kept = (edge for edge in HALL if fact.substitute or fact.thing not in edge)
+        triples = [[fact.substitute if n == fact.thing else n for n in edge] for edge in kept]
+    assert meaning(scene.changed(without(scene, [fact], rows))) == meaning(encoded(texts, triples))
+
+
+def test_what_a_recipe_needs_is_a_fact():
+    graph = KnowledgeGraph.of([("meal", "needs", "red apple"), ("red apple", "needs", "diced")])
+    assert [worded(fact, graph)[1] for fact in facts_in(graph.edges, Substitutes())] == [
+        "the meal needs the red apple",
+        "the meal needs the red apple diced",
+    ]
 
 
 def test_things_are_substitutes_only_if_dealt_in_one_anothers_place():
     def episode(*things):
-        return [{"command": "wait", "triples": [(name, "in", "hall") for name in (*things, "you")]}]
+        return [([Triple(name, "in", "hall") for name in (*things, "you")], "wait")]
 
     # The gull and the oar are never together either, but the cat is there whenever the gull is not.
     dealt = [("gull", "jacket"), ("cat", "oar"), ("cat", "jacket"), ("cat", "oar")]
-    found = find_substitutes(episode("bench", *things) for things in dealt)
+    found = other_things([episode("bench", *things) for things in dealt])
     assert found == {"gull": ["cat"], "cat": ["gull"], "oar": ["jacket"], "jacket": ["oar"]}
+
+
+def test_states_are_substitutes_only_if_they_exclude_one_another():
+    moments = [("closed", "red"), ("open", "red"), ("open",)]
+    steps = [([Triple("gate", "is", state) for state in states], "wait") for states in moments]
+    assert other_values([steps]) == {("is", "open"): "closed", ("is", "closed"): "open"}
 
 
 def test_studies_get_attention_whichever_explainer_played():

@@ -10,8 +10,8 @@ import hexjax
 from hexjax.cli import main
 from hexjax.explain import ExplainConfig, explain_episode, explain_instead, explain_run, purposes
 from hexjax.explain.causes.edits import Edit
-from hexjax.explain.sources import play_commands
 from hexjax.explain.causes.symptoms import longest_loop
+from hexjax.explain.sources import play_commands
 from hexjax.games import Transcript, read_transcripts, write_transcripts
 from hexjax.games.walkthroughs import walkthrough
 from hexjax.knowledge import extract_by_rules

@@ -12,13 +12,14 @@ from numpy.testing import assert_allclose
 import hexjax
 from hexjax.cli.printing import print_evaluation
 from hexjax.envs.observations import Encoder
+from hexjax.envs.stories import story_vocabulary
 from hexjax.explain import ExplainConfig, explain_instead, explain_run
-from hexjax.explain.scoring.faithfulness import occlusion, top_triples
-from hexjax.explain.reasoning.probing import Prober
+from hexjax.explain.reasoning.policy import Policy
+from hexjax.explain.scoring.faithfulness import occlusion, probes, top_triples
 from hexjax.games import find_game
 from hexjax.knowledge import Triple, extract_by_rules
 from hexjax.language import Subwords
-from hexjax.models import EmbeddingTextEncoder, hex_rl
+from hexjax.models import EmbeddingTextEncoder, Needs, hex_rl
 from runjax import UserError
 
 pytestmark = pytest.mark.slow
@@ -36,27 +37,37 @@ def game():
 
 @pytest.fixture(scope="module")
 def trained(game, tmp_path_factory):
-    encoder = Encoder(game.info, Subwords.train(game.story.prose(), 2000), MODEL)
+    encoder = Encoder(
+        story_vocabulary(game, Subwords.train(game.story.prose(), 2000)), MODEL, Needs()
+    )
     agent, rng = hex_rl(encoder.spec), np.random.default_rng(0)
     blank = jax.tree.map(lambda array: array[None, None], encoder.blank())
     shapes = jax.eval_shape(agent.init, jax.random.key(0), agent.initial_carry(1), blank)
     params = jax.tree.map(lambda leaf: rng.normal(0, 0.5, leaf.shape).astype("f"), shapes)
     place = tmp_path_factory.mktemp("run"), hexjax.TrainConfig(model=MODEL), find_game("belfry")
-    trained = hexjax.TrainedAgent(*place, 0, agent, params, encoder, extract_by_rules)
+    trained = hexjax.TrainedAgent(
+        *place, 0, agent, params, encoder, extract_by_rules, game="belfry"
+    )
     hexjax.evaluate(trained, hexjax.EvaluateConfig(episodes=2, max_commands=8))
     return trained
 
 
 @pytest.fixture(scope="module")
-def prober(trained):
-    return Prober(trained)
+def policy(trained):
+    return Policy(trained, trained.encoder.spec.slots)
 
 
 @pytest.fixture(scope="module")
-def probe(prober, game, solution):
+def envs(trained):
+    with trained.open() as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def probe(policy, envs, solution):
     """In the nave, about to unlock the door."""
     record = {"emulator_seed": 1, "steps": [{"command": command} for command in solution]}
-    ((_, found),) = prober.probes(game, [record], [[12]])
+    ((_, found),) = probes(policy, envs, [record], [[12]])
     return found
 
 
@@ -84,9 +95,9 @@ def test_an_agent_with_any_pytree_as_its_carry_is_explained(trained, tmp_path):
     assert hexjax.explain.explain_instead(mine, 0, 1, "wait").instead_probability > 0
 
 
-def test_a_probe_stands_where_the_evaluation_stood(trained, prober, game):
+def test_a_probe_stands_where_the_evaluation_stood(trained, policy, envs):
     records = episodes(trained)[:1]
-    for _, probe in prober.probes(game, records, [[7]]):
+    for _, probe in probes(policy, envs, records, [[7]]):
         step = records[0]["steps"][7]
         (chance,) = probe.probability(
             np.ones((1, len(probe.triples)), bool), step["alternatives"][0]["command"]
@@ -97,27 +108,21 @@ def test_a_probe_stands_where_the_evaluation_stood(trained, prober, game):
 
 
 def test_deleting_a_triple_is_building_the_graph_without_it(trained, probe):
-    """The slow way: encode a smaller graph, and lend it the whole one's mask."""
+    """The slow way: encode a smaller graph."""
 
     @jax.jit
-    def chance(inputs, whole):
-        def forward(one):
-            batched = jax.tree.map(lambda array: array[None, None], one)
-            beliefs = trained.agent.apply(trained.params, probe.carry[None], batched)[1]
-            return jax.tree.map(lambda array: array[0], beliefs)
-
-        beliefs = forward(inputs).replace(word_mask=forward(whole).word_mask)
-        command = np.array([trained.encoder.readings(probe.command)])
+    def chance(inputs):
+        batched = jax.tree.map(lambda array: array[None, None], inputs)
+        beliefs = trained.agent.apply(trained.params, probe.carry[None], batched)[1]
+        beliefs = jax.tree.map(lambda array: array[0], beliefs)
+        command = np.array([probe.readings(probe.command)])
         return jax.numpy.exp(trained.agent.apply(trained.params, beliefs, command, method="score"))
 
     fast, graph, checked = -occlusion(probe), probe.episode.graph, 0
     for triple, got in zip(probe.triples, fast, strict=True):
-        # Without these, a thing's attributes would leave the sub-graphs as well.
-        if triple.relation == "have" or triple[1:] == ("in", "nave"):
-            continue
         smaller = dataclasses.replace(graph, edges=tuple(e for e in graph.edges if e != triple))
         inputs = trained.encoder.encode(probe.episode.observation, smaller)
-        assert got == pytest.approx(chance(inputs, probe.inputs).item(), rel=1e-4)
+        assert got == pytest.approx(chance(inputs).item(), rel=1e-4)
         checked += 1
     assert checked > 16  # more than one call's worth
     assert np.ptp(fast) > 0.05 * fast.max()
@@ -129,8 +134,8 @@ def test_the_gradient_sums_to_a_finite_difference(trained, probe):
             scales = np.full(len(graph.nodes.pieces), scale, "f")
             return graph._replace(nodes=graph.nodes.replace(scales=scales))
 
-        graphs = {name: scaled(getattr(probe.inputs, name)) for name in ("graph", "subgraphs")}
-        moved = dataclasses.replace(probe, inputs=probe.inputs.replace(**graphs))
+        inputs = probe.inputs.replace(graph=scaled(probe.inputs.graph))
+        moved = dataclasses.replace(probe, inputs=inputs)
         return np.log(moved.probability(np.ones((1, len(probe.triples)), bool))[0])
 
     slope = (log_chance(1.01) - log_chance(0.99)) / 0.02
@@ -201,11 +206,11 @@ def test_emulator_seeds_are_fresh_unless_asked_and_are_printed(copied, capsys):
     ("spoil", "cause"),
     [
         (lambda text: text[:-500], "line 2 of .* is cut off"),
-        (lambda text: text.replace('"look"', '"book"'), "line 1 of .*look is missing"),
-        (lambda text: text.replace('"triples": [', '"triples": [7, '), "a step .* is damaged"),
+        (lambda text: text.replace('"look"', '"book"'), "line 1 of .*look: Field required"),
+        (lambda text: text.replace('"triples":[', '"triples":[7,'), "damaged .steps.0.triples"),
         (lambda text: "[1]\n", "line 1 of .* is damaged"),
         (lambda text: "", "holds no episode"),
-        (lambda text: text.replace('"trained_steps": 0', '"trained_steps": 5'), "after 5 steps"),
+        (lambda text: text.replace('"trained_steps":0', '"trained_steps":5'), "after 5 steps"),
     ],
 )
 def test_spoilt_trajectories_are_refused_and_kept(copied, spoil, cause):
@@ -217,8 +222,8 @@ def test_spoilt_trajectories_are_refused_and_kept(copied, spoil, cause):
 
 
 @pytest.fixture
-def why_not(trained, prober, monkeypatch, solution):
-    monkeypatch.setattr("hexjax.explain.contrast.Prober", lambda _: prober)
+def why_not(trained, policy, monkeypatch, solution):
+    monkeypatch.setattr("hexjax.explain.contrast.Policy", lambda *_: policy)
     monkeypatch.setattr("hexjax.explain.contrast.HORIZON", 1)
 
     def ask(step, instead, commands=solution):

@@ -13,7 +13,7 @@ from hexjax.explain import sentence
 from hexjax.explain.report.contents import read_contents
 from hexjax.explain.report.page import write_report, write_tuning_report
 from hexjax.knowledge import Facts, KnowledgeGraph
-from hexjax.training.migrations import KIND
+from hexjax.training.folder import KIND
 from runjax import UserError, runs
 
 HOSTILE = "</script><!--<script>window.ran=1</script><img src=x onerror='window.ran=1'>&amp;{{7*7}}"
@@ -24,15 +24,18 @@ EXPLANATIONS = {
     "episodes": 1,
     "explainer": "replay",
     "top_k": 3,
+    "settings": {},
     "notes": ["No language model was given."],
     "temporal": [
         {
             "episode": 0,
             "goal": goal,
             "kind": kind,
-            "reward": 20,
+            "reward": reward,
             "causes": [TAKE_LAMP, 3],
             "route": [0, 1],
+            "waits_from": None,
+            "minimal": [0, 1, TAKE_LAMP, 3, goal],
             "headline": f"It scored at step {goal}.",
             "claims": [
                 {"step": TAKE_LAMP, "text": "I took the lamp.", "verified": True, "needed_for": 3},
@@ -42,9 +45,9 @@ EXPLANATIONS = {
             "text": "All of it.",
             "filtered": {"bayes+semantic": {"causes": [1, 2], "text": "Some of it."}},
         }
-        for goal, kind, escape in [
-            (UNLOCK, "loss", {"step": 7, "command": "east", "text": "East was safe."}),
-            (LAST, "victory", None),
+        for goal, kind, reward, escape in [
+            (UNLOCK, "loss", 0, {"step": 7, "command": "east", "text": "East was safe."}),
+            (LAST, "victory", 20, None),
         ]
     ],
     "faithfulness": {
@@ -64,6 +67,8 @@ EXPLANATIONS = {
         "rewarded": {"precision": None, "recall": None, "length": 0},
     },
 }
+REPAIR = {"episode": 0, "edit": "insert", "command": "x", "score": 1, "ending": None, "luck": False}
+FAILURE = {"episode": 0, "score": 0, "end": "limit", "unsearched": []}
 
 
 def record(turns):
@@ -100,7 +105,7 @@ def record(turns):
             }
         )
     last, opening = turns[-1].observation, turns[0].observation.text
-    ending = {"score": last.score, "end": last.ending or "limit"}
+    ending = {"emulator_seed": 1, "score": last.score, "end": last.ending or "limit"}
     return ending | {"trained_steps": 1600, "opening": opening, "steps": steps}
 
 
@@ -211,7 +216,7 @@ def test_the_named_episode_comes_before_the_first_the_best_and_a_death(run, won)
     endings = [(5, "limit"), (0, "limit"), (50, "victory"), (9, "death"), (1, "death")]
     save(run, [won | {"score": score, "end": end} for score, end in endings])
     for first, numbers in [(None, [0, 2, 3]), (1, [1, 0, 2, 3]), (3, [3, 0, 2])]:
-        episodes = read_contents(run, first).episodes
+        episodes = read_contents(run, first).packed()["episodes"]
         assert [episode["number"] for episode in episodes] == numbers
         assert [episode["number"] for episode in episodes if episode["best"]] == [2]
     with pytest.raises(UserError, match="no readable episode 5"):
@@ -221,8 +226,8 @@ def test_the_named_episode_comes_before_the_first_the_best_and_a_death(run, won)
 
 
 def test_the_order_of_fields_does_not_matter(run, won):
-    save(run, [won, {"steps": won["steps"], "score": 99, "end": "limit", "notes": []}])
-    assert [episode["score"] for episode in read_contents(run).episodes] == [50, 99]
+    save(run, [won, dict(reversed((won | {"score": 99, "notes": []}).items()))])
+    assert read_contents(run).scores == [50, 99]
 
 
 @pytest.mark.parametrize(
@@ -234,6 +239,7 @@ def test_the_order_of_fields_does_not_matter(run, won):
         b'{"score": Infinity, "end": "limit", "steps": []}\n',
         b"\xff\x00\n",
         b"[]\n",
+        b'{"emulator_seed": 1, "score": 9, "end": "limit", "steps": [], "opening": "\\ud800"}\n',
     ],
 )
 def test_damaged_trajectories_are_reported_on_the_page(run, won, line):
@@ -241,7 +247,7 @@ def test_damaged_trajectories_are_reported_on_the_page(run, won, line):
     assert "cut off or damaged" in written(run)
     (run / "trajectories.jsonl").write_bytes(f"{json.dumps(won)}\n".encode() + line)
     assert "cut off or damaged" in written(run)
-    assert [episode["number"] for episode in read_contents(run).episodes] == [0]
+    assert list(read_contents(run).shown) == [0]
 
 
 @pytest.mark.parametrize(
@@ -259,7 +265,7 @@ def test_damaged_explanations_are_left_out(run, won, text):
     page = written(run)
     assert "explanations.json is damaged" in page
     assert 'id="faithfulness"' not in page
-    assert read_contents(run).episodes[0]["goals"] == []
+    assert read_contents(run).packed()["episodes"][0]["goals"] == []
 
 
 def test_things_in_a_room_of_the_same_title_are_older(run, won):
@@ -270,9 +276,9 @@ def test_things_in_a_room_of_the_same_title_are_older(run, won):
     triples = graph.triples()
     assert ("egg", "in", "forest") in triples
     step = won["steps"][0] | {"triples": triples, "attention": [0.1] * len(triples)}
-    contents = read_contents(save(run, [won | {"steps": [step]}]))
-    _, _, objects, _ = contents.pool[contents.episodes[0]["steps"][0]["subgraphs"]]
-    assert [contents.pool[index].subject for index in objects] == ["tree", "leaf"]
+    contents = read_contents(save(run, [won | {"steps": [step]}])).packed()
+    _, _, objects, _ = contents["pool"][contents["episodes"][0]["steps"][0]["subgraphs"]]
+    assert [contents["pool"][index].subject for index in objects] == ["tree", "leaf"]
 
 
 def test_long_episodes_make_a_small_page_and_many_are_streamed(run, won, crowded):
@@ -297,23 +303,25 @@ def hostile(tmp_path, won):
         "value": float("nan"),
         "score": 0,
         "alternatives": [{"command": HOSTILE, "probability": 1}],
-        "explanation": [{"triple": triples[1], "sentence": HOSTILE, "probability_without": 1}],
+        "explanation": [{"triple": triples[1], "sentence": HOSTILE, "weight": 1}],
         "substrings": [{"text": HOSTILE[:22], "weight": 1}],
         "because": HOSTILE,
     }
-    claim = {"step": 0, "text": HOSTILE, "verified": True}
-    goal = {"episode": 0, "goal": 0, "headline": HOSTILE, "claims": [claim], "escape": claim}
+    claim = {"step": 0, "text": HOSTILE, "verified": True, "needed_for": 0, "command": HOSTILE}
+    goal = {"goal": 0, "route": [], "headline": HOSTILE, "claims": [claim], "escape": claim}
+    goal = EXPLANATIONS["temporal"][0] | goal
     explanations = EXPLANATIONS | {
         "game": HOSTILE,
-        "notes": [f"`{HOSTILE}` \ud800"],
-        "temporal": [goal | {"filtered": {HOSTILE: {"causes": []}}}],
+        "notes": [f"`{HOSTILE}`"],
+        "temporal": [goal | {"filtered": {HOSTILE: {"causes": [], "text": HOSTILE}}}],
         "faithfulness": {HOSTILE: {}},
         "ablation": {HOSTILE: {}},
         "purposes": {"0": [HOSTILE]},
         "summary": [HOSTILE],
-        "repairs": [{"episode": 0, "step": 0, "text": HOSTILE}],
+        "repairs": [REPAIR | {"step": 0, "text": HOSTILE}],
+        "failures": [FAILURE | {"text": HOSTILE}],
     }
-    episode = won | {"end": HOSTILE, "opening": f"{HOSTILE}\u2028\ud800", "steps": [step]}
+    episode = won | {"opening": f"{HOSTILE}\u2028", "steps": [step]}
     return save(tmp_path, [episode], explanations)
 
 
@@ -444,10 +452,10 @@ def test_claims_link_to_their_steps(page, run, won):
 
 
 def test_a_step_shows_because_and_for_and_a_failure_links_to_its_repair(page, run, reasoned):
-    repair = {"episode": 0, "step": 3, "text": "Light the lamp first."}
+    repair = REPAIR | {"step": 3, "text": "Light the lamp first."}
     told = EXPLANATIONS | {
         "purposes": {"0": [f"purpose {number}." for number in range(LAST + 1)]},
-        "failures": [{"episode": 0, "text": f"It was dark.\n{repair['text']}"}],
+        "failures": [FAILURE | {"text": f"It was dark.\n{repair['text']}\nGo on."}],
         "repairs": [repair, repair | {"step": LAST + 1, "text": "Go on."}, repair | {"episode": 1}],
     }
     page.open(save(run, [reasoned], told))

@@ -26,8 +26,9 @@ from hexjax.explain import (
 )
 from hexjax.explain.causes.escapes import last_escape
 from hexjax.explain.causes.minimal import Recording
+from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.sources import play_commands
-from hexjax.games.replayer import Frame
+from hexjax.games import Action, Observation, Outcome
 from hexjax.games.walkthroughs import play_walkthrough
 from hexjax.knowledge import extract_by_rules
 from hexjax.language import Proposal
@@ -179,34 +180,44 @@ def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
 
 
 @pytest.mark.parametrize(("delay", "expected"), [(4, (1, "look")), (40, None)])
-def test_putting_a_death_off_is_no_escape(delay, expected, monkeypatch):
-    monkeypatch.setattr("hexjax.explain.causes.escapes._is_trapped", lambda *_: iter(()))
-
+def test_putting_a_death_off_is_no_escape(delay, expected):
     class Poison:
         """Drinking kills after `delay` turns, or one more for whoever runs."""
 
         idle = "look"
 
-        def play(self, frame, command):
-            yield from ()
-            left = delay if command == "drink" else frame.state - (command != "run")
-            return Frame(0, "Time passes.", 0, None if left else "death", 0, left)
+        def start(self, seed):
+            return Observation(None, "", "", "", (), 0, None, 0, np.inf)
 
-        def valid_commands(self, frame):
-            yield from ()
-            return ["drink"] if frame.state == np.inf else ["run"]
+        def try_all(self, origins, commands, luck):
+            lefts = (
+                delay if command == "drink" else origin.state - (command != "run")
+                for origin, command in zip(origins, commands, strict=True)
+            )
+            return [Outcome("Time passes.", 0, None if n else "death", 0, n) for n in lefts]
 
-    def finish(plan):
-        with pytest.raises(StopIteration) as end:
-            next(plan)
-        return end.value.value
+        def observe_all(self, outcomes):
+            return outcomes
 
-    commands, frames = ["sing", "drink", *["sing"] * delay], [Frame(0, "", 0, None, 0, np.inf)]
-    for command in commands:
-        frames.append(finish(Poison().play(frames[-1], command)))
+        def valid_actions_all(self, seen):
+            return [[Action("drink" if each.state == np.inf else "run", 0, ())] for each in seen]
+
+    replayer, commands = Replayer(Poison()), ["sing", "drink", *["sing"] * delay]
+    (frames,) = replayer.run([replayer.play_through(0, commands)])
     steps = [SimpleNamespace(command=command, alternatives=()) for command in commands]
-    escape = finish(last_escape(Recording(Poison(), steps, frames), len(steps) - 1))
+    recording = Recording(replayer, Trajectory(0, steps), frames)
+    (escape,) = replayer.run([last_escape(recording, len(steps) - 1)])
     assert (frames[-1].ending, escape and escape[:2]) == ("death", expected)
+
+
+def test_a_defeat_that_an_older_file_calls_a_death_is_told_as_a_defeat(tmp_path):
+    with hexjax.Game("courier") as courier:
+        tries = (["take letter", "north", way] for way in ("row", "swim"))
+        records = [play_commands(courier, extract_by_rules, each, 1) for each in tries]
+    lost = next(record for record in records if record["end"] == "defeat")
+    (tmp_path / "trajectories.jsonl").write_text(json.dumps(lost | {"end": "death"}))
+    (goal,) = explain_run(tmp_path, NO_SEARCH).temporal
+    assert (goal["kind"], "I lost the game" in goal["text"]) == ("defeat", True)
 
 
 def test_a_death_with_no_points_names_the_last_chance(game):

@@ -8,6 +8,11 @@ from hexjax import study
 
 MARKS = {"bayes": "one", "bayes+semantic": "two", "bayes+calm": "three"}
 MARKS["bayes+calm+semantic"] = "four"
+REASON = {"triple": ["you", "in", "room"], "weight": 0.3}
+GOAL = {"causes": [], "route": [], "minimal": [], "claims": [], "headline": "", "text": ""}
+GOAL |= {"waits_from": None, "escape": None}
+TOLD = {"explainer": "replay", "top_k": 3, "notes": [], "sanity": None}
+TOLD |= {"faithfulness": {}, "ablation": {}, "settings": {}}
 
 
 def _episode(number, extra):
@@ -17,8 +22,12 @@ def _episode(number, extra):
             "inventory": "You have nothing.",
             "triples": [],
             "command": f"take thing {number}.{at} {extra}".strip(),
-            "explanation": [{"sentence": f"Fact {n} of {number}.{at}. {extra}"} for n in range(3)],
-            "substrings": [{"text": f"words\n{n} of {number}.{at}"} for n in range(2)],
+            "explanation": [
+                REASON | {"sentence": f"Fact {n} of {number}.{at}. {extra}"} for n in range(3)
+            ],
+            "substrings": [
+                {"text": f"words\n{n} of {number}.{at}", "weight": 0.5} for n in range(2)
+            ],
             "text": f"Taken. {extra}",
             "score": 5 * (at >= 2) + 10 * (at >= 5),
         }
@@ -30,8 +39,16 @@ def _episode(number, extra):
 def _goal(episode, at, kind, reward, filters):
     """In every fifth episode, all filters agree."""
     texts = {name: f"Because {MARKS.get(name) if episode % 5 else 'so'}." for name in filters}
-    filtered = {name: {"text": f"{text}\nIn {episode}.{at}."} for name, text in texts.items()}
-    return {"episode": episode, "goal": at, "kind": kind, "reward": reward, "filtered": filtered}
+    filtered = {
+        name: {"causes": [], "text": f"{text}\nIn {episode}.{at}."} for name, text in texts.items()
+    }
+    return GOAL | {
+        "episode": episode,
+        "goal": at,
+        "kind": kind,
+        "reward": reward,
+        "filtered": filtered,
+    }
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +62,7 @@ def make_run(tmp_path_factory):
             for episode in range(episodes)
             for goal in ((2, "reward", 5), (5, "victory", 10))
         ]
-        explained = {"game": game, "episodes": episodes, "notes": [], "temporal": goals}
+        explained = TOLD | {"game": game, "episodes": episodes, "temporal": goals}
         (run / "explanations.json").write_text(json.dumps(explained))
         return run
 

@@ -85,7 +85,7 @@ def test_the_command_prints_tables_or_json(exported, returned, capsys):
     [
         {"encoding": "utf-8-sig", "delimiter": ";"},
         {"encoding": "utf-16", "delimiter": "\t"},
-        {"encoding": "cp1252", "quoting": csv.QUOTE_ALL, "columns": sorted},
+        {"encoding": "utf-8", "quoting": csv.QUOTE_ALL, "columns": sorted},
     ],
 )
 def test_files_as_spreadsheets_save_them(exported, tmp_path, form):

@@ -127,7 +127,7 @@ def test_the_seed_decides_and_nothing_is_replaced(runs, tmp_path):
         ("explanations.json", None, "not explained yet; run `hexjax explain"),
         ("explanations.json", lambda text: text[:100], "is damaged"),
         ("trajectories.jsonl", lambda text: text[:-9], "cut off"),
-        ("trajectories.jsonl", lambda text: text.replace("substrings", "x"), "is damaged"),
+        ("trajectories.jsonl", lambda text: text.replace("weight", "x"), "is damaged"),
         ("trajectories.jsonl", lambda text: text.partition("\n")[0], "of other episodes"),
         ("trajectories.jsonl", lambda text: text.replace(": 5}", ": 0}"), "of other episodes"),
     ],
