@@ -3,7 +3,6 @@
 python experiments/calm_ablation.py RUN runs/calm
 """
 
-import itertools
 from pathlib import Path
 
 import tyro
@@ -11,8 +10,8 @@ from recording import record
 
 import hexjax
 from hexjax.explain import ExplainConfig
+from hexjax.explain.explaining import replay_and_find
 from hexjax.explain.scoring.ablation import Ablation
-from hexjax.explain.causes.findings import find_causes
 from hexjax.explain.sources import opened
 from runjax.devices import prepare_process
 
@@ -22,10 +21,8 @@ def main(run: Path, action_model: str, /, episodes: int = 10) -> None:
     prepare_process()
     trained, ablation = hexjax.load(run), Ablation(0)
     with opened(trained, ExplainConfig(action_model=action_model), None) as source:
-        first = dict(
-            enumerate(map(source.trajectory, itertools.islice(source.records(), episodes)))
-        )
-        found = find_causes(source.replayer, first, source.rollouts, source.calm, source.config)
+        every = next(source.by_game())
+        _, found = replay_and_find(every, [*every.trajectories][:episodes], source.config)
         for finding in found:
             ablation.add(finding)
     name = f"calm_ablation_{trained.story.stem}"

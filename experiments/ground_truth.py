@@ -15,15 +15,16 @@ import tyro
 from recording import record, splice
 
 import hexjax
-from hexjax.explain.evaluation import play_episodes
+from hexjax.explain.playing import Player
 from hexjax.explain.reasoning.facts import thing_of
+from hexjax.explain.reasoning.policy import Policy
 from hexjax.explain.scoring.faithfulness import (
     explainer_scores,
     measure_faithfulness,
     named_triples,
+    probes,
     with_random_weights,
 )
-from hexjax.explain.reasoning.probing import Prober
 from hexjax.knowledge import Triple
 from runjax.devices import prepare_process
 from runjax.tables import markdown_table
@@ -53,14 +54,14 @@ def score_run(run: Path, episodes: int, seed: int) -> dict:
     varying = {*truth["decoys"], *map(thing_of, facts)}
     shuffled = with_random_weights(trained.params, rng)
     tallies = collections.defaultdict(lambda: collections.defaultdict(collections.Counter))
-    with hexjax.Game(trained.story) as game:
-        records = list(play_episodes(game, trained, hexjax.EvaluateConfig(episodes, seed=seed)))
+    with trained.open() as envs:
+        records = list(Player(trained, hexjax.EvaluateConfig(episodes, seed=seed)).episodes(envs))
         choices = [
             {at: made for at, step in enumerate(r["steps"]) if (made := right_choice(step, truth))}
             for r in records
         ]
         waiting = [iter(made.values()) for made in choices]
-        for episode, probe in Prober(trained).probes(game, records, choices):
+        for episode, probe in probes(Policy(trained, envs.spec.slots), envs, records, choices):
             kind, fact = next(waiting[episode])
             scores, triples = explainer_scores(probe, shuffled, rng), probe.triples
             firsts = {name: [triples[np.atleast_2d(s)[0].argmax()]] for name, s in scores.items()}
@@ -73,14 +74,14 @@ def score_run(run: Path, episodes: int, seed: int) -> dict:
                     decoy=int(bool(named & (varying - {thing_of(fact)}))),
                 )
         deletion, _ = measure_faithfulness(
-            trained, game, records[:20], steps=120, top_k=TOP_K, seed=seed, explainers={}
+            trained, envs, records[:20], steps=120, top_k=TOP_K, seed=seed, explainers={}
         )
     return {
-        "game": game.name,
+        "game": envs.game.name,
         "agent": trained.config.agent,
         "seed": trained.config.seed,
         "env_steps": trained.env_steps,
-        "share_of_points": np.mean([r["score"] for r in records]) / game.info.max_score,
+        "share_of_points": np.mean([r["score"] / r["max_score"] for r in records]),
         "kinds": list(truth["choices"]),
         "explainers": tallies,
         "deletion": deletion,

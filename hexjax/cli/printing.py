@@ -154,10 +154,6 @@ def _print_measures(title: str, rows: dict[str, "Measures"], *columns: str) -> N
     Table(["", *columns], body, title).print()
 
 
-def print_table(title: str, rows: list, labels: int = 1) -> None:
-    Table(rows[0], rows[1:], title, labels=labels).print()
-
-
 def print_benchmark(figures: "Benchmark") -> None:
     rates = "{:,.0f} steps/s, {:,.0f} per CPU-second".format
     rows = {

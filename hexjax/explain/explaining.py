@@ -112,7 +112,7 @@ def explain_step(
             source.config,
         )
         episodes.trajectories[episode].step(step)
-        recordings, findings = _find(episodes, [episode], config)
+        recordings, findings = replay_and_find(episodes, [episode], config)
         asked, trajectory = recordings[0].steps[step], recordings[0].trajectory
         later = [finding for finding in findings if finding.goal.index >= step]
         lines, goals = _roles(recordings[0], asked, later, config.explainer)
@@ -145,7 +145,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
         with progress_bar("replays", len(numbers), shown=progress and len(numbers) > 1) as show:
             for first in range(0, len(numbers), _EPISODES_AT_ONCE):
                 batch = numbers[first : first + _EPISODES_AT_ONCE]
-                recordings, findings = _find(episodes, batch, config)
+                recordings, findings = replay_and_find(episodes, batch, config)
                 for finding in findings:
                     temporal.append(to_record(finding, config.explainer))
                     ablation.add(finding)
@@ -181,7 +181,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     )
 
 
-def _find(
+def replay_and_find(
     episodes: Episodes, numbers: list[int], config: ExplainConfig
 ) -> tuple[list[Recording], list[Finding]]:
     """Replays some episodes side by side, and finds the causes of their goals."""
