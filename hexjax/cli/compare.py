@@ -50,7 +50,7 @@ def compare(
     """
     prepare_process()
     from hexjax.sweeps.comparing import runs_in
-    from hexjax.training.migrations import KIND
+    from hexjax.training.folder import KIND
     from hexjax.training.parts import imported
 
     folders = tuple(run for folder in folders for run in runs_in(folder))

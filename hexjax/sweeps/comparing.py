@@ -4,26 +4,26 @@ import dataclasses
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 
-from hexjax.config.explain import CompareConfig
-from hexjax.config.training import EvaluateConfig
-from hexjax.explain.evaluation import play_episodes
-from hexjax.explain.immediate.faithfulness import Explainer, measure_faithfulness
+from hexjax.config.explain import CompareConfig, EvaluateConfig
+from hexjax.explain.playing import Player
+from hexjax.explain.records import EpisodeRecord
+from hexjax.explain.scoring.faithfulness import Explainer, measure_faithfulness
+from hexjax.runs import bench, load
 from hexjax.sweeps.groups import Compared, Comparison
-from hexjax.training.benchmark import bench
-from hexjax.training.loading import TrainedAgent, load
-from hexjax.training.migrations import KIND
-from hexjax.training.running import open_game
+from hexjax.training.folder import KIND
+from hexjax.training.loading import TrainedAgent
+from hexjax.training.sources import as_env
 from runjax import UserError, runs
 from runjax.files import expanded
+from runjax.names import is_unnamed
 from runjax.settings import flattened, given_or
 from runjax.statistics import mean
 
 # What says where a run lay or how it was watched, and not what it did.
-_INCIDENTAL = {"format_version", "kind", "versions.", "game", "seed", "steps", "workers"}
+_INCIDENTAL = {"format_version", "kind", "versions", "sizes", "game", "seed", "steps", "workers"}
 _INCIDENTAL |= {"checkpoint_seconds", "callback", "qa_model", "qa_revision", "weights_only"}
 _log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def compare(
     *,
     explainers: Mapping[str, Explainer] | None = None,
 ) -> Comparison:
-    """It writes nothing. Open a run of your own agent or extractor with `load` first.
+    """It writes nothing. Open a run of your own agent, extractor or `Env` with `load` first.
 
     Args:
         folders: runs, or folders of runs, such as a sweep's.
@@ -61,27 +61,29 @@ def runs_in(folder: str | Path) -> list[Path]:
 class _Measurer:
     def __init__(self, config: CompareConfig, explainers: Mapping[str, Explainer]) -> None:
         self._config, self._explainers = config, explainers
-        self._firsts: dict[bytes, tuple[Path, list[dict[str, Any]]]] = {}
-        """By story, the first run and its episodes."""
-        self._speeds: dict[tuple[Path, str], float] = {}
+        self._firsts: dict[str, tuple[Path, list[EpisodeRecord]]] = {}
+        """By game, the first run and its episodes."""
+        self._speeds: dict[str, float] = {}
 
     def __call__(self, trained: TrainedAgent) -> Compared:
-        config, own = self._config, []
-        table: dict[str, dict[str, float | None]] = {}
-        with open_game(trained.story, trained.config) as game:
+        config, run = self._config, runs.reading(trained.path, KIND)
+        summary, settings = run.summary(), _settings(run)
+        own, faithfulness = list[EpisodeRecord](), dict[str, dict[str, float | None]]()
+        with trained.open() as envs:
             if config.episodes:
                 playing = EvaluateConfig(
                     config.episodes,
                     seed=config.seed,
                     max_commands=config.max_commands,
-                    explainer="attention",  # the cheapest, since no reason is shown
+                    explainer="none",
                 )
-                own = list(play_episodes(game, trained, playing))
-            first, shared = self._firsts.setdefault(game.story.data, (trained.path, own))
+                own = list(Player(trained, playing).episodes(envs))
+            game = str(settings.get("game_checksum") or settings["environment"])
+            first, shared = self._firsts.setdefault(game, (trained.path, own))
             if shared and config.faithfulness_steps:
-                table, _ = measure_faithfulness(
+                faithfulness, _ = measure_faithfulness(
                     trained,
-                    game,
+                    envs,
                     shared,
                     steps=config.faithfulness_steps,
                     top_k=config.top_k,
@@ -89,42 +91,43 @@ class _Measurer:
                     explainers=self._explainers,
                     of_likeliest=True,
                 )
-        run = runs.reading(trained.path, KIND)
-        summary, settings = run.summary(), _settings(run)
-        search, timed_as = summary.get("search"), (trained.story, repr(settings))
-        if own and search and search["path_length"] > config.max_commands:
-            _log.warning("%s needs --max-commands %d or more", trained.path, search["path_length"])
-        if config.speed_steps and timed_as not in self._speeds:
-            self._speeds[timed_as] = _speed(trained, config.speed_steps)
+            facts = getattr(envs.game, "info", None) or as_env(trained.game)
+        needed = (summary.get("search") or {}).get("path_length", 0)
+        if own and needed > config.max_commands:
+            _log.warning("%s needs --max-commands %d or more", trained.path, needed)
+        if config.speed_steps and repr(settings) not in self._speeds:
+            self._speeds[repr(settings)] = _speed(trained, config.speed_steps)
         return Compared(
             run=str(trained.path),
-            game=game.name,
+            game=summary.get("game", envs.name),
             agent=trained.config.agent,
-            reward=trained.config.reward,
+            reward=str(trained.config.reward),
             env_steps=trained.env_steps,
             mean_score=summary.get("mean_score"),
             max_score=summary.get("max_score"),
             evaluation_score=mean([episode["score"] for episode in own]),
             parameters=sum(leaf.size for leaf in jax.tree.leaves(trained.params)),
-            steps_per_cpu_second=self._speeds.get(timed_as),
+            steps_per_cpu_second=self._speeds.get(repr(settings)),
             tested_on=str(first),
-            faithfulness=table,
+            faithfulness=faithfulness,
             seed=trained.config.seed,
             settings=settings,
+            game_max=getattr(facts, "max_score", 0),
         )
 
 
-def _settings(run: runs.Run) -> dict[str, Any]:
+def _settings(run: runs.Run) -> dict[str, object]:
+    """A part with no name may differ from any other, so it goes by its run."""
     return {
-        name: value
+        name: f"{value} of {run.path}" if is_unnamed(value) else value
         for name, value in sorted(flattened(run.config).items())
-        if value is not None and "".join(name.partition(".")[:2]) not in _INCIDENTAL
+        if value is not None and name.partition(".")[0] not in _INCIDENTAL
     }
 
 
 def _speed(trained: TrainedAgent, steps: int) -> float:
     """With our reward and optimiser in place of the user's, which a run only names."""
-    reward = "game" if ":" in trained.config.reward else trained.config.reward
+    reward = "game+im" if trained.config.reward == "game+im" else "game"
     config = dataclasses.replace(trained.config, steps=steps, reward=reward, optimiser="adam")
-    agent, extractor = (lambda _: trained.agent), trained.extractor
-    return bench(trained.story, config, agent=agent, extractor=extractor).steps_per_cpu_second
+    agent, extractor = (lambda _: trained.agent), trained.extractor if trained.story else None
+    return bench(trained.game, config, agent=agent, extractor=extractor).steps_per_cpu_second
