@@ -83,10 +83,16 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert [entry.read_text() for entry in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_text_is_read_as_people_save_it(tmp_path, encoding):
     (tmp_path / "a").write_bytes("café\r\nbar\r".encode(encoding))
     assert read_text(tmp_path / "a", "list", 100) == "café\nbar\n"
+
+
+def test_a_code_page_is_not_guessed(tmp_path):
+    (tmp_path / "a").write_bytes("café\r\nbar\r".encode("cp1252"))
+    with pytest.raises(UserError, match="UTF-8"):
+        read_text(tmp_path / "a", "list", 100)
 
 
 def test_a_stray_byte_does_not_garble_a_file(tmp_path):
