@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from runjax import notebook
-from runjax.spreadsheets import parse_table  # noqa: F401
 from runjax.terminal import printable, say
 
 _UNLIMITED = 10_000  # columns

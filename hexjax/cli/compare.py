@@ -16,14 +16,7 @@ from runjax.tables import Table
 from runjax.terminal import say
 
 _MOST_COLUMNS = 8
-_FIGURES = {
-    "env_steps": "{:,}",
-    "mean_score": "{:.1f}",
-    "max_score": "{}",
-    "evaluation_score": "{:.1f}",
-    "parameters": "{:,}",
-    "steps_per_cpu_second": "{:,.0f}",
-}
+_SHOWN = ("_score", "parameters", "per_cpu_second", "comprehensiveness", "sufficiency")
 
 
 def compare(
@@ -70,26 +63,21 @@ def compare(
     if json:
         return print(dumps(list(map(dataclasses.asdict, rows))))
     if len(rows) <= _MOST_COLUMNS:
-        _print_runs(rows, config.top_k)
-    say()
+        _side_by_side(rows).print()
+        say()
     rows.table().print()
     if out:
         say(f"comparison.md, comparison.tex, comparison.csv and runs.csv are in {out}")
 
 
-def _print_runs(rows: "hexjax.Comparison", top_k: int) -> None:
-    for number, row in enumerate(rows):
-        say(f"{number}: {row.agent} on {row.game}, {row.reward} ({row.run})")
-    header = ["", *map(str, range(len(rows)))]
-    figures = [
-        [name, *("-" if (v := getattr(row, name)) is None else form.format(v) for row in rows)]
-        for name, form in _FIGURES.items()
+def _side_by_side(compared: "hexjax.Comparison") -> Table:
+    """A column for each run, and a row for each of its figures."""
+    records = compared.records()
+    names = dict.fromkeys(name for record in records for name in record)
+    rows = [
+        [name.removeprefix("faithfulness."), *(record.get(name) for record in records)]
+        for name in names
+        if name.endswith(_SHOWN)
     ]
-    Table(header, figures).print()
-    tested = dict.fromkeys(name for row in rows for name in row.faithfulness)
-    for measure in ("comprehensiveness", "sufficiency") if tested else ():
-        lines = [
-            [name, *(row.faithfulness.get(name, {}).get(measure) for row in rows)]
-            for name in tested
-        ]
-        Table(header, lines, f"\n{measure.capitalize()} of the top {top_k} triples").print()
+    notes = [f"{at}: {run.agent} on {run.game} ({run.run})" for at, run in enumerate(compared)]
+    return Table(["", *map(str, range(len(records)))], rows, notes=notes)

@@ -11,7 +11,7 @@ from runjax.notebook import Fields, Record, Rows
 from runjax.settings import flattened
 from runjax.tables import Table
 
-MEASURES = ("comprehensiveness", "sufficiency")  # differences of two probabilities
+_MEASURES = ("comprehensiveness", "sufficiency")  # differences of two probabilities
 _SCORES = ("mean_score", "max_score", "evaluation_score")
 
 
@@ -79,7 +79,7 @@ class Comparison(Rows[Compared]):
         first = runs[0]
         row: Record = {"game": first.game, "agent": first.agent, "settings": self._marks(first)}
         row |= {"env_steps": first.env_steps, "seeds": len(runs), "parameters": first.parameters}
-        for name in (*_SCORES, *(name for name in first.record() if name.endswith(MEASURES))):
+        for name in (*_SCORES, *(name for name in first.record() if name.endswith(_MEASURES))):
             found = _estimate(runs, name)
             low, high = found.interval or (None, None)
             row |= {name: found.value, f"{name}_low": low, f"{name}_high": high}
