@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
@@ -142,5 +142,5 @@ def _restore(folder: Path, like: Tree) -> Tree:
                 f"{folder} does not fit this model: {name} is {found}, and {wanted.shape} is "
                 "needed; use the model that the run was trained with"
             )
-        arrays[name] = jnp.asarray(np.asarray(value, wanted.dtype))
-    return from_arrays(arrays, like)
+        arrays[name] = np.asarray(value, wanted.dtype)
+    return jax.device_put(from_arrays(arrays, like))

@@ -117,7 +117,8 @@ def _parsed(program: str, about: str, commands: Commands, words: list[str]) -> C
         listed, rest = (group, words[1:]) if group else (commands, words)
         if rest and rest[-1] not in ("-h", "--help"):
             raise UserError(f"no command {' '.join(words[:2])!r}; use one of {', '.join(listed)}")
-        return subcommand_cli_from_dict({**listed}, prog=program, description=about, args=["-h"])
+        show = functools.partial(subcommand_cli_from_dict, prog=program, description=about)
+        return lambda: show(dict(listed), args=["--help"])
     name = max(typed, key=len)
     command, flags = commands[name], words[len(name.split()) :]
     parts = [part for flag in flags for part in flag.split("=", 1)]
@@ -160,9 +161,7 @@ def _refuse(mistake: mistakes.ParseErrorEvent) -> None:
             cause = f"{flag.display_name()} must be one of {', '.join(choices)}, not {value!r}"
         case mistakes.InstantiationFailure(argument=flag, message=message):
             cause = f"{flag.display_name()}: {message}" if flag else message
-            cause = cause.replace(
-                "invalid literal for int() with base 10:", "give a whole number, not"
-            )
         case _:
             return
+    cause = cause.replace("invalid literal for int() with base 10:", "give a whole number, not")
     raise UserError(f"{cause}; see `{mistake.prog} --help`")

@@ -15,9 +15,10 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import cloudpickle
 import filelock
@@ -164,41 +165,31 @@ class Jobs:
             self.note(job.name, state="queued", slurm_job=handle.job_id, log=log)
         _log.info("submitted %s runs; the same command collects their results", len(jobs))
 
-    def _run_here(self, waiting: list["_Job"], cluster: Cluster) -> None:
-        """submitit sets no limit on local jobs, so each waits for a free slot."""
-        running: dict[int, tuple[str, Any]] = {}
-        with deferred_interrupts() as interrupted:
-            told = set()
-            while running or (waiting and not interrupted.is_set()):
-                free = set(range(cluster.slots)) - running.keys()
-                while free and waiting and not interrupted.is_set():
-                    slot, job = free.pop(), waiting.pop(0)
-                    running[slot] = job.name, self._start(job.in_slot(slot, cluster))
-                time.sleep(0.1)
-                for slot, (name, handle) in list(running.items()):
-                    is_to_stop = interrupted.is_set() and name not in told
-                    if handle.done():
-                        self._report(running.pop(slot)[0])
-                    elif is_to_stop and self.status(name).state == "running":  # and so will hear
-                        os.kill(int(handle.job_id), signal.SIGTERM)
-                        told.add(name)
+    def _run_here(self, jobs: list["_Job"], cluster: Cluster) -> None:
+        """submitit would start them all at once, so a thread for each slot takes them in turn."""
+        waiting, submitit = iter(jobs), _submitit()
 
-    def _start(self, job: "_Job") -> object:
-        executor = _submitit().LocalExecutor(self.folder / "logs" / job.name)
-        executor.update_parameters(timeout_min=_NO_LIMIT, stderr_to_stdout=True)
-        self.note(job.name, state="queued", slurm_job=None, log=f"logs/{job.name}")
-        _log.info("%s: started", job.name)
-        # It is made deaf to Ctrl-C, which would have submitit kill it before it has saved.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            return executor.submit(job)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        def serve(slot: int) -> None:
+            # Its jobs inherit this. On Ctrl-C, submitit would kill them before they have saved.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            while not interrupted.is_set() and (job := next(waiting, None)):
+                name, placed = job.name, job.in_slot(slot, cluster)
+                executor = submitit.LocalExecutor(self.folder / "logs" / name)
+                executor.update_parameters(timeout_min=_NO_LIMIT, stderr_to_stdout=True)
+                self.note(name, state="queued", slurm_job=None, log=f"logs/{name}")
+                _log.info("%s: started", name)
+                process = executor.submit(placed)
+                while not process.done():
+                    time.sleep(0.1)
+                    if interrupted.is_set() and self.status(name).state == "running":
+                        os.kill(int(process.job_id), signal.SIGTERM)
+                        process.wait()
+                self.is_under_way(name)  # marks it as failed, if it died without a word
+                status = self.status(name)
+                _log.info("%s: %s%s", name, status.state, f": {status.error}" * bool(status.error))
 
-    def _report(self, name: str) -> None:
-        self.is_under_way(name)  # marks it as failed, if it died without a word
-        status = self.status(name)
-        _log.info("%s: %s%s", name, status.state, f": {status.error}" * (status.state == "failed"))
+        with deferred_interrupts() as interrupted, ThreadPoolExecutor(cluster.slots) as threads:
+            list(threads.map(serve, range(cluster.slots)))
 
 
 @dataclasses.dataclass(frozen=True)

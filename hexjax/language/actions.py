@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jax import Array
 
-from hexjax.language.continuations import Continuations, score_continuations, search_continuations
+from hexjax.language.continuations import score_continuations, search_continuations
 from hexjax.language.padding import padded_batches, padded_length
 from hexjax.language.pretrained import TUNING, Pretrained, load_pretrained
 from hexjax.language.prompts import COMMAND_TOKENS, Prompter
 from hexjax.language.transcripts import Context
-from hexjax.language.transformer import GPT2, Params
+from hexjax.language.transformer import GPT2
 from runjax import UserError
 
 _CALM_LENGTH = 256
@@ -54,17 +54,8 @@ class ActionModel:
         self._prompter = Prompter(self.model.tokenizer, max_length)
         score = functools.partial(score_continuations, module)
         self._score = jax.jit(jax.vmap(score, (None, 0, 0, 0, 0)))
-
-        @functools.partial(jax.jit, static_argnames=("beams", "steps"))
-        def search(
-            params: Params, contexts: Array, lengths: Array, beams: int, steps: int
-        ) -> Continuations:
-            one = functools.partial(
-                search_continuations, module, end=self._prompter.end, beams=beams, steps=steps
-            )
-            return jax.vmap(one, (None, 0, 0))(params, contexts, lengths)
-
-        self._search = search
+        search = functools.partial(search_continuations, module, end=self._prompter.end)
+        self._search = jax.jit(jax.vmap(search, (None, 0, 0, None, None)), static_argnums=(3, 4))
 
     def propose(
         self, contexts: Sequence[Context], top_k: int = 30, *, beams: int = 40, max_tokens: int = 10
@@ -75,7 +66,7 @@ class ActionModel:
         self._require_room(max_tokens)
         proposals: list[list[Proposal]] = [[] for _ in contexts]
         for indices, ids, lengths in self._batches(contexts):
-            found = self._search(self.model.params, ids, lengths, beams=beams, steps=max_tokens)
+            found = self._search(self.model.params, ids, lengths, beams, max_tokens)
             tokens, scores = found.tokens.tolist(), self._checked(found.scores).tolist()
             for row, index in enumerate(indices):
                 best: dict[str, float] = {}

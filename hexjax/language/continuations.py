@@ -6,7 +6,7 @@ reordering beams moves rows of a mask and no keys.
 Axes: P context tokens, K continuations or beams, N new tokens, S cache slots, V vocabulary.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -31,13 +31,11 @@ class _Beams(struct.PyTreeNode):
 
 def log_probabilities(module: GPT2, params: Params, hidden: Array) -> Array:
     """[..., D] hidden states to [..., V] log-probabilities of the next token."""
-    logits: Any = module.apply(params, hidden, method="logits")
-    return jax.nn.log_softmax(logits)
+    return jax.nn.log_softmax(cast(Array, module.apply(params, hidden, method="logits")))
 
 
-def _read(module: GPT2, params: Params, *arguments: object, **more: Cache) -> tuple[Array, Cache]:
-    hidden, cache = module.apply(params, *arguments, **more, method="read")
-    return hidden, cache  # type: ignore[return-value]
+def _read(module: GPT2, params: Params, *arguments: object, **more: Any) -> tuple[Array, Cache]:
+    return cast(tuple[Array, Cache], module.apply(params, *arguments, **more, method="read"))
 
 
 def score_continuations(
@@ -59,7 +57,7 @@ def score_continuations(
 
 
 def search_continuations(
-    module: GPT2, params: Params, context: Array, length: Array, *, end: int, beams: int, steps: int
+    module: GPT2, params: Params, context: Array, length: Array, beams: int, steps: int, *, end: int
 ) -> Continuations:
     """Beam search after `context[:length]` for up to `steps` tokens, of which `end` is the last.
 

@@ -128,7 +128,7 @@ def with_calm_marks(model: Pretrained) -> Pretrained:
     tokenizer.add_special_tokens(CALM_MARKS)
     words = jnp.concatenate([words, words[alike]])
     module = GPT2(dataclasses.replace(model.module.architecture, vocabulary=len(words)))
-    params = {"params": model.params["params"] | {"words": {"embedding": words}}}
+    params = {"params": {**model.params["params"], "words": {"embedding": words}}}
     config = model.config | {"vocab_size": len(words)}
     return Pretrained(model.name, module, params, tokenizer, config, model.revision)
 

@@ -11,11 +11,11 @@ from hexjax.config.explain import CompareConfig, EvaluateConfig
 from hexjax.explain.playing import Player
 from hexjax.explain.records import EpisodeRecord
 from hexjax.explain.scoring.faithfulness import Explainer, measure_faithfulness
+from hexjax.games import Game, Playable
 from hexjax.runs import bench, load
 from hexjax.sweeps.groups import Compared, Comparison
 from hexjax.training.folder import KIND
 from hexjax.training.loading import TrainedAgent
-from hexjax.training.sources import as_env
 from runjax import UserError, runs
 from runjax.files import expanded
 from runjax.names import is_unnamed
@@ -91,7 +91,6 @@ class _Measurer:
                     explainers=self._explainers,
                     of_likeliest=True,
                 )
-            facts = getattr(envs.game, "info", None) or as_env(trained.game)
         needed = (summary.get("search") or {}).get("path_length", 0)
         if own and needed > config.max_commands:
             _log.warning("%s needs --max-commands %d or more", trained.path, needed)
@@ -112,7 +111,7 @@ class _Measurer:
             faithfulness=faithfulness,
             seed=trained.config.seed,
             settings=settings,
-            game_max=getattr(facts, "max_score", 0),
+            game_max=_max_score(envs.game),
         )
 
 
@@ -125,8 +124,15 @@ def _settings(run: runs.Run) -> dict[str, object]:
     }
 
 
+def _max_score(game: Playable) -> int:
+    """A story knows it, and an `Env` may say it."""
+    source = game.info if isinstance(game, Game) else getattr(game, "env", None)
+    return getattr(source, "max_score", 0)
+
+
 def _speed(trained: TrainedAgent, steps: int) -> float:
     """With our reward and optimiser in place of the user's, which a run only names."""
+    assert trained.game is not None  # it has been opened
     reward = "game+im" if trained.config.reward == "game+im" else "game"
     config = dataclasses.replace(trained.config, steps=steps, reward=reward, optimiser="adam")
     agent, extractor = (lambda _: trained.agent), trained.extractor if trained.story else None

@@ -1,13 +1,13 @@
 """Which runs a sweep has, and the settings of each. It loads no JAX."""
 
+import contextlib
 import dataclasses
 import itertools
 import re
-import typing
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from hexjax import worlds
 from hexjax.config.presets import PRESETS, preset
@@ -101,7 +101,7 @@ class Planned(NamedTuple):
 
     def cpu_seconds(self, done: int = 0) -> float:
         """A rough guess at the steps that are left: games differ about threefold."""
-        settings = flattened(dataclasses.asdict(self.config))
+        settings = _flat(self.config)
         seconds = max(self.config.steps - done, 0) / _RATES.get(self.config.agent, _USUAL_RATE)
         for (name, value), factor in _SLOWING.items():
             seconds *= factor if settings[name] == value else 1
@@ -131,7 +131,7 @@ def plan(config: SweepConfig, parts: Mapping[str, str] | None = None) -> list[Pl
     labels = [f"{key}={name}" for key, name in parts.items() if key not in _OWN_AXES]
     for seed, agent, point, game in itertools.product(seeds, config.agents, points, config.games):
         own = _changed(under_protocol(agent, config.protocol), point)
-        axes = [f"{name}={point[name]}" for name in point if len(values[name]) > 1]
+        axes = [f"{name}={_flat(own)[name]}" for name in point if len(values[name]) > 1]
         for reward in config.rewards or (own.reward or usual[game],):
             cell = {"reward": reward, "seed": seed, "steps": config.steps or own.steps} | named
             planned.append(Planned(game, _changed(own, cell), " ".join(axes + labels), given))
@@ -155,13 +155,11 @@ def under_protocol(agent: str, protocol: str) -> TrainConfig:
 
 def differences(config: TrainConfig, other: TrainConfig) -> dict[str, tuple[object, object]]:
     """The settings that bear on a result and differ, apart from the axes of a sweep."""
-    ours, theirs = (flattened(dataclasses.asdict(each)) for each in (config, other))
+    ours, theirs = _flat(config), _flat(other)
     for each in (ours, theirs):  # a model's folder may move, and a run spells out its defaults
         each["algorithm"] = "ppo" if each["algorithm"] == "ppo" else "the agent's own"
         each["precision"] = each["precision"] or "float32"
-        each["qa_model"] = (
-            Path(each["qa_model"]).name if config.graph == other.graph == "qa" else ""
-        )
+        each["qa_model"] = Path(str(each["qa_model"])).name * (config.graph == other.graph == "qa")
     names = [name for name in ours if name not in (*_OWN_AXES, *_IMMATERIAL)]
     return {name: (ours[name], theirs[name]) for name in names if ours[name] != theirs[name]}
 
@@ -177,7 +175,7 @@ def departures(config: TrainConfig) -> list[str]:
 def _values(settings: tuple[str, ...]) -> dict[str, list[object]]:
     """By dotted name, in alphabetical order, each setting's values."""
     values: dict[str, list[object]] = {}
-    usual = flattened(dataclasses.asdict(TrainConfig()))
+    usual = _flat(TrainConfig())
     for setting in settings:
         name, has_value, texts = setting.partition("=")
         name = name.strip().replace("-", "_")
@@ -185,26 +183,21 @@ def _values(settings: tuple[str, ...]) -> dict[str, list[object]]:
             raise UserError(f"{name} is not one of --settings; the sweep has a flag for it")
         if not has_value or name not in usual:
             raise UserError(f"{setting!r} is no NAME=VALUE of `hexjax train`; see its --help")
-        for text in texts.split(","):
-            try:
-                value = _parsed(name, text.strip())
-            except (KeyError, ValueError):
-                like = "a number" if usual[name] is None else f"a value like {usual[name]}"
-                raise UserError(f"{name} needs {like}, got {text!r}") from None
-            values[name] = [*dict.fromkeys([*values.get(name, ()), value])]
+        found = (text if text == usual[name] else _parsed(text) for text in texts.split(","))
+        values[name] = [*dict.fromkeys([*values.get(name, ()), *found])]
     return dict(sorted(values.items()))
 
 
-def _parsed(name: str, text: str) -> object:
-    hint: Any = TrainConfig
-    for field in name.split("."):
-        hint = typing.get_type_hints(hint)[field]
-    kinds = typing.get_args(hint) or (hint,)
-    if type(None) in kinds and text.lower() == "none":
-        return None
-    if bool in kinds:
-        return {"true": True, "false": False}[text.lower()]
-    return next((kind(text) for kind in (float, int) if kind in kinds), text)
+def _parsed(text: str) -> object:
+    """The config refuses a value of the wrong type."""
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"none": None, "true": True, "false": False}.get(text.strip().lower(), text.strip())
+
+
+def _flat(config: TrainConfig) -> dict[str, object]:
+    return flattened(dataclasses.asdict(config))
 
 
 def _changed(config: TrainConfig, point: Mapping[str, object]) -> TrainConfig:
@@ -212,4 +205,7 @@ def _changed(config: TrainConfig, point: Mapping[str, object]) -> TrainConfig:
     for name, value in point.items():
         group, _, last = name.rpartition(".")
         (fields[group] if group else fields)[last] = value
-    return from_json(TrainConfig, fields)
+    try:
+        return from_json(TrainConfig, fields)
+    except TypeError as error:
+        raise UserError(f"{error}; check --settings") from None

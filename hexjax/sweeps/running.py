@@ -2,12 +2,11 @@
 
 import functools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hexjax import worlds
-from hexjax.config.training import TrainConfig
 from hexjax.games import Game
 from hexjax.games.catalogue import known_name
 from hexjax.sweeps.folder import as_begun, result_in, taken_over
@@ -71,6 +70,7 @@ def sweep(
     names = {key: name_of(part) for key, part in given.items() if part is not None}
     # A script's own function would lose its name on the way to another process.
     parts = {key: Named(name, unwrapped(given[key])) for key, name in names.items()}
+    parts["callback"] = callback
     planned = plan(config, names)
     is_begun = any(any(out.glob(f"{run.cell}_*/config.json")) for run in planned)
     if is_begun or config.known or cluster.launcher == "slurm":  # which is called again to collect
@@ -79,7 +79,7 @@ def sweep(
     games = {game: _facts_of(game) for game in config.games}
     known = Results.read(config.known).runs if config.known else ()
     planned = as_begun(out, planned, names)
-    _require_runnable(planned, parts | {"callback": callback}, games)
+    _require_runnable(planned, parts, games)
 
     def result(run: Planned) -> RunResult:
         game = games[run.game]
@@ -89,13 +89,12 @@ def sweep(
     before = {run: result(run) for run in planned}
     wanted = {run: now for run, now in before.items() if now.state != "done"}
     if cluster.launcher != "none":
-        _require_readers([run.config for run in wanted])
+        _require_readers(wanted)
         _announce(wanted, len(planned), cluster, is_listed=dry_run)
     if dry_run:
         return Results(tuple(before.values()))
-    train = functools.partial(_train, **parts, callback=callback)
     work = {
-        run.name: functools.partial(train, games[run.game].source, out / run.name, run.config)
+        run.name: functools.partial(_train, games[run.game].source, out, run, parts)
         for run in wanted
     }
     with jobs.claimed():
@@ -106,16 +105,16 @@ def sweep(
     return results
 
 
-def _train(game: str, out: Path, config: TrainConfig, **parts: Part) -> None:
+def _train(game: str, out: Path, run: Planned, parts: Mapping[str, Part]) -> None:
     from hexjax.experiment import train  # here, since a job must start without JAX
 
-    train(game, out, config, **parts)
+    train(game, out / run.name, run.config, **parts)
 
 
 def _require_runnable(
     planned: Sequence[Planned], parts: Mapping[str, Part], games: Mapping[str, _Facts]
 ) -> None:
-    """A wrong name would fail every run. It is only traced, so the jobs keep the devices."""
+    """A wrong name would fail every run. The check is only traced, and so takes no device."""
     import jax
 
     from hexjax.training.parts import Parts, resolved
@@ -127,9 +126,9 @@ def _require_runnable(
     jax.eval_shape(check)
 
 
-def _require_readers(configs: list[TrainConfig]) -> None:
+def _require_readers(wanted: Iterable[Planned]) -> None:
     """A mistyped path would fail every run. A name on the hub is not looked up."""
-    for name in {config.qa_model for config in configs if config.graph == "qa"}:
+    for name in {run.config.qa_model for run in wanted if run.config.graph == "qa"}:
         if name.startswith(("/", ".", "~")) and not expanded(name).is_dir():
             raise UserError(f"there is no model folder at {name}; check qa-model")
 

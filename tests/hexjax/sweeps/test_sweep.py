@@ -49,10 +49,10 @@ def test_an_agent_of_ones_own_has_the_settings_of_hex_rl(protocol):
 
 
 def test_several_values_make_an_axis():
-    settings = ("a2c.discount=0.9,0.99", "window=4", "emulator-seed=none", "emulator-seed=7")
+    settings = ("a2c.discount=0.9,0.99", "memory=none", "emulator-seed=none", "emulator-seed=7")
     planned = plan(SweepConfig(("a",), seeds=1, settings=settings))
-    assert [(p.config.a2c.discount, p.config.emulator_seed, p.config.window) for p in planned] == [
-        (discount, seed, 4) for discount in (0.9, 0.99) for seed in (None, 7)
+    assert [(p.config.a2c.discount, p.config.emulator_seed, p.config.memory) for p in planned] == [
+        (discount, seed, "none") for discount in (0.9, 0.99) for seed in (None, 7)
     ]
     assert planned[-1].name == "a_hex-rl_game+im_a2c.discount=0.99-emulator_seed=7_0"
     results = Results(tuple(run("zork1", n, variant=p.variant) for n, p in enumerate(planned)))
@@ -193,8 +193,9 @@ def test_bags_are_a_departure_that_settings_undo(agent):
     [
         ({"settings": ("colour=red",)}, "no NAME=VALUE"),
         ({"settings": ("seed=3",)}, "has a flag"),
-        ({"settings": ("window=many",)}, "like 8"),
-        ({"settings": ("model.grounded=0",)}, "like True"),
+        ({"settings": ("window=many",)}, "window must be of type int"),
+        ({"settings": ("model.grounded=0",)}, "grounded must be of type bool"),
+        ({"settings": ("window=none",)}, "window must be of type int"),
         ({"settings": ("window=0",)}, "at least 1"),
         ({"games": ("a/zork1.z5", "zork1")}, "same name"),
         ({"games": "zork1"}, "must be a tuple"),
