@@ -21,7 +21,6 @@ from recording import record
 
 from hexjax.envs.restarts import restart_if_over
 from hexjax.worlds import Cooking
-from hexjax.worlds.arrays import ABSENT, nth_true, unpack
 from hexjax.worlds.cooking import rules
 from runjax.timing import median_costs, timed
 
@@ -64,11 +63,9 @@ class RulesAlone:
         return rules.start(self.draw(key)), Ends(jnp.array(False), jnp.array(False))
 
     def play(self, state, _, chance, key):
-        offered = rules.admissible(state.game)
-        _, count = nth_true(offered != ABSENT, jnp.array(0))
-        chosen, _ = nth_true(offered != ABSENT, (chance * count).astype(int))
-        state = rules.step(state, unpack(offered[chosen]))
-        return restart_if_over(self.reset, state, Ends(state.is_over, state.steps >= LIMIT), key)
+        admissible = rules.admissible(state.game)
+        state = rules.step(state, admissible.nth((chance * admissible.count()).astype(int)))
+        return restart_if_over(self.reset, state, Ends(state.is_over, state.last.number >= LIMIT), key)
 
 
 class Observed(Cooking):

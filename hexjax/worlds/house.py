@@ -4,7 +4,6 @@ Shapes: X entities (the player, things, doors and rooms), R rooms, and 4 directi
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +11,8 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from hexjax.worlds.arrays import ABSENT, at, pack, squeeze
+from hexjax.worlds.arrays import ABSENT, at, bits_of, nth_in_word, put_at
+from hexjax.worlds.commands import ITS_PLACE, Command, Offer
 
 YOU = 0  # the player's id, and in a command the blank of a slot that the template lacks
 DIRECTIONS = ("north", "south", "east", "west")  # `direction ^ 1` is the way back
@@ -31,12 +31,6 @@ TEMPLATES = (
 )
 LOOK, INVENTORY, GO = range(3)  # `GO + direction`
 EXAMINE, OPEN, CLOSE, TAKE, TAKE_FROM, DROP, PUT, INSERT = range(6, len(TEMPLATES))
-
-
-class Command(NamedTuple):
-    verb: Array  # [] a template
-    first: Array  # [] an entity, or 0
-    second: Array  # []
 
 
 class Catalogue:
@@ -110,50 +104,42 @@ class House(struct.PyTreeNode):
 
     def furniture_here(self) -> Array:
         """[furniture_per_room] their ids, and then `nowhere`."""
-        furniture = self.catalogue.furniture
-        here = jnp.where(of(self.place, furniture) == self.room, furniture, ABSENT)
-        here, _ = squeeze(here, self.catalogue.furniture_per_room)
-        return jnp.where(here == ABSENT, self.catalogue.nowhere, here)
+        kinds, ranks = self.catalogue, jnp.arange(self.catalogue.furniture_per_room)
+        count, is_here = len(kinds.furniture), of(self.place, kinds.furniture) == self.room
+        found = nth_in_word(bits_of(is_here), ranks, count + 1)
+        return jnp.where(found < count, kinds.furniture[0] + found, kinds.nowhere)
 
     def in_sight(self) -> Array:
         """[X] the room, its doors, what is carried, and what lies here in no closed container."""
         room_if_open = jnp.where(self.is_closed, ABSENT, self.place)
-        is_door = (jnp.arange(len(self.place))[:, None] == self.ways()[1]).any(axis=1)
-        return is_door | (at(room_if_open, self.place) == self.room)
+        is_here = at(room_if_open, self.place) == self.room
+        return is_here.at[self.ways()[1]].set(True)
 
     def put(self, thing: ArrayLike, place: ArrayLike, where: ArrayLike = True) -> "House":
         """The same house with one thing, or the player, in another place."""
-        is_moved = (jnp.arange(len(self.place)) == thing) & where
-        return self.replace(place=jnp.where(is_moved, place, self.place))
+        return self.replace(place=put_at(self.place, thing, place, where))
 
 
-def admissible(house: House) -> list[Array]:
-    """Rows of packed commands. Each entry is one that can be played now, or `ABSENT`."""
+def offers(house: House) -> list[Offer]:
+    """The commands that can be played now."""
     kinds, (exits, doors), furniture = house.catalogue, house.ways(), house.furniture_here()
-    things, places = kinds.portables, of(house.place, kinds.portables)
-    is_carried = places == YOU
-    is_lying = of(house.in_sight(), things) & ~is_carried
+    entities, in_sight = np.arange(len(house.place)), house.in_sight()
+    is_carried, is_on_floor = house.place == YOU, house.place == house.room
+    is_lying = in_sight & np.isin(entities, kinds.portables) & ~is_carried
     can_take, can_leave = is_lying & (house.load < house.capacity), is_carried & (house.load > 0)
+    swings = in_sight & np.isin(entities, [*kinds.containers, *kinds.doors])
     can_go = (exits != kinds.nowhere) & ~at(house.is_closed, doors)
-
-    is_supporter, is_container = (
-        is_a(furniture, kinds.supporters),
-        is_a(furniture, kinds.containers),
-    )
-    has_room = is_supporter | is_container & ~at(house.is_closed, furniture)
-    shutters = jnp.concatenate([doors, jnp.where(is_container, furniture, kinds.nowhere)])
-    is_on_floor = places == house.room
+    can_hold = (furniture != kinds.nowhere) & ~at(house.is_closed, furniture)
     return [
-        pack(np.array([LOOK, INVENTORY]), 0, 0),
-        pack(GO + np.arange(4), 0, 0, can_go),
-        pack(CLOSE - at(house.is_closed, shutters), shutters, 0, shutters != kinds.nowhere),
-        pack(EXAMINE, furniture, 0, furniture != kinds.nowhere),
-        pack(EXAMINE, things, 0, is_lying),
-        pack(TAKE_FROM - is_on_floor, things, jnp.where(is_on_floor, 0, places), can_take),
-        pack(DROP, things, 0, can_leave),
-        pack(
-            PUT + is_container[:, None], things, furniture[:, None], has_room[:, None] & can_leave
-        ),
+        Offer(np.array([LOOK, INVENTORY]), entities == 0),
+        Offer(GO + np.arange(4), entities == 0, where=can_go),
+        Offer(EXAMINE, is_lying | is_on_floor & np.isin(entities, kinds.furniture)),
+        Offer(OPEN, swings & house.is_closed),
+        Offer(CLOSE, swings & ~house.is_closed),
+        Offer(TAKE, can_take & is_on_floor),
+        Offer(TAKE_FROM, can_take & ~is_on_floor, ITS_PLACE),
+        Offer(DROP, can_leave),
+        Offer(PUT + is_a(furniture, kinds.containers), can_leave, furniture, where=can_hold),
     ]
 
 
@@ -166,5 +152,5 @@ def play(house: House, command: Command) -> tuple[House, Array]:
     ahead = at(house.ways()[0], (verb - GO) % 4)
     place = jnp.select([is_going, is_taking, verb == DROP], [ahead, YOU, house.room], second)
     house = house.put(first, place, is_going | is_taking & ~fails | is_leaving)
-    is_swung = (jnp.arange(len(house.place)) == first) & ((verb == OPEN) | (verb == CLOSE))
-    return house.replace(is_closed=house.is_closed ^ is_swung), fails
+    is_closed = put_at(house.is_closed, first, verb == CLOSE, (verb == OPEN) | (verb == CLOSE))
+    return house.replace(is_closed=is_closed), fails

@@ -12,7 +12,8 @@ from jax.typing import ArrayLike
 from hexjax.envs.vocabulary import WholeWords
 from hexjax.games.commands import SLOT
 from hexjax.worlds.arrays import ABSENT, at, locate, nth_true
-from hexjax.worlds.house import DIRECTIONS, YOU, Catalogue, Command, House, of
+from hexjax.worlds.commands import Command
+from hexjax.worlds.house import DIRECTIONS, YOU, Catalogue, House, of
 
 
 def say(phrases: ArrayLike, where: ArrayLike = True) -> Array:

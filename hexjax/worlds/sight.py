@@ -9,7 +9,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from hexjax.worlds.arrays import ABSENT, at, nth_true, pack, squeeze, unpack
+from hexjax.worlds.arrays import ABSENT, at, nth_true, pack, running_sum, squeeze, unpack
 from hexjax.worlds.house import DIRECTIONS, YOU, House, is_a, of
 
 RELATIONS = ("in", "on", "have", "is", "needs", *DIRECTIONS)
@@ -69,7 +69,7 @@ def numbered(
     ends = jnp.maximum(triples[:, ::2], YOU)
     is_node = jnp.zeros(num_names, bool).at[ends].set(True, mode="promise_in_bounds")
     ids, count = nth_true(is_node, jnp.arange(max_nodes))
-    ends = at(jnp.cumsum(is_node) - 1, ends)
+    ends = at(running_sum(is_node) - 1, ends)
     fits = (packed != ABSENT) & (ends < max_nodes).all(axis=1)
     edges = jnp.where(fits[:, None], jnp.stack([ends[:, 0], triples[:, 1], ends[:, 1]], 1), ABSENT)
     nodes = jnp.where(jnp.arange(max_nodes) < count, ids, ABSENT)

@@ -113,23 +113,23 @@ class Cooking(Env):
             jax.tree.map(lambda table: at(table, nodes + 1), _NODES),
             jnp.stack([subjects, at(_RELATIONS, relations), objects], axis=1),
         )
-        actions, lost_actions = squeeze(rules.admissible(state.game), self.sizes.actions)
+        admissible = rules.admissible(state.game)
+        lost_actions = admissible.count() > self.sizes.actions
         inputs = Inputs(
             tokens=tokens,
             lengths=lengths,
             score=state.score,
             graph=graph,
-            subgraphs=None,
-            is_first=state.steps == 0,
+            is_first=state.last.number == 0,
         )
         is_largest = state.game.house.place[CATALOGUE.rooms[-1]] != NOWHERE
         limit = self.max_commands or jnp.where(is_largest, 200, 100)
         return Timestep(
             observation=inputs,
-            reward=state.reward.astype(jnp.float32),
+            reward=state.last.reward.astype(jnp.float32),
             terminated=state.is_over,
-            truncated=~state.is_over & (state.steps >= limit),
-            valid_actions=unpack(actions),
+            truncated=~state.is_over & (state.last.number >= limit),
+            valid_actions=admissible.nth(jnp.arange(self.sizes.actions)),
             counts={"tokens": lost_tokens, "triples": lost_triples, "actions": lost_actions},
         )
 
@@ -147,17 +147,17 @@ class Cooking(Env):
         rows, nodes, edges, actions, in_sight = jax.tree.map(np.asarray, self._show(state))
         look, inventory, reply, command = map(BOOK.sentences, rows)
         # The tokens hold each text once, but a player is shown the one that was asked for.
-        if state.result == Result.NONE or (
-            state.result == Result.DONE and state.command.verb < EXAMINE
+        if state.last.result == Result.NONE or (
+            state.last.result == Result.DONE and state.last.command.verb < EXAMINE
         ):
-            reply = f"{inventory if state.command.verb == INVENTORY else look} {reply}".strip()
+            reply = f"{inventory if state.last.command.verb == INVENTORY else look} {reply}".strip()
         names = [_NAMES[node] for node in nodes.tolist()]
         turn = Turn.of(
             [(names[s], sight.RELATIONS[r], names[o]) for s, r, o in edges.tolist() if r >= 0],
             reply,
             look=look,
             inventory=inventory,
-            command=command if state.steps else None,
+            command=command if state.last.number else None,
             score=int(state.score),
             ending="victory" if state.is_won else "defeat" if state.is_lost else None,
             valid_actions=sorted(map(_action, actions[actions != ABSENT].tolist())),

@@ -67,14 +67,14 @@ def texts(state: State) -> tuple[Array, Array, Array, Array]:
     """The room, the inventory, the reply and the last command, as rows of phrases of `BOOK`."""
     game, things = state.game, CATALOGUE.portables
     labels = at(_LABELS, things - things[0], of(game.cuts, things), of(game.heats, things))
-    command = jnp.where(state.result > Result.UNSPELT, _NARRATOR.command(state.command), ABSENT)
+    command = jnp.where(state.last.result > Result.UNSPELT, _NARRATOR.command(state.last.command), ABSENT)
     look, inventory = _NARRATOR.look(game.house, labels), _NARRATOR.inventory(game.house, labels)
     return look, inventory, _reply(state), command
 
 
 def _reply(state: State) -> Array:
-    (verb, first, _), recipe = state.command, state.game.recipe
-    is_reading = (state.result == Result.DONE) & (verb == EXAMINE) & (first == COOKBOOK)
+    (verb, first, _), recipe = state.last.command, state.game.recipe
+    is_reading = (state.last.result == Result.DONE) & (verb == EXAMINE) & (first == COOKBOOK)
     cooked = at(_COOKED, first, at(state.game.heats, first))
     done = jnp.where(verb == COOK, cooked, jnp.where(is_reading, _RECIPE, at(_DONE, verb, first)))
     failed = jnp.where(verb == PREPARE, _NOT_READY, _FULL)
@@ -84,9 +84,9 @@ def _reply(state: State) -> Array:
     is_last = jnp.append(~is_listed[1:], True)
     ways = jnp.stack([recipe.cuts * recipe.tells_cuts, recipe.heats], axis=1)  # [I, 2]
     directions = at(np.stack([_CUT_IT, _COOK_IT]), np.arange(2), recipe.foods[:, None], ways)
-    closings = jnp.stack([is_reading, state.reward > 0, state.is_won, state.is_lost])
+    closings = jnp.stack([is_reading, state.last.reward > 0, state.is_won, state.is_lost])
     rows = [
-        say(at(by_result, state.result)),
+        say(at(by_result, state.last.result)),
         say(at(_INGREDIENTS, recipe.foods, is_last.astype(int)), is_listed),
         say(directions, is_listed[:, None] & (ways > 0)),
         say(np.array([_FINALLY, _POINT, _WON, _LOST]), closings),

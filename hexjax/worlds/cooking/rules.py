@@ -4,6 +4,7 @@ Shapes: X entities, as in `CATALOGUE`, and I = 5 places for ingredients.
 """
 
 import enum
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +14,8 @@ from jax import Array
 
 from hexjax.games.commands import SLOT
 from hexjax.worlds import house as houses
-from hexjax.worlds.arrays import at, pack
+from hexjax.worlds.arrays import at, put_at
+from hexjax.worlds.commands import Admissible, Command, Offer
 from hexjax.worlds.cooking.tables import (
     APPLIANCES,
     CATALOGUE,
@@ -26,7 +28,7 @@ from hexjax.worlds.cooking.tables import (
     Cut,
     Heat,
 )
-from hexjax.worlds.house import EXAMINE, LOOK, YOU, Command, House, of
+from hexjax.worlds.house import EXAMINE, LOOK, YOU, House
 from hexjax.worlds.sight import Seen
 
 TEMPLATES = (
@@ -62,13 +64,20 @@ class Game(struct.PyTreeNode):
 
 
 class Result(enum.IntEnum):
-    """Of the last command."""
-
     NONE = 0
     UNSPELT = 1  # the action was padding, or out of range
     REFUSED = 2  # not admissible
     FAILED = 3  # admissible, but the hands were full or the ingredients not ready
     DONE = 4
+
+
+class Last(struct.PyTreeNode):
+    """The last command."""
+
+    number: Array  # [] from 1, and 0 at the opening
+    command: Command
+    result: Array  # [] a `Result`
+    reward: Array  # []
 
 
 class State(struct.PyTreeNode):
@@ -80,10 +89,7 @@ class State(struct.PyTreeNode):
     max_score: Array  # []
     is_won: Array  # []
     is_lost: Array  # []
-    steps: Array  # [] commands so far
-    command: Command  # the last,
-    result: Array  # [] its `Result`,
-    reward: Array  # [] and its points
+    last: Last
 
     @property
     def is_over(self) -> Array:
@@ -106,36 +112,33 @@ def start(game: Game) -> State:
         max_score=max_score(game),
         is_won=no,
         is_lost=no,
-        steps=zero,
-        command=Command(zero, zero, zero),
-        result=zero + Result.NONE,
-        reward=zero,
+        last=Last(zero, Command(zero, zero, zero), zero + Result.NONE, zero),
     )
 
 
-def admissible(game: Game) -> Array:
-    """A long row of packed commands: those that TextWorld lists, among `ABSENT`s."""
-    house, things = game.house, CATALOGUE.portables
-    is_carried, heats = of(house.place, things) == YOU, of(game.heats, things)
-    can_cut = is_carried & (of(game.cuts, things) == Cut.UNCUT) & (house.place[KNIFE] == YOU)
+def admissible(game: Game) -> Admissible:
+    """The commands that TextWorld lists."""
+    house, heats = game.house, game.heats
+    is_carried, is_here = house.place == YOU, at(house.place, _APPLIANCES) == house.room
+    can_cut = is_carried & (game.cuts == Cut.UNCUT)
     can_cook = is_carried & ((heats <= Heat.READY) | (heats == Heat.RAW))
-    is_here = at(house.place, _APPLIANCES) == house.room
-    has_first = at(house.place, game.recipe.foods[0]) == YOU
-    rows = [
-        pack(np.array([[SLICE], [DICE], [CHOP]]), things, KNIFE, can_cut),
-        pack(COOK, things, _APPLIANCES[:, None], is_here[:, None] & can_cook),
-        pack(EAT, things, 0, is_carried & (heats <= Heat.EDIBLE) & (house.load > 0)),
-        pack(DRINK, _DRINKS, 0, (at(house.place, _DRINKS) == YOU) & (house.load > 0)),
-        pack(PREPARE, 0, 0, has_first & (house.room == KITCHEN)),
+    can_prepare = (at(house.place, game.recipe.foods[0]) == YOU) & (house.room == KITCHEN)
+    offers = [
+        *houses.offers(house),
+        Offer(np.array([SLICE, DICE, CHOP]), can_cut, KNIFE, where=is_carried[KNIFE]),
+        Offer(COOK, can_cook, _APPLIANCES, where=is_here),
+        Offer(EAT, is_carried & (heats <= Heat.EDIBLE), where=house.load > 0),
+        Offer(DRINK, is_carried & np.isin(_ENTITIES, _DRINKS), where=house.load > 0),
+        Offer(PREPARE, _ENTITIES == 0, where=can_prepare),
     ]
-    return jnp.concatenate(houses.admissible(house) + rows)
+    return Admissible.of(offers, house.place[: len(CATALOGUE.words)])
 
 
 def step(state: State, action: Array) -> State:
     """Plays an `action` [3]. One that is not admissible, or is after the end, changes nothing."""
     before, recipe = state.game, state.game.recipe
     command, is_spelt = _command_of(action)
-    is_admissible = is_spelt & jnp.any(admissible(before) == pack(*command))
+    is_admissible = is_spelt & ~state.is_over & admissible(before).allows(command)
     played = command._replace(verb=jnp.where(is_admissible, command.verb, LOOK))
     game, fails = _play(before, played)
 
@@ -154,14 +157,12 @@ def step(state: State, action: Array) -> State:
         has_read=state.has_read | (verb == EXAMINE) & (first == COOKBOOK),
         has_held=state.has_held | is_held,
         score=state.score + reward,
-        is_won=is_won,
-        is_lost=jnp.any(is_used & ~is_right) | (game.heats[MEAL] == Heat.BURNED),
-        steps=state.steps + 1,
-        command=command,
-        result=result.astype(jnp.int32),
-        reward=reward,
+        is_won=state.is_won | is_won,
+        is_lost=state.is_lost | jnp.any(is_used & ~is_right) | (game.heats[MEAL] == Heat.BURNED),
     )
-    return jax.tree.map(lambda old, new: jnp.where(state.is_over, old, new), state, after)
+    last = Last(state.last.number + 1, command, result.astype(jnp.int32), reward)
+    kept = jax.tree.map(functools.partial(jnp.where, state.is_over), state.last, last)
+    return after.replace(last=kept)
 
 
 def _command_of(action: Array) -> tuple[Command, Array]:
@@ -177,18 +178,15 @@ def _play(game: Game, command: Command) -> tuple[Game, Array]:
     """The game after an admissible command, and whether that failed."""
     verb, first, second = command
     house, hands_are_full = houses.play(game.house, command)
-    is_first = first == _ENTITIES
-    is_cutting = (verb >= SLICE) & (verb <= CHOP)
-    cuts = jnp.where(is_first & is_cutting, Cut.SLICED + verb - SLICE, game.cuts)
+    cuts = put_at(game.cuts, first, Cut.SLICED + verb - SLICE, (verb >= SLICE) & (verb <= CHOP))
 
-    is_uncooked = (game.heats == Heat.FRESH) | (game.heats == Heat.RAW)
+    is_uncooked = (at(game.heats, first) == Heat.FRESH) | (at(game.heats, first) == Heat.RAW)
     cooked = jnp.where(is_uncooked, Heat.FRIED + jnp.argmax(second == _APPLIANCES), Heat.BURNED)
-    heats = jnp.where(is_first & (verb == COOK), cooked, game.heats)
+    heats = put_at(game.heats, first, cooked, verb == COOK)
 
     is_made = (verb == PREPARE) & ~_to_do(game).any()
-    is_ingredient = (game.recipe.foods == _ENTITIES[:, None]).any(axis=1)
-    is_gone = is_first & ((verb == EAT) | (verb == DRINK)) | is_ingredient & is_made
-    house = house.replace(place=jnp.where(is_gone, NOWHERE, house.place)).put(MEAL, YOU, is_made)
+    house = house.put(first, NOWHERE, (verb == EAT) | (verb == DRINK))
+    house = house.put(game.recipe.foods, NOWHERE, is_made).put(MEAL, YOU, is_made)
     fails = hands_are_full | (verb == PREPARE) & ~is_made
     return game.replace(house=house, cuts=cuts, heats=heats), fails
 
