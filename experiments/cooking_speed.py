@@ -64,8 +64,11 @@ class RulesAlone:
 
     def play(self, state, _, chance, key):
         admissible = rules.admissible(state.game)
-        state = rules.step(state, admissible.nth((chance * admissible.count()).astype(int)))
-        return restart_if_over(self.reset, state, Ends(state.is_over, state.last.number >= LIMIT), key)
+        (action,) = admissible.actions(1, (chance * admissible.count()).astype(int))
+        state = rules.step(state, action)
+        return restart_if_over(
+            self.reset, state, Ends(state.is_over, state.last.number >= LIMIT), key
+        )
 
 
 class Observed(Cooking):
@@ -140,7 +143,9 @@ def of_express():
         _, _, is_over, infos = env.step(command)
         return [] if is_over else infos["validActions"]
 
-    rate = from_python(lambda: env.reset(random.randrange(1000), "train")[1]["validActions"], step, 5000)
+    rate = from_python(
+        lambda: env.reset(random.randrange(1000), "train")[1]["validActions"], step, 5000
+    )
     env.close()
     return rate
 

@@ -1,5 +1,7 @@
 """Lists of fixed size: a long row of candidates, mostly absent, is squeezed to a short one."""
 
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -26,51 +28,54 @@ def bits_of(mask: ArrayLike) -> Array:
     return jnp.sum(jnp.where(mask, powers, 0), axis=-1, dtype=jnp.uint32)
 
 
+def count_bits(words: Array) -> Array:
+    return lax.population_count(words).astype(jnp.int32)
+
+
 def running_sum(counts: Array) -> Array:
     """`jnp.cumsum` of numbers below 256, as a product, which is several times quicker on a CPU."""
     return (counts.astype(jnp.float32) @ np.tri(len(counts), dtype=np.float32).T).astype(jnp.int32)
 
 
-def locate(lengths: Array, positions: Array) -> tuple[Array, Array]:
-    """With runs of these `lengths` end to end, the run that each position is in, and how far in."""
+def locate(lengths: Array, size: int, start: ArrayLike = 0) -> tuple[Array, Array]:
+    """Lays runs of these `lengths` end to end, and looks at `size` positions from `start` on.
+
+    Returns:
+        [size] the run that each is in, or else the last, and [size] how far in.
+    """
     ends = running_sum(lengths)
-    if positions.ndim:
-        marks = jnp.zeros(len(positions), jnp.int32).at[ends[:-1]].add(1, mode="drop")
-        run = running_sum(marks)
-    else:
-        run = jnp.sum(ends[:-1] <= positions)
-    return run, positions - at(ends - lengths, run)
+    marks = jnp.zeros(size, jnp.int32).at[jnp.maximum(ends[:-1] - start, 0)].add(1, mode="drop")
+    run = running_sum(marks)
+    return run, start + jnp.arange(size) - at(ends - lengths, run)
 
 
-def nth_in_word(words: Array, ranks: Array, width: int = 32) -> Array:
-    """The place of the set bit of each rank, or `width - 1` if there are too few."""
+def nth_bit(words: Array, ranks: Array, width: int = 32) -> Array:
+    """[K] the place of the set bit of each rank [K], or `width - 1` if there are too few."""
     below = (np.uint32(2) << np.arange(width - 1, dtype=np.uint32)) - 1
-    counts = lax.population_count(words & below.reshape(-1, *[1] * ranks.ndim)).astype(jnp.int32)
-    return jnp.sum(counts <= ranks, axis=0)
+    return jnp.sum(count_bits(words & below[:, None]) <= ranks, axis=0)
 
 
-def nth_bit(words: Array, ranks: Array) -> tuple[Array, Array, Array]:
-    """The word and the place of the set bit of each rank, and how many bits are set."""
-    counts = lax.population_count(words).astype(jnp.int32)
-    word, rank = locate(counts, ranks)
-    return word, nth_in_word(at(words, word), rank), counts.sum()
+def set_bits(words: Array, size: int, start: ArrayLike = 0) -> tuple[Array, Array, Array]:
+    """For `size` of the set bits from the `start`-th on: its word, its place, and if it exists."""
+    word, rank = locate(count_bits(words), size, start)
+    return word, nth_bit(at(words, word), rank), start + jnp.arange(size) < count_bits(words).sum()
 
 
-def nth_true(mask: Array, ranks: Array) -> tuple[Array, Array]:
-    """`jnp.flatnonzero(mask)[ranks]`, and how many there are. A rank past the last gives any index.
+def true_indices(mask: Array, size: int) -> tuple[Array, Array]:
+    """`jnp.flatnonzero`, padded with `len(mask)`, and whether some did not fit.
 
     It counts bits, 32 entries at a time, which is several times quicker than a scatter.
     """
     words = bits_of(jnp.pad(mask, (0, -len(mask) % 32)).reshape(-1, 32))
-    word, bit, count = nth_bit(words, ranks)
-    return jnp.minimum(32 * word + bit, len(mask) - 1), count
+    word, bit, exists = set_bits(words, size)
+    return jnp.where(exists, 32 * word + bit, len(mask)), count_bits(words).sum() > size
 
 
-def squeeze(candidates: Array, size: int) -> tuple[Array, Array]:
-    """[size] the candidates that are not `ABSENT`, in order, and whether some did not fit."""
-    ranks = jnp.arange(size)
-    indices, count = nth_true(candidates != ABSENT, ranks)
-    return jnp.where(ranks < count, at(candidates, indices), ABSENT), count > size
+def squeeze(rows: Sequence[Array], size: int) -> tuple[Array, Array, Array]:
+    """[size] the entries that are not `ABSENT`, [size] their indices, and if some did not fit."""
+    entries = jnp.concatenate([*rows, jnp.array([ABSENT])])
+    indices, overflows = true_indices(entries[:-1] != ABSENT, size)
+    return at(entries, indices), indices, overflows
 
 
 def at(table: ArrayLike, *indices: ArrayLike) -> Array:
@@ -81,7 +86,9 @@ def at(table: ArrayLike, *indices: ArrayLike) -> Array:
 def put_at(values: ArrayLike, index: ArrayLike, new: ArrayLike, where: ArrayLike = True) -> Array:
     """`values` with `new` at `index`, if `where`."""
     row = jnp.asarray(values)
-    return row.at[jnp.where(where, index, len(row))].set(new, mode="drop", wrap_negative_indices=False)
+    return row.at[jnp.where(where, index, len(row))].set(
+        new, mode="drop", wrap_negative_indices=False
+    )
 
 
 def pick(mask: ArrayLike, noise: Array) -> Array:

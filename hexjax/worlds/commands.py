@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
-from hexjax.worlds.arrays import ABSENT, at, bits_of, nth_bit, pack, unpack
+from hexjax.worlds.arrays import ABSENT, at, bits_of, count_bits, pack, set_bits, unpack
 
 ITS_PLACE = 127  # as a second word: whatever holds the first
 
@@ -45,13 +45,13 @@ class Admissible(NamedTuple):
         return cls(jnp.concatenate(forms), bits, places)
 
     def count(self) -> Array:
-        return lax.population_count(self.bits).astype(jnp.int32).sum()
+        return count_bits(self.bits).sum()
 
-    def nth(self, ranks: Array) -> Array:
-        """[..., 3] the actions at these places in the list, and rows of -1 past its end."""
-        first, form, count = nth_bit(self.bits, ranks)
-        packed = self._filled(at(self.forms, form % len(self.forms)), first)
-        return unpack(jnp.where(ranks < count, packed, ABSENT))
+    def actions(self, size: int, start: ArrayLike = 0) -> Array:
+        """[size, 3] from the `start`-th on, and rows of -1 past the last."""
+        first, form, exists = set_bits(self.bits, size, start)
+        packed = self._filled(at(self.forms, form * exists), first)
+        return unpack(jnp.where(exists, packed, ABSENT))
 
     def allows(self, command: Command) -> Array:
         is_form = self._filled(self.forms, command.first) == pack(*command)

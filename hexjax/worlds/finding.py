@@ -8,29 +8,33 @@ if TYPE_CHECKING:
     from hexjax.worlds.cooking.env import Cooking
 
 WORLDS = ("cooking", *(f"cooking-{level}" for level in range(1, 6)))
-_NAME = re.compile(r"cooking((?:-\d+)*)(?:-(train|valid|test|all))?")
-_BY_SETTINGS = re.compile(
-    r"cooking-recipe(\d+)-take(\d+)-go(\d+)(-open)?(-cook)?(-cut)?(-drop)?"
-    r"(?:-(train|valid|test|all))?"
+_NAME = re.compile(
+    r"""(?: (?P<file> .+\.(?i:json) )
+          | cooking
+            (?: (?P<levels> (-\d+)* )
+              | (?P<settings> (-(recipe|take|go)\d+|-open|-cook|-cut|-drop)+ ) )
+            (-(?P<split> train|valid|test|all ))?
+        ) (-limit(?P<limit> \d+ ))?""",
+    re.VERBOSE,
 )
 
 
 def find_world(name_or_path: str | Path, split: str = "train") -> "Cooking | None":
     """The world of a name such as "cooking-4" or of a `.json` by tw-make, or else None.
 
-    A name may end in a split of its own, as "cooking-4-test" does, which comes before `split`.
+    It opens any world's own `name`, such as "cooking-recipe2-take1-go6-cut" or "cooking-4-test".
+    A split in the name comes before `split`.
     """
-    name = str(name_or_path)
-    by_level, by_settings = _NAME.fullmatch(name), _BY_SETTINGS.fullmatch(name)
-    if not (by_level or by_settings or name.lower().endswith(".json")):
+    if not (named := _NAME.fullmatch(str(name_or_path))):
         return None
     from hexjax.worlds.cooking.env import Cooking
 
-    if by_level:
-        levels = [int(level) for level in by_level[1].split("-")[1:]]
-        return Cooking(levels or None, by_level[2] or split)
-    if by_settings:
-        recipe, take, go = map(int, by_settings.groups()[:3])
-        skills = {skill[1:]: True for skill in by_settings.groups()[3:7] if skill}
-        return Cooking(None, by_settings[8] or split, recipe=recipe, take=take, go=go, **skills)
-    return Cooking(file=name)
+    levels = [int(level) for level in re.findall(r"\d+", named["levels"] or "")]
+    settings = re.findall(r"([a-z]+)(\d*)", named["settings"] or "")
+    return Cooking(
+        levels or None,
+        named["split"] or split,
+        file=named["file"],
+        max_commands=int(named["limit"]) if named["limit"] else None,
+        **{name: int(number or 1) for name, number in settings},
+    )

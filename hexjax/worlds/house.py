@@ -11,7 +11,7 @@ from flax import struct
 from jax import Array
 from jax.typing import ArrayLike
 
-from hexjax.worlds.arrays import ABSENT, at, bits_of, nth_in_word, put_at
+from hexjax.worlds.arrays import ABSENT, at, bits_of, nth_bit, put_at
 from hexjax.worlds.commands import ITS_PLACE, Command, Offer
 
 YOU = 0  # the player's id, and in a command the blank of a slot that the template lacks
@@ -106,7 +106,7 @@ class House(struct.PyTreeNode):
         """[furniture_per_room] their ids, and then `nowhere`."""
         kinds, ranks = self.catalogue, jnp.arange(self.catalogue.furniture_per_room)
         count, is_here = len(kinds.furniture), of(self.place, kinds.furniture) == self.room
-        found = nth_in_word(bits_of(is_here), ranks, count + 1)
+        found = nth_bit(bits_of(is_here), ranks, count + 1)
         return jnp.where(found < count, kinds.furniture[0] + found, kinds.nowhere)
 
     def in_sight(self) -> Array:

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from hexjax.envs.vocabulary import WholeWords
 from hexjax.games.commands import SLOT
-from hexjax.worlds.arrays import ABSENT, at, locate, nth_true
+from hexjax.worlds.arrays import ABSENT, at, locate, squeeze
 from hexjax.worlds.commands import Command
 from hexjax.worlds.house import DIRECTIONS, YOU, Catalogue, House, of
 
@@ -54,16 +54,15 @@ class Phrasebook:
     def tokens(self, texts: Sequence[Array], size: int) -> tuple[Array, Array, Array]:
         """[size] the texts' tokens end to end, how many each has, and whether some did not fit."""
         spellings, starts, lengths = self._spellings
-        candidates, ranks = jnp.concatenate(texts), jnp.arange(size // 3)  # few phrases are shorter
-        indices, count = nth_true(candidates != ABSENT, ranks)
-        phrases = jnp.maximum(at(candidates, indices), 0)
-        own_lengths = jnp.where(ranks < count, at(lengths, phrases), 0)
-        phrase, offset = locate(own_lengths, jnp.arange(size))
+        phrases, indices, overflows = squeeze(texts, size // 3)  # on average they are longer
+        own_lengths = at(np.append(0, lengths), phrases + 1)
+        phrase, offset = locate(own_lengths, size)
         is_real = jnp.arange(size) < own_lengths.sum()
-        tokens = at(spellings, is_real * (at(at(starts, phrases), phrase) + offset)) * is_real
+        places = at(at(np.append(0, starts), phrases + 1), phrase) + offset
         borders = np.cumsum([0, *map(len, texts)])[:, None]
         ends = jnp.sum(own_lengths * (indices < borders), axis=1)
-        return tokens, jnp.diff(jnp.minimum(ends, size)), (count > len(ranks)) | (ends[-1] > size)
+        tokens = is_real * at(spellings, is_real * places)
+        return tokens, jnp.diff(jnp.minimum(ends, size)), overflows | (ends[-1] > size)
 
 
 class Narrator:

@@ -9,7 +9,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from hexjax.worlds.arrays import ABSENT, at, nth_true, pack, running_sum, squeeze, unpack
+from hexjax.worlds.arrays import ABSENT, at, pack, running_sum, squeeze, true_indices, unpack
 from hexjax.worlds.house import DIRECTIONS, YOU, House, is_a, of
 
 RELATIONS = ("in", "on", "have", "is", "needs", *DIRECTIONS)
@@ -56,21 +56,20 @@ def facts(house: House, seen: Seen) -> list[Array]:
 
 
 def numbered(
-    candidates: Array, num_names: int, max_nodes: int, max_edges: int
+    rows: list[Array], num_names: int, max_nodes: int, max_edges: int
 ) -> tuple[Array, Array, Array]:
     """Packed triples as a small graph. Its nodes are in the catalogue's order, which tells nothing.
 
     Returns:
-        [N] each node's id, then `ABSENT`; [E, 3] a node, a relation and a node, with rows of -1 as
-        padding; and whether some triple did not fit.
+        [N] each node's id, then `num_names`; [E, 3] a node, a relation and a node, with rows of
+        -1 as padding; and whether some triple did not fit.
     """
-    packed, overflows = squeeze(candidates, max_edges)
+    packed, _, lost_edges = squeeze(rows, max_edges)
     triples = unpack(packed)
     ends = jnp.maximum(triples[:, ::2], YOU)
     is_node = jnp.zeros(num_names, bool).at[ends].set(True, mode="promise_in_bounds")
-    ids, count = nth_true(is_node, jnp.arange(max_nodes))
+    nodes, lost_nodes = true_indices(is_node, max_nodes)
     ends = at(running_sum(is_node) - 1, ends)
     fits = (packed != ABSENT) & (ends < max_nodes).all(axis=1)
     edges = jnp.where(fits[:, None], jnp.stack([ends[:, 0], triples[:, 1], ends[:, 1]], 1), ABSENT)
-    nodes = jnp.where(jnp.arange(max_nodes) < count, ids, ABSENT)
-    return nodes, edges, overflows | (count > max_nodes)
+    return nodes, edges, lost_edges | lost_nodes

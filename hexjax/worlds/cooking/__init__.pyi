@@ -9,4 +9,3 @@ from .sizes import Sizes as Sizes
 from .tables import CATALOGUE as CATALOGUE
 from .tables import Cut as Cut
 from .tables import Heat as Heat
-from .tw_make import read_game as read_game

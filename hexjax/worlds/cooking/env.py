@@ -20,20 +20,23 @@ from hexjax.games.commands import fill
 from hexjax.knowledge import Turn
 from hexjax.models import Inputs
 from hexjax.worlds import sight
-from hexjax.worlds.arrays import ABSENT, at, squeeze, unpack
+from hexjax.worlds.arrays import at
 from hexjax.worlds.cooking import observation, rules
-from hexjax.worlds.cooking.generator import LEVELS, Settings, draw_game
+from hexjax.worlds.cooking.generator import LEVELS, Settings, draw_game, highest_score
 from hexjax.worlds.cooking.observation import BOOK
 from hexjax.worlds.cooking.rules import TEMPLATES, Game, Result, State
 from hexjax.worlds.cooking.sizes import Sizes, sizes_for
-from hexjax.worlds.cooking.tables import CATALOGUE, MAX_INGREDIENTS, MEAL, NOWHERE, SPLITS
-from hexjax.worlds.cooking.tw_make import read_game
+from hexjax.worlds.cooking.tables import CATALOGUE, FOODS, MAX_INGREDIENTS, MEAL, NOWHERE, SPLITS
+from hexjax.worlds.cooking.tw_make import read_file
 from hexjax.worlds.house import EXAMINE, INVENTORY, YOU
 from runjax import UserError
+from runjax.names import UNNAMED, Named, is_unnamed, name_of, unwrapped
 
+Draw = Callable[[Array], Game]
 VOCABULARY = Vocabulary(TEMPLATES, CATALOGUE.words, BOOK.tokeniser)
 _NAMES = [name.lower() for name in CATALOGUE.names]
-_NODES = VOCABULARY.nodes(["", *_NAMES])  # a row for `ABSENT` first
+_NODES = VOCABULARY.nodes([*_NAMES, ""])
+_MOST_ACTIONS = sizes_for(Settings(), foods=len(FOODS) + 1).actions
 _RELATIONS = np.array([0, *(VOCABULARY.relations[name] for name in sight.RELATIONS)], np.int32)
 
 
@@ -58,7 +61,7 @@ class Cooking(Env):
         level: int | Sequence[int] | None = None,
         split: str = "train",
         *,
-        draw: Callable[[Array], Game] | None = None,
+        draw: Draw | Named[Draw] | None = None,
         file: str | Path | None = None,
         max_commands: int | None = None,
         sizes: Sizes | None = None,
@@ -72,18 +75,22 @@ class Cooking(Env):
             raise UserError("give a level, or settings such as recipe=3, or a file, but only one")
         self.split, self.max_commands = split, max_commands
         if file:
-            game = read_game(file)
+            game, highest = read_file(file)
             foods = int(np.sum(game.house.place[1:MEAL] != NOWHERE))
+            self.highest_score = highest
             self.name = str(Path(file).expanduser().resolve())
             self.sizes = sizes_for(Settings(MAX_INGREDIENTS, go=12), foods + 4)
-            self.draw: Callable[[Array], Game] = lambda key: jax.tree.map(jnp.asarray, game)
+            self.draw: Draw = lambda key: jax.tree.map(jnp.asarray, game)
         else:
             mix, name = _checked(settings) if settings else _levels(level)
             self.name = "-".join(["cooking", *name, *[split] * (split != "train")])
             self.sizes = Sizes(*np.max(list(map(sizes_for, mix)), axis=0).tolist())
+            self.highest_score = max(map(highest_score, mix))
             self.draw = functools.partial(_draw_among, mix, split)
+        self.name += f"-limit{max_commands}" if max_commands else ""
         if draw:
-            self.name, self.draw = f"own-{self.name}", draw
+            self.draw, own = unwrapped(draw), name_of(draw)
+            self.name = f"{UNNAMED * is_unnamed(own)}{self.name} by {own.removeprefix(UNNAMED)}"
         self.sizes = sizes or self.sizes
         self._show = jax.jit(self._shown)
 
@@ -110,7 +117,7 @@ class Cooking(Env):
         nodes, edges, lost_triples = self._graph(state)
         subjects, relations, objects = jnp.maximum(edges + np.array([0, 1, 0]), 0).T
         graph = graph_of(
-            jax.tree.map(lambda table: at(table, nodes + 1), _NODES),
+            jax.tree.map(lambda table: at(table, nodes), _NODES),
             jnp.stack([subjects, at(_RELATIONS, relations), objects], axis=1),
         )
         admissible = rules.admissible(state.game)
@@ -129,9 +136,13 @@ class Cooking(Env):
             reward=state.last.reward.astype(jnp.float32),
             terminated=state.is_over,
             truncated=~state.is_over & (state.last.number >= limit),
-            valid_actions=admissible.nth(jnp.arange(self.sizes.actions)),
+            valid_actions=admissible.actions(self.sizes.actions),
             counts={"tokens": lost_tokens, "triples": lost_triples, "actions": lost_actions},
         )
+
+    def max_score(self, state: State) -> Array:
+        """What winning this episode's game pays in all. No game pays more than `highest_score`."""
+        return state.max_score
 
     def encode(self, command: str) -> np.ndarray:
         """The action [3] that plays a command."""
@@ -151,7 +162,7 @@ class Cooking(Env):
             state.last.result == Result.DONE and state.last.command.verb < EXAMINE
         ):
             reply = f"{inventory if state.last.command.verb == INVENTORY else look} {reply}".strip()
-        names = [_NAMES[node] for node in nodes.tolist()]
+        names = [_NAMES[node] for node in nodes.tolist() if node < len(_NAMES)]
         turn = Turn.of(
             [(names[s], sight.RELATIONS[r], names[o]) for s, r, o in edges.tolist() if r >= 0],
             reply,
@@ -160,7 +171,7 @@ class Cooking(Env):
             command=command if state.last.number else None,
             score=int(state.score),
             ending="victory" if state.is_won else "defeat" if state.is_lost else None,
-            valid_actions=sorted(map(_action, actions[actions != ABSENT].tolist())),
+            valid_actions=sorted(_action(*row) for row in actions[actions[:, 0] >= 0].tolist()),
             state=state,
         )
         is_carried = (state.game.house.place == YOU).tolist()
@@ -173,6 +184,7 @@ class Cooking(Env):
         seen = dataclasses.replace(
             turn.observation,
             things=tuple(sorted(things, key=lambda thing: not thing.is_carried)),
+            max_score=int(state.max_score),
             world=zlib.crc32(b"".join(leaf.tobytes() for leaf in leaves)),
         )
         return dataclasses.replace(turn, observation=seen)
@@ -184,12 +196,12 @@ class Cooking(Env):
     def _shown(self, state: State) -> tuple[Any, ...]:
         nodes, edges, _ = self._graph(state)
         in_sight = state.game.house.in_sight()[: len(CATALOGUE.words)]
-        return observation.texts(state), nodes, edges, rules.admissible(state.game), in_sight
+        actions = rules.admissible(state.game).actions(_MOST_ACTIONS)
+        return observation.texts(state), nodes, edges, actions, in_sight
 
 
 @functools.cache
-def _action(packed: int) -> Action:
-    template, *ids = packed.to_bytes(3)
+def _action(template: int, *ids: int) -> Action:
     words = tuple(CATALOGUE.words[word] for word in ids if word)
     return Action(fill(TEMPLATES[template], words), template, words)
 

@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from hexjax.worlds.arrays import ABSENT, at, pick, pick_several, squeeze
+from hexjax.worlds.arrays import ABSENT, at, pick, pick_several, put_at, true_indices
 from hexjax.worlds.cooking import tables
 from hexjax.worlds.cooking.rules import Game, Recipe
 from hexjax.worlds.cooking.tables import CATALOGUE, KITCHEN, MAX_INGREDIENTS, NOWHERE, Cut, Heat
@@ -48,8 +48,7 @@ LEVELS = {  # the first four are GATA's (Adhikari et al., 2020)
 }
 
 _FOODS = CATALOGUE.ids(list(tables.FOODS))
-_KINDS = [food for food, _ in tables.FOODS.values()]
-_FOOD_PLACES = np.stack([CATALOGUE.ids(food.places) for food in _KINDS])  # [F, 2]
+_FOOD_PLACES = np.stack([CATALOGUE.ids(food.places) for food, _ in tables.FOODS.values()])  # [F, 2]
 _MAY_ADJOIN = np.array([np.isin(list(tables.ROOMS), near) for near in tables.ROOMS.values()])
 _DOOR_ROOMS = np.stack([CATALOGUE.ids(pair) for pair in tables.DOORS])  # [D, 2]
 _DOOR_NAMES = np.stack([np.isin(CATALOGUE.doors, CATALOGUE.ids(n)) for n in tables.DOORS.values()])
@@ -76,16 +75,8 @@ def draw_game(key: Array, settings: Settings, split: str = "train") -> Game:
     is_container = np.isin(entities, CATALOGUE.containers) & (place != NOWHERE)
     is_closed = settings.open & (is_door | is_container) | (entities == tables.BBQ)
     house = House(CATALOGUE, place, is_closed, exits, doors, _capacity(settings), jnp.int32(0))
-    return _prepare(Game(house, *map(jnp.asarray, untouched()), recipe), settings)
-
-
-def untouched() -> tuple[np.ndarray, np.ndarray]:
-    """[X] the `Cut` and [X] the `Heat` that each thing has by nature."""
-    cuts = np.full(len(CATALOGUE.entities), Cut.UNCUTTABLE, np.int32)
-    heats = np.full(len(CATALOGUE.entities), Heat.INEDIBLE, np.int32)
-    cuts[_FOODS], heats[_FOODS] = zip(*((food.cut, food.heat) for food in _KINDS), strict=True)
-    heats[tables.MEAL] = Heat.FRESH
-    return cuts, heats
+    game = Game(house, jnp.asarray(tables.CUTS), jnp.asarray(tables.HEATS), recipe)
+    return _prepare(game, settings)
 
 
 def _capacity(settings: Settings) -> Array:
@@ -128,6 +119,12 @@ def _hang_doors(exits: Array, noise: Array) -> Array:
     return jnp.min(jnp.where(joins, names, NOWHERE), axis=-1)
 
 
+def highest_score(settings: Settings) -> int:
+    """The maximum score, which is the same for every game with these settings."""
+    recipe, take, _, _, cook, cut, _ = map(int, settings)
+    return take + recipe * (cook + cut) + 2
+
+
 def most_foods(settings: Settings) -> int:
     """How many foods a game of any one split can have."""
     return max(int(_menu(settings, split)[1].sum()) for split in tables.SPLITS)
@@ -155,8 +152,8 @@ def _stock(place: Array, settings: Settings, split: str, noise: Array) -> tuple[
     is_needed = pick_several(ways.any(axis=1) & (homes != NOWHERE), settings.recipe, rows[1])
     is_given = pick_several(is_needed, settings.recipe - settings.take, rows[2])
     places = jnp.where(is_given, YOU, jnp.where(is_needed, homes, NOWHERE))
-    foods, _ = squeeze(jnp.where(is_needed, np.arange(len(_FOODS)), ABSENT), MAX_INGREDIENTS)
-    is_real, foods = foods != ABSENT, jnp.maximum(foods, 0)
+    foods, _ = true_indices(is_needed, MAX_INGREDIENTS)
+    is_real, foods = foods < len(_FOODS), foods % len(_FOODS)
 
     def add_lookalike(places: Array, choice: tuple[Array, Array, Array]) -> tuple[Array, None]:
         """One that lies beside the ingredient already counts, and one elsewhere cannot be used."""
@@ -184,13 +181,11 @@ def _stock(place: Array, settings: Settings, split: str, noise: Array) -> tuple[
 
 def _prepare(game: Game, settings: Settings) -> Game:
     """Without the skill to cut or to cook, the ingredients start as the recipe wants them."""
-    recipe, entities = game.recipe, np.arange(len(game.cuts))[:, None]
-    is_food = (entities == recipe.foods) & (recipe.foods != NOWHERE)  # [X, I]
-    cuts = jnp.sum(is_food * jnp.where(recipe.cuts == Cut.UNCUT, Cut.UNCUTTABLE, recipe.cuts), 1)
-    heats = jnp.sum(is_food * jnp.where(recipe.heats == Heat.FRESH, Heat.READY, recipe.heats), 1)
+    foods, cuts, heats = game.recipe.foods, game.recipe.cuts, game.recipe.heats
+    heats = jnp.where(heats == Heat.FRESH, Heat.READY, heats)
     return game.replace(
-        cuts=jnp.where(is_food.any(axis=1) & ~settings.cut, cuts, game.cuts),
-        heats=jnp.where(is_food.any(axis=1) & ~settings.cook, heats, game.heats),
+        cuts=put_at(game.cuts, foods, cuts, (cuts != Cut.UNCUT) & ~settings.cut),
+        heats=put_at(game.heats, foods, heats, (foods != NOWHERE) & ~settings.cook),
     )
 
 

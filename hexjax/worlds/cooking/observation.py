@@ -48,26 +48,28 @@ _COOK_IT = BOOK.add("{1} the {0}.", CATALOGUE.entities, ["", "Fry", "Roast", "Gr
 _POINT, _WON, _LOST = BOOK.add("{}", ["You gain a point.", "You have won.", "You have lost."])
 
 
-def facts(state: State) -> Array:
-    """A long row of packed triples: those that the player knows, among `ABSENT`s."""
+def facts(state: State) -> list[Array]:
+    """Rows of packed triples: those that the player knows, among `ABSENT`s."""
     game, recipe, things = state.game, state.game.recipe, CATALOGUE.portables
     is_known = of(sight.known(game.house, state.seen), things)
     looks = jnp.stack([at(_CUT_IDS, of(game.cuts, things)), at(_HEAT_IDS, of(game.heats, things))])
     needs = jnp.stack([at(_CUT_IDS, recipe.cuts) * recipe.tells_cuts, at(_HEAT_IDS, recipe.heats)])
     is_read = state.has_read & (recipe.foods != NOWHERE)
-    rows = [
+    return [
+        *sight.facts(game.house, state.seen),
         pack(things, IS, looks, is_known & (looks > 0)),
         pack(MEAL, NEEDS, recipe.foods, is_read),
         pack(recipe.foods, NEEDS, needs, is_read & (needs > 0)),
     ]
-    return jnp.concatenate(sight.facts(game.house, state.seen) + rows)
 
 
 def texts(state: State) -> tuple[Array, Array, Array, Array]:
     """The room, the inventory, the reply and the last command, as rows of phrases of `BOOK`."""
     game, things = state.game, CATALOGUE.portables
     labels = at(_LABELS, things - things[0], of(game.cuts, things), of(game.heats, things))
-    command = jnp.where(state.last.result > Result.UNSPELT, _NARRATOR.command(state.last.command), ABSENT)
+    command = jnp.where(
+        state.last.result > Result.UNSPELT, _NARRATOR.command(state.last.command), ABSENT
+    )
     look, inventory = _NARRATOR.look(game.house, labels), _NARRATOR.inventory(game.house, labels)
     return look, inventory, _reply(state), command
 

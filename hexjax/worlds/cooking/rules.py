@@ -21,6 +21,7 @@ from hexjax.worlds.cooking.tables import (
     CATALOGUE,
     COOKBOOK,
     DRINKS,
+    HEATS,
     KITCHEN,
     KNIFE,
     MEAL,
@@ -122,7 +123,10 @@ def admissible(game: Game) -> Admissible:
     is_carried, is_here = house.place == YOU, at(house.place, _APPLIANCES) == house.room
     can_cut = is_carried & (game.cuts == Cut.UNCUT)
     can_cook = is_carried & ((heats <= Heat.READY) | (heats == Heat.RAW))
-    can_prepare = (at(house.place, game.recipe.foods[0]) == YOU) & (house.room == KITCHEN)
+    # TextWorld still lists one that was wanted uncooked after it has burned and lost the game.
+    foods, is_plain = game.recipe.foods, game.recipe.heats == Heat.FRESH
+    can_cook |= is_carried & put_at(_ENTITIES < 0, foods, True, is_plain) & (HEATS == Heat.FRESH)
+    can_prepare = (at(house.place, foods[0]) == YOU) & (house.room == KITCHEN)
     offers = [
         *houses.offers(house),
         Offer(np.array([SLICE, DICE, CHOP]), can_cut, KNIFE, where=is_carried[KNIFE]),

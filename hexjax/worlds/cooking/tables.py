@@ -6,6 +6,8 @@ These are facts of TextWorld 1.8.0's `tw-cooking` (Microsoft, MIT licence).
 import enum
 from typing import NamedTuple
 
+import numpy as np
+
 from hexjax.worlds.house import Catalogue
 
 SPLITS = ("train", "valid", "test")
@@ -162,3 +164,9 @@ CATALOGUE = Catalogue(
 MEAL, KNIFE, COOKBOOK, BBQ, KITCHEN, NOWHERE = (
     CATALOGUE.id[name] for name in ("meal", "knife", "cookbook", "BBQ", "kitchen", "nowhere")
 )
+
+# [X] how each thing is by nature
+CUTS = np.full(len(CATALOGUE.entities), Cut.UNCUTTABLE, np.int32)
+HEATS = np.full(len(CATALOGUE.entities), Heat.INEDIBLE, np.int32)
+CUTS[1:MEAL] = [food.cut for food, _ in FOODS.values()]
+HEATS[1 : MEAL + 1] = [*(food.heat for food, _ in FOODS.values()), Heat.FRESH]

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hexjax.worlds.cooking.generator import NO_LIMIT, untouched
+from hexjax.worlds.cooking import tables
+from hexjax.worlds.cooking.generator import NO_LIMIT
 from hexjax.worlds.cooking.rules import Game, Recipe
 from hexjax.worlds.cooking.tables import (
     BBQ,
@@ -33,22 +34,22 @@ _HEATS = {
 }
 
 
-def read_game(path: str | Path) -> Game:
-    """The game at its start, as NumPy arrays."""
+def read_file(path: str | Path) -> tuple[Game, int]:
+    """The game at its start, as NumPy arrays, and its maximum score."""
     text = read_text(expanded(path), "the game", _MAX_BYTES)
     mend = "give the .json that `tw-make tw-cooking` writes"
     try:
         record = json.loads(text)
         if not record["metadata"]["uuid"].startswith("tw-cooking"):
             raise UserError(f"{path} is a game of TextWorld, but not a cooking game; {mend}")
-        return _game_of(record)
+        return game_of(record), int(record["metadata"]["max_score"])
     except UserError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(f"{path} is not a cooking game ({error!r:.80}); {mend}") from None
 
 
-def _game_of(record: dict[str, Any]) -> Game:
+def game_of(record: dict[str, Any]) -> Game:
     ids = {key: CATALOGUE.id[info["name"]] for key, info in record["infos"] if info["name"]}
     ids |= {"P": 0, "I": 0}  # the player and the inventory
     facts = collections.defaultdict(list)
@@ -78,8 +79,7 @@ def _game_of(record: dict[str, Any]) -> Game:
     limits = (used + free, np.sum(place == 0) - used) if used + free else (NO_LIMIT, 0)
     house = House(CATALOGUE, place, is_closed, exits, doors, *np.array(limits, np.int32))
 
-    cuts, heats = untouched()
-    cuts[place != NOWHERE] = Cut.UNCUTTABLE
+    cuts, heats = tables.CUTS.copy(), tables.HEATS.copy()
     for values, words in ((cuts, _CUTS), (heats, _HEATS)):
         for word, value in words.items():
             values[[thing for (thing,) in about(word)]] = value
