@@ -1,7 +1,7 @@
 """A text game for Gymnasium, with no JAX: `gymnasium.make("hexjax.gym:TextGame-v0", game=...)`."""
 
+import contextlib
 import string
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,27 +10,40 @@ import gymnasium
 from gymnasium import spaces
 from gymnasium.vector.utils import read_from_shared_memory
 
-from hexjax.envs.environments import Episode, HostEnv, Reward, game_reward
-from hexjax.games import Game
+from hexjax.envs.environments import Episode, Reward, game_reward
 from hexjax.games.game import MAX_SEED, SearchMode
 from hexjax.games.transcripts import Transcript
-from hexjax.knowledge import Extractor, extract_by_rules
+from hexjax.knowledge import (
+    Extractor,
+    extract_by_rules,
+    first_turns,
+    next_turns,
+    with_valid_actions,
+)
+from hexjax.opening import open_game
 from runjax import UserError
 from runjax.files import expanded
 
 _MAX_REPLY = 2**13  # the emulator's screen holds no more
-_CHARACTERS = string.printable + bytes(range(128, 256)).decode("cp1252", "ignore") + "\ufffd"
+_MAX_COMMAND = 80
+# Latin, Greek and Cyrillic letters, and typographic marks.
+_BEYOND_ASCII = (*range(0xA0, 0x250), *range(0x370, 0x500), *range(0x2010, 0x2030), 0x20AC, 0xFFFD)
+_LETTERS = "".join(map(chr, _BEYOND_ASCII))
+_KEYS = string.ascii_letters + string.digits + string.punctuation + " "
 
 
 class TextGame(gymnasium.Env[str, str]):
     """An observation is the game's reply, and an action is any text.
 
     Args:
-        game: a path, or a name from `list_games`.
+        game: a path, or a name from `hexjax games list`.
         transcripts: a file to which each episode is added as a line, for `hexjax explain`.
-        valid_actions: the search for them: "fast", "exact", or "off" to save its cost.
+        valid_actions: how a story finds them: "fast", "exact", or "off" to save its cost.
         reward: from the `Turn`s before and after a command to a number.
+        render_mode: with "ansi", `render` gives the last observation.
     """
+
+    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(
         self,
@@ -40,15 +53,21 @@ class TextGame(gymnasium.Env[str, str]):
         valid_actions: SearchMode = "fast",
         extractor: Extractor = extract_by_rules,
         reward: Reward = game_reward,
+        render_mode: str | None = None,
     ) -> None:
-        self.observation_space = _Replies(_MAX_REPLY, min_length=0, charset=_CHARACTERS)
-        self.action_space = spaces.Text(40, charset=string.ascii_lowercase + " ")
+        if render_mode not in (None, "ansi"):
+            raise UserError(f'render_mode must be None or "ansi", got {render_mode!r}')
+        self.render_mode, self._extractor, self._reward = render_mode, extractor, reward
+        charset = string.printable + _LETTERS
+        self.observation_space = _Replies(_MAX_REPLY, min_length=0, charset=charset)
+        self.action_space = spaces.Text(_MAX_COMMAND, min_length=0, charset=_KEYS + _LETTERS)
         self._path = transcripts and expanded(transcripts).resolve()
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.touch()  # so that a bad path is refused before any play is lost
-        self.game = Game(game, valid_actions=valid_actions, revise=False)
-        self._host = HostEnv(self.game, extractor, reward, sys.maxsize, sys.maxsize)
+        self._open = contextlib.ExitStack()
+        opening = open_game(game, valid_actions=valid_actions, revise=False)
+        self.game = self._open.enter_context(opening)
         self._episode: Episode | None = None
         self._seed = 0
         self._steps: list[tuple[str, str, int]] = []
@@ -56,12 +75,13 @@ class TextGame(gymnasium.Env[str, str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """`seed` is the emulator's. Without one, the next is drawn."""
+        """`seed` is the game's: a story's luck, or which game a world draws. Without one, the next is drawn."""
         super().reset(seed=seed)
         self._write_transcript()
         seed = int(self.np_random.integers(MAX_SEED)) if seed is None else seed
         self._seed = seed % (MAX_SEED + 1)
-        (self._episode,) = self._host.reset([self._seed])
+        opening = first_turns([self.game.start(self._seed)], self._extractor)
+        self._episode = Episode.begin(*with_valid_actions(self.game, opening))
         return self._observe(self._episode)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -70,19 +90,24 @@ class TextGame(gymnasium.Env[str, str]):
             raise gymnasium.error.ResetNeeded("call reset before step")
         if not isinstance(action, str):
             raise UserError(f'an action is text, such as "north"; got {action!r:.80}')
-        was_over = self._episode.observation.done
-        ((self._episode, reward, is_over, _),) = self._host.step([self._episode], [action])
-        seen = self._episode.observation
-        if not was_over:
+        before = self._episode
+        reached = next_turns(self.game, [before], [str(action)], self._extractor)
+        self._episode = before.then(*with_valid_actions(self.game, reached))
+        seen, reward = self._episode.observation, 0.0
+        if not before.observation.done:
+            reward = float(self._reward(before, self._episode))
             self._steps.append((str(action), seen.text, seen.score))
-        if is_over:
+        if seen.done:
             self._write_transcript()
         text, info = self._observe(self._episode)
-        return text, reward, is_over, False, info
+        return text, reward, seen.done, False, info
+
+    def render(self) -> str | None:  # type: ignore[override]
+        return self._observe(self._episode)[0] if self.render_mode and self._episode else None
 
     def close(self) -> None:
         self._write_transcript()
-        self.game.close()
+        self._open.close()
 
     def _observe(self, episode: Episode) -> tuple[str, dict[str, Any]]:
         seen = episode.observation
@@ -92,6 +117,7 @@ class TextGame(gymnasium.Env[str, str]):
         return text, {
             "valid_actions": [action.command for action in episode.valid_actions],
             "score": seen.score,
+            "points": seen.points,
             "triples": episode.graph.triples(),
             "look": seen.look,
             "inventory": seen.inventory,

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 import hexjax
+from hexjax import worlds
 from hexjax.cli import printing
 from hexjax.games import catalogue
 from hexjax.games.game import SearchMode
 from hexjax.knowledge import Extractor, QAExtractor, check_game, extract_by_rules
 from hexjax.language.config import DEFAULT_READER
+from hexjax.opening import open_game
 from runjax import UserError
 from runjax.cli import Switch
 from runjax.devices import prepare_process
@@ -29,6 +31,8 @@ def list_games(json: Switch = False) -> None:
     Args:
         json: Print a JSON line for each game.
     """
+    for name in worlds.WORLDS:
+        print(dumps({"name": name, "path": None, "built_in": True}) if json else f"{name:<15}built in")
     for game in catalogue.list_games():
         if json:
             print(dumps({"name": game.name, "path": game.path and str(game.path)}))
@@ -75,12 +79,12 @@ def play(
     """Play a game yourself, and see its valid actions and knowledge graph.
 
     Args:
-        game: A story file, or a name from `hexjax games list`.
+        game: A name from `hexjax games list`, a story file, or a cooking game's .json by tw-make.
         commands: A text file with a command on each line. Without it, type them.
         graph: Where the triples come from: rules, or a model that answers questions.
         qa_model: That model: a name on the hub, a folder, or a run of `hexjax finetune qa`.
         valid_actions: How to search for the commands that change the world.
-        seed: Of the emulator. By default, the one under which its walkthrough works.
+        seed: A story's luck, or which game is drawn. By default, that of a story's walkthrough.
         json: Print a JSON line for the opening and for each command.
     """
     is_typed = commands is None and sys.stdin.isatty()
@@ -88,7 +92,7 @@ def play(
     if commands and is_json(commands, listed):
         raise UserError(f"{commands} is JSON; give a command on each line, or use `hexjax explain`")
     lines = iter(listed) if commands else _standard_input(is_typed)
-    with hexjax.Game(game, valid_actions=valid_actions) as opened:
+    with open_game(game, valid_actions=valid_actions) as opened:
         extractor = extract_by_rules if graph == "rules" else _ask(qa_model)
         for turn in hexjax.play(opened, lines, seed=seed, extractor=extractor, skip_blanks=True):
             if json:

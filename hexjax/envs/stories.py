@@ -1,5 +1,6 @@
 """A story's vocabulary, and whether another vocabulary can play it."""
 
+import itertools
 from collections.abc import Sequence
 
 from hexjax.envs.vocabulary import Vocabulary
@@ -24,10 +25,11 @@ def story_vocabulary(
     words: Sequence[str] | None = None,
     relations: Sequence[str] = RELATIONS,
 ) -> Vocabulary:
-    """By default, of the story's templates and dictionary."""
-    info = game.info
-    lists = templates or info.templates, words or info.dictionary
-    return Vocabulary(*lists, subwords, relations, _WORDS_PER_NODE, lambda w: w[: info.word_length])
+    """By default, of the story's lists. With a stored run's `words`, the game takes that run's."""
+    if templates and words:  # the explorer's own templates begin at a bare slot
+        game.use_lists(itertools.takewhile(SLOT.__ne__, templates), words)
+    lists = templates or game.templates, game.info.dictionary
+    return Vocabulary(*lists, subwords, relations, _WORDS_PER_NODE, game.info.charset.cut)
 
 
 def require_fit(vocabulary: Vocabulary, game: Game, extractor: Extractor) -> None:
@@ -37,7 +39,7 @@ def require_fit(vocabulary: Vocabulary, game: Game, extractor: Extractor) -> Non
         return
     known = {*info.dictionary, SLOT, *(word for each in info.templates for word in each.split())}
     words = {word for template in vocabulary.templates for word in template.split()}
-    if foreign := sorted(word for word in words if not {word, word[: info.word_length]} & known):
+    if foreign := sorted(word for word in words if not {word, info.cut(word)} & known):
         raise UserError(
             f"{game.name} does not know {len(foreign)} words of this agent's commands, such as "
             f"{', '.join(foreign[:3])}; give a game of the kind that the agent was trained on"

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from hexjax.explorer.snapshots import Snapshot
 from hexjax.explorer.walking import WAIT, Node, Walker
 from hexjax.explorer.world_model import WorldModel
 from hexjax.games.memo import Memo, as_tuples
 from hexjax.games.records import Outcome, Plan, Try
+from hexjax.games.snapshots import Snapshot
 
 _CACHED_STATES = 5000
 
@@ -70,14 +70,14 @@ class Candidates:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "lore": self._world_model.to_json(),
+            "world_model": self._world_model.to_json(),
             "on_path": list(self._on_path.items()),
             "chancy": list(self._chancy.items()),
             "patience": self.patience,
         }
 
     def load_json(self, saved: dict[str, Any]) -> None:
-        self._world_model.load_json(saved["lore"])
+        self._world_model.load_json(saved["world_model"])
         self._on_path, self._chancy = (dict(as_tuples(saved[k])) for k in ("on_path", "chancy"))
         self.patience = int(saved["patience"])
 

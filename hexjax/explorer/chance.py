@@ -7,9 +7,9 @@ repeated until it lands or the player dies, and counts as one command with a cha
 from statistics import mode
 from typing import Any, NamedTuple
 
-from hexjax.explorer.snapshots import Snapshot, Snapshotter, owner
 from hexjax.games.memo import as_tuples, stable_hash
 from hexjax.games.records import Ending, Outcome, Plan, State, Try
+from hexjax.games.snapshots import Snapshot, Snapshotter, owner
 
 _FEW_ROLLS, _MANY_ROLLS = 5, 20  # the many only if the few disagree
 _REPEATS = 8
@@ -90,7 +90,7 @@ class Determiniser:
         here = self._snapshotter.take(outcome.state)
         lost = [number for number in kept if number not in here.carried]
         is_robbed = any(self._snapshotter.holder(outcome.state, n) != here.room for n in lost)
-        return outcome.ending == "death" or is_robbed
+        return is_lost(outcome) or is_robbed
 
     def _told(self, outcome: Outcome) -> tuple[_Effect, str]:
         """Blows that all miss still differ in how they are told."""
@@ -101,6 +101,11 @@ class Determiniser:
         room, marks, carried, _, scene = self._snapshotter.take(outcome.state)
         own = frozenset(m for m in marks if self._snapshotter.first_holders[owner(m)] == room)
         return _Effect(outcome.ending, outcome.score, scene, carried, own)
+
+
+def is_lost(outcome: Outcome) -> bool:
+    """To the search, any ending but a win cuts its path short."""
+    return outcome.ending not in (None, "victory")
 
 
 def play(here: Outcome, command: str) -> Plan[Outcome]:

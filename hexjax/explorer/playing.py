@@ -13,10 +13,10 @@ from hexjax.envs.environments import Episode
 from hexjax.envs.host import HostEnv
 from hexjax.envs.vocabulary import Ids
 from hexjax.explorer.candidates import Candidates
-from hexjax.explorer.snapshots import Snapshotter
 from hexjax.explorer.walking import WAIT
 from hexjax.explorer.words import with_spells
-from hexjax.games import Action, GameInfo, Outcome
+from hexjax.games import Action, GameInfo
+from hexjax.games.snapshots import Snapshotter
 from hexjax.knowledge import Turn
 from hexjax.models import Inputs
 
@@ -84,11 +84,11 @@ class CandidateEnv(HostEnv):
         if (seen := turn.observation).done:
             return []
         # Any state will do for the snapshot, whose marks are not read here.
-        self._snapshotter = self._snapshotter or Snapshotter(self.game, seen.state)
-        here = Outcome(seen.text, seen.score, seen.ending, seen.world, seen.state)
-        (offered,) = self.game.run(
-            [self.candidates.offered(here, self._snapshotter.take(seen.state))]
+        self._snapshotter = self._snapshotter or Snapshotter(
+            self.game.story, self.game.info, seen.state
         )
+        plan = self.candidates.offered(seen.outcome, self._snapshotter.take(seen.state))
+        (offered,) = self.game.run([plan])
         return [Action(command, self.ids(command)[0], ()) for command in offered]
 
     def _timestep(self, episode: Any) -> Timestep:

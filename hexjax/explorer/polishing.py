@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Set
 
-from hexjax.explorer.snapshots import Snapshot, owner
 from hexjax.explorer.walking import WAIT, Node, Walker
 from hexjax.explorer.world_model import WorldModel
 from hexjax.games.records import Plan
+from hexjax.games.snapshots import Snapshot, owner
 
 _LOSS = 0.05  # of the expected points, which a cut may cost, since risks are rough estimates
 _Shortcut = tuple[int, int, list[str]]

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hexjax.explorer.chance import reseeded
+from hexjax.explorer.chance import is_lost, reseeded
 from hexjax.explorer.playing import CandidateEnv, CountedEpisode
 from hexjax.explorer.teacher import Teacher
 from hexjax.explorer.walking import Node, Walker
@@ -63,13 +63,13 @@ class Rehearsals:
         return lessons
 
     def opened(self, node: Node) -> Plan[CountedEpisode]:
-        opening = yield from self.walker.replayer.observe(None, node.outcome)
+        opening = yield from self.walker.game.plan_observation(None, node.outcome)
         return CountedEpisode.begin(*first_turns([opening], self.env.extractor))
 
     def seen(self, episode: CountedEpisode, node: Node) -> Plan[CountedEpisode]:
         """The episode after the node's last command, spelt as a policy would spell it."""
         (command,) = self.env.commands([episode], [self.env.ids(node.path[-1])])
-        seen = yield from self.walker.replayer.observe(command, node.outcome)
+        seen = yield from self.walker.game.plan_observation(command, node.outcome)
         return episode.then(
             Turn(seen, [], episode.graph.update(*self.env.extractor([seen]), command))
         )
@@ -78,6 +78,6 @@ class Rehearsals:
         """A death is rolled again, so that the end of the path gets its lessons too."""
         for state in (node.state, *reseeded(node.state, _REROLLS)):
             lucky = node._replace(outcome=node.outcome._replace(state=state))
-            if (after := (yield from self.walker.force(lucky, command))).outcome.ending != "death":
+            if not is_lost((after := (yield from self.walker.force(lucky, command))).outcome):
                 break
         return after

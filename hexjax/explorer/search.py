@@ -10,14 +10,14 @@ import numpy as np
 
 from hexjax.config.explorer import ExplorerConfig
 from hexjax.explorer.archive import Archive
-from hexjax.explorer.command_search import CommandSearch
+from hexjax.explorer.command_finder import CommandFinder
 from hexjax.explorer.exploration import Exploration
 from hexjax.explorer.polishing import shorten
 from hexjax.explorer.teacher import taught_scores
 from hexjax.explorer.walking import Node, Walker
 from hexjax.explorer.world_model import RoomCommand, WorldModel
 from hexjax.games.memo import as_tuples
-from hexjax.games.records import Plan
+from hexjax.games.records import Plan, Result
 
 _EXPLORATIONS = 16  # side by side
 _OPENING_PROBES = 100_000  # allowed before any step has paid for them
@@ -32,7 +32,7 @@ class Search:
     def __init__(self, walker: Walker, config: ExplorerConfig, seed: int) -> None:
         self.walker, self._config, self._seed = walker, config, seed
         self.world_model = WorldModel()
-        self.command_search = CommandSearch(walker, self.world_model)
+        self.commands = CommandFinder(walker, self.world_model)
         self.archive = Archive(walker)
         self.path: tuple[str, ...] = ()
         """The shortest known way to the best expected score."""
@@ -75,7 +75,7 @@ class Search:
                 for _ in range(_EXPLORATIONS)
             ]
             plans += [self._expand(n, last_step) for n in archive.take_frontier(_EXPLORATIONS)]
-            walker.replayer.run(plans)
+            walker.game.run(plans)
         else:
             self._probe_thoroughly(last_step)
         self.rounds += 1
@@ -111,9 +111,9 @@ class Search:
         walker, (archive, packed) = self.walker, self.archive.save()
         return {name: getattr(self, name) for name in (*_COUNTERS, "path")} | {
             "world_model": self.world_model.to_json(),
-            "command_search": self.command_search.to_json(),
+            "command_search": self.commands.to_json(),
             "archive": archive,
-            "walker": [walker.steps, walker.changes, list(walker.repeats.items())],
+            "walker": [walker.steps, walker.changes, list(walker.ledger.repeats.items())],
             "chance": walker.determiniser.to_json(),
             "safest": list(self._safest.items()),
         }, packed
@@ -121,10 +121,10 @@ class Search:
     def restore(self, record: dict[str, Any], packed: np.ndarray) -> None:
         vars(self).update({name: record[name] for name in _COUNTERS}, path=tuple(record["path"]))
         self.walker.steps, self.walker.changes, repeats = as_tuples(record["walker"])
-        self.walker.repeats, self._safest = dict(repeats), dict(as_tuples(record["safest"]))
+        self.walker.ledger.repeats, self._safest = dict(repeats), dict(as_tuples(record["safest"]))
         self.walker.determiniser.load_json(record["chance"])
         self.world_model.load_json(record["world_model"])
-        self.command_search.load_json(record["command_search"])
+        self.commands.load_json(record["command_search"])
         self.archive.restore(record["archive"], packed)
 
     @property
@@ -136,7 +136,7 @@ class Search:
         nodes = sorted(self.archive.richest(), key=lambda node: self.world_model.visits[node.room])
         for node in nodes:
             may_dig = self._spare_probes() > 0 and self.walker.steps < last_step
-            if may_dig and self._run(self.command_search.find_thoroughly(node, self.depth)):
+            if may_dig and self._run(self.commands.find_thoroughly(node, self.depth)):
                 self.archive.offer(node, is_new=True)
         self.depth += self._spare_probes() > 0
         self.progress_at = self.walker.steps
@@ -158,7 +158,7 @@ class Search:
         is_first_visit = not (self.world_model.visits[after.room] or after.is_dark)
         self.world_model.note(before, choice, after)
         is_dangerous = after.survival < before.survival and not before.is_dark
-        if is_dangerous and (yield from self.command_search.find_weapons(before)):
+        if is_dangerous and (yield from self.commands.find_weapons(before)):
             self.archive.offer(before, is_new=True)
         is_rash = self._is_rash(before, after)
         if after.is_farmed or len(after.path) > self._config.max_path:
@@ -169,7 +169,7 @@ class Search:
             self._adopt(after)
         if after.outcome.ending or after.is_dark:
             return False, is_rash
-        self.command_search.words.listen(after.outcome.text)
+        self.commands.words.listen(after.outcome.text)
         if is_rash:
             return False, True
         is_new = yield from self._probe_if_novel(before, after)
@@ -196,12 +196,12 @@ class Search:
 
     def _probe_if_novel(self, before: Node, node: Node) -> Plan[bool]:
         """Looks for commands in a novel state, and says whether it is one."""
-        search = self.command_search
-        is_new = search.is_new(before, node) | search.is_rearranged(node, self.depth)
+        finder = self.commands
+        is_new = finder.is_new(before, node) | finder.is_rearranged(node, self.depth)
         can_spare = self._spare_probes() > _OPENING_PROBES / 2
-        if is_new or (can_spare and search.is_unusual(node)):
-            is_new |= yield from search.find_quickly(node)
+        if is_new or (can_spare and finder.is_unusual(node)):
+            is_new |= yield from finder.find_quickly(node)
         return is_new
 
-    def _run(self, plan: Plan[Any]) -> Any:
-        return self.walker.replayer.run([plan])[0]
+    def _run(self, plan: Plan[Result]) -> Result:
+        return self.walker.game.run([plan])[0]

@@ -127,6 +127,6 @@ def taught_scores(
             offered = yield from candidates.offered(node.outcome, node.snapshot)
             after = yield from walker.force(node, (yield from teacher.advise(node, offered)))
             teacher.observe(node, node := after)
-        return walker.counted_once(node)
+        return node.points
 
-    return walker.replayer.run([episode(walker.begin(seed)) for seed in seeds])
+    return walker.game.run([episode(walker.begin(seed)) for seed in seeds])

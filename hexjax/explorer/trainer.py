@@ -301,7 +301,7 @@ class ExplorerTrainer:
                 offered = self._run(env.candidates.offered(node.outcome, node.snapshot))
                 node = self._run(walker.force(node, choose(env.inputs(episode, offered), offered)))
                 episode = self._run(self._rehearsals.seen(episode, node))
-            scores.append(walker.counted_once(node))
+            scores.append(node.points)
         return scores
 
     def _pure_act(self, params: Any, carry: Any, inputs: Inputs, seed: Array) -> tuple[Any, Array]:
@@ -316,7 +316,7 @@ class ExplorerTrainer:
         return chances(self._agent, params, self._demonstrations.examples(batch, None))
 
     def _run(self, plan: Any) -> Any:
-        return self._walker.replayer.run([plan])[0]
+        return self._walker.game.run([plan])[0]
 
 
 def _require(config: TrainConfig, is_story: bool) -> TrainConfig:

@@ -9,13 +9,13 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hexjax.games import Game, GameInfo
+from hexjax.games import Game, GameInfo, Observation
 from hexjax.games.commands import DIRECTIONS, SLOT, refusal
 from hexjax.games.grammar import read_templates
 from hexjax.games.memo import as_tuples
 from hexjax.games.records import Outcome, Plan, Try
 from hexjax.games.things import WORD, verdict
-from hexjax.games.valid_actions import Candidate, Situation, probe, templates_with
+from hexjax.games.valid_actions import Candidate, probe, templates_with
 
 _ALONE, _CAST, _ASKING = SLOT, f"{SLOT} {SLOT}", f"ask {SLOT} about {SLOT}"
 _PARSER_WORDS = {
@@ -49,7 +49,7 @@ class Words:
         self._dictionary = frozenset(info.dictionary)
         self._grammar = {info.cut(word) for t in info.templates for word in t.split()}
         self._alone, self._cast = map(info.templates.index, (_ALONE, _CAST))
-        self._stems: list[Any] = [*zip(templates_with(game.info, 1))]
+        self._stems: list[Candidate] = [*zip(templates_with(game.info, 1))]
         self.read: dict[str, None] = {}
         """The words of the dictionary that the game has printed, and its own verbs."""
         self.verbs: dict[str, bool] = {}
@@ -66,7 +66,7 @@ class Words:
             (word, None) for word in words if not (word in _PARSER_WORDS or refusal(word))
         )
 
-    def learn(self, here: Situation, tried: Tried) -> Plan[None]:
+    def learn(self, here: Observation, tried: Tried) -> Plan[None]:
         """Tries each new word as a verb, and in each open stem."""
         info = self._info
         fresh = [w for w in self.read if w not in self.verbs]
@@ -75,14 +75,14 @@ class Words:
         yield from probe(info, here, alone, tried)
         self.verbs |= {word: _is_understood(tried[at, word]) for at, word in alone}
         yield from self._find_open(here, tried)
-        words, candidates = list(self.read), list[Any]()
+        words, candidates = list(self.read), list[Candidate]()
         for stem, count in self._filled.items():
             if count >= 0:
                 self._filled[stem] = len(words)
                 candidates += [(*stem, word) for word in words[count:]]
         yield from probe(info, here, candidates, tried)
 
-    def note(self, effective: Iterable[Any]) -> None:
+    def note(self, effective: Iterable[Candidate]) -> None:
         """Is told of candidates that have changed the world."""
         stems = [candidate[:-1] for candidate in effective]
         self.proven |= {stem: None for stem in stems if self._filled.get(stem, -1) >= 0}
@@ -91,12 +91,12 @@ class Words:
         """A word alone, and as a verb for each thing."""
         return [(self._alone, verb), *((self._cast, verb, thing) for thing in things)]
 
-    def topics(self, here: Situation, tried: Tried) -> Plan[list[Candidate]]:
+    def topics(self, here: Observation, tried: Tried) -> Plan[list[Candidate]]:
         """Each read noun, as a topic for each thing that answers."""
         info, things = self._info, [thing.word for thing in here.things]
         topics = [word for word in self.read if info.cut(word) in info.nouns]
         asking = [at for at in templates_with(info, 2) if " about " in info.templates[at]]
-        openers: list[Any] = list(itertools.product(asking, things, topics[:1]))
+        openers: list[Candidate] = list(itertools.product(asking, things, topics[:1]))
         yield from probe(info, here, openers, tried)
         gists = {each: _gist(tried[each], *each[1:]) for each in openers if verdict(tried[each])}
         counts = collections.Counter(gists.values())
@@ -113,7 +113,7 @@ class Words:
     def _tables(self) -> Sequence[dict]:
         return self.read, self.verbs, self._filled, self.proven
 
-    def _find_open(self, here: Situation, tried: Tried) -> Plan[None]:
+    def _find_open(self, here: Observation, tried: Tried) -> Plan[None]:
         """An open stem answers a noun that is not here in a way that few others do."""
         info = self._info
         stems = self._stems + [(self._cast, verb) for verb in self.verbs if self.verbs[verb]]
@@ -125,7 +125,7 @@ class Words:
         replies = yield Try(here.state, here.score, [f"examine {noun}" for noun in unread])
         absentees = [n for n, reply in zip(unread, replies, strict=True) if not verdict(reply)]
         for absent in absentees:
-            filled: dict[Any, Any] = {stem: (*stem, absent) for stem in stems}
+            filled: dict[Candidate, Candidate] = {stem: (*stem, absent) for stem in stems}
             yield from probe(info, here, filled.values(), tried)
             gists = {stem: _gist(tried[filled[stem]], absent) for stem in stems}
             counts = collections.Counter(gists.values())

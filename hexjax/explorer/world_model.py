@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from hexjax.explorer.snapshots import Snapshot
 from hexjax.explorer.walking import Node
 from hexjax.games.memo import as_tuples
+from hexjax.games.snapshots import Snapshot
 
 Kind = Literal["go", "get", "lose", "do"]
 RoomCommand = tuple[int, str]

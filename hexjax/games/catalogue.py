@@ -11,6 +11,7 @@ from pathlib import Path
 from hexjax.games.story import MAX_STORY_BYTES, Story, jericho_bindings
 from runjax import UserError
 from runjax.files import expanded, replacing
+from runjax.terminal import printable
 
 BUNDLED_GAME = "belfry"
 PAPER_GAMES = (
@@ -44,7 +45,7 @@ def jericho_games() -> dict[str, tuple[str, str]]:
 def known_name(story: Story) -> str:
     """Jericho's name for a story, whatever its file is called; for any other, the file's."""
     names = (name for name, (_, md5) in jericho_games().items() if md5 == story.md5)
-    return next(names, story.path.stem)
+    return next(names, printable(story.path.stem))
 
 
 def cache_folder() -> Path:

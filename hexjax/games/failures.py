@@ -11,8 +11,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hexjax.games.memo import Memo
+from hexjax.games.observation import Observation
 from hexjax.games.records import GameInfo
-from hexjax.games.valid_actions import Candidate, Found, Situation
+from hexjax.games.valid_actions import Candidate, Found
 
 _CAPACITY, _LISTS = 100_000, 10_000
 _RECHECK_PERIOD = 16  # one familiar world in so many, for commands that need two things at once
@@ -42,12 +43,12 @@ class Failures:
             "local_lists": self._lists,
         }
 
-    def is_familiar(self, here: Situation) -> bool:
+    def is_familiar(self, here: Observation) -> bool:
         """Notes the state's features, and says whether failures here may be taken as known."""
-        info, memory, room = self._info, here.state.memory, here.room
+        info, memory, room = self._info, here.state.memory, self._info.room(here.state)
         bits = int.from_bytes(memory[self._table]) & self._attributes
         places = 0
-        for number in here.nearby:
+        for number in info.nearby(here.state):
             holder = info.objects.holder(memory, number)
             places |= (1 if holder == info.player else 2 if holder == room else 4) << 3 * number
         bits = bits << 3 * len(info.objects.names) | places
@@ -66,20 +67,21 @@ class Failures:
                 self._values[room, value] = is_novel = True
         return bool(room) and not is_novel and here.world % _RECHECK_PERIOD > 0
 
-    def recall(self, here: Situation) -> Found | None:
+    def recall(self, here: Observation) -> Found | None:
         """The list that was found whenever the room, and all in it, was just as it is now."""
         known = self._lists.get(self._room_hash(here))
         return Found(*known) if known else None
 
-    def remember(self, here: Situation, found: Found, is_revised: bool = False) -> None:
+    def remember(self, here: Observation, found: Found, is_revised: bool = False) -> None:
         known = self._lists.get(key := self._room_hash(here), found)
         is_steady = known and (is_revised or known[0] == found.candidates)
         self._lists[key] = found if is_steady else ()
 
-    def _room_hash(self, here: Situation) -> int:
+    def _room_hash(self, here: Observation) -> int:
         """A hash of the room and all in it, and of what a passing turn would change."""
         info, is_eventful = self._info, here.idle_world != here.world
-        objects = (here.room, info.player, *here.nearby) if here.room else ()
+        room = info.room(here.state)
+        objects = (room, info.player, *info.nearby(here.state)) if room else ()
         condition = info.objects.condition(here.state.memory, objects, info.lasting_attributes)
         return hash((condition, zlib.crc32(here.look.encode()), is_eventful and here.idle_world))
 

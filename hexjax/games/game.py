@@ -5,69 +5,31 @@ import functools
 import hashlib
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from hexjax.games import endings, inference, valid_actions
+from hexjax.games.action_finder import ActionFinder
 from hexjax.games.catalogue import find_game
 from hexjax.games.commands import asks_for_help, refusal, tidy
+from hexjax.games.deeds import Ledger, Payment
 from hexjax.games.description import Description, read_description
-from hexjax.games.fast_search import FastSearch
 from hexjax.games.grammar import read_templates
 from hexjax.games.memo import Memo
+from hexjax.games.observation import Awaits, Observation
 from hexjax.games.pool import Pool
-from hexjax.games.records import Ending, GameInfo, Outcome, Plan, Result, Start, State, Try
+from hexjax.games.records import GameInfo, Outcome, Plan, Result, Start, State, Try
+from hexjax.games.snapshots import Snapshotter
 from hexjax.games.story import read_story
-from hexjax.games.things import Thing, ThingFinder
-from hexjax.games.valid_actions import Action, Found, Situation
+from hexjax.games.things import ThingFinder
+from hexjax.games.valid_actions import Action, Found
 from runjax import UserError
 from runjax.terminal import printable
 
 SearchMode = Literal["fast", "exact", "off"]
-Awaits = Literal["command", "answer", "key"]
 MAX_SEED = 2**31 - 1
 _CACHED_STATES, _KEPT_STATES = 10_000, 200_000
-
-
-@dataclasses.dataclass(frozen=True)
-class Observation:
-    """The game after a command. `look`, `inventory` and `things` cost no move."""
-
-    command: str | None
-    """None at the opening."""
-    text: str
-    look: str
-    inventory: str
-    things: tuple[Thing, ...]
-    score: int
-    ending: Ending | None
-    world: int
-    """Equal for two observations if no object, nor the score, differs."""
-    state: State = dataclasses.field(repr=False)
-    error: str | None = None
-    """Why the command was refused or lost; the game is then as it was before."""
-    awaits: Awaits = "command"
-    """A game that awaits an answer or a key cannot be looked at. `look`, `inventory` and `things`
-    are then as they were last seen."""
-    idle_world: int = dataclasses.field(default=0, repr=False)
-    """What `world` becomes if the turn is let pass."""
-    triples: tuple[tuple[str, str, str], ...] | None = dataclasses.field(default=None, repr=False)
-    """All the facts seen so far, from a game that keeps them itself. They need no extractor."""
-
-    repeated: int = dataclasses.field(default=0, repr=False)
-    """How much of the `score` the game has paid a second time for the same deed."""
-    max_score: int = dataclasses.field(default=0, repr=False)
-    """The most that this episode's game gives, or 0 if that is not known."""
-
-    @property
-    def points(self) -> int:
-        """The score with each deed counted once. Rewards and results are in these."""
-        return self.score - self.repeated
-
-    @property
-    def done(self) -> bool:
-        return self.ending is not None
 
 
 class Game:
@@ -80,7 +42,6 @@ class Game:
         workers: how many emulator processes serve the `*_all` methods.
         revise: whether the fast search may add to a state's list what it has learnt since. If
             not, a state keeps the list that it got first, among the last 200,000 states.
-        lists: the templates and the dictionary, in place of those that would be found.
     """
 
     def __init__(
@@ -91,7 +52,6 @@ class Game:
         thoroughness: int = 1,
         workers: int = 1,
         revise: bool = True,
-        lists: tuple[Sequence[str], Sequence[str]] | None = None,
     ) -> None:
         if valid_actions not in ("fast", "exact", "off"):
             raise UserError(f"valid_actions must be fast, exact or off, got {valid_actions!r}")
@@ -107,23 +67,16 @@ class Game:
         self.description = read_description(path) if path.exists() else None
         """What the file beside the story says, if there is one."""
         given = self.description or Description()
+        self._mode, self._thoroughness, self._revise = valid_actions, thoroughness, revise
         self._pool = Pool(self.story, given, workers)
         try:
             self.info = self._infer_info(given)
         except BaseException:
             self.close()
             raise
-        if lists:
-            templates, words = map(tuple, lists)
-            self.info = dataclasses.replace(self.info, templates=templates, dictionary=words)
-        self.default_seed, self.templates = self.info.default_seed, self.info.templates
-        self.counts = self._pool.counts
+        self.default_seed, self.counts = self.info.default_seed, self._pool.counts
         """The `commands` played, probes included, and those lost to the `watchdog`."""
-        self._mode, self._revises = valid_actions, revise and valid_actions == "fast"
-        self._action = functools.lru_cache(_CACHED_STATES)(functools.partial(Action.of, self.info))
-        self._finder = ThingFinder(self.info)
-        self._fast = FastSearch(self.info, thoroughness)
-        self._actions: Memo[tuple] = Memo(_CACHED_STATES if revise else _KEPT_STATES)
+        self.use_lists(self.info.templates, self.info.dictionary)
 
     def __enter__(self) -> Self:
         return self
@@ -156,6 +109,15 @@ class Game:
         patterns = rules.score, rules.score_command, rules.victory, rules.death + rules.defeat
         facts = self.story.md5, *rules.templates, *patterns, *(rules.opening or ())
         return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
+
+    def use_lists(self, templates: Iterable[str], dictionary: Iterable[str]) -> None:
+        """Plays with those of a stored run from now on. What it has learnt is forgotten."""
+        self.templates, words = tuple(templates), tuple(dictionary)
+        self.info = dataclasses.replace(self.info, templates=self.templates, dictionary=words)
+        self._action = functools.lru_cache(_CACHED_STATES)(functools.partial(Action.of, self.info))
+        self._finder = ThingFinder(self.info)
+        self._fast = ActionFinder(self.info, self._thoroughness)
+        self._actions: Memo[tuple] = Memo(_CACHED_STATES if self._revise else _KEPT_STATES)
 
     def walkthrough(self) -> list[str]:
         """The published solution, under `default_seed`. Empty if there is none."""
@@ -203,7 +165,7 @@ class Game:
         return [outcome for outcomes in self.run(plans) for outcome in outcomes]
 
     def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
-        return self.run([self._observe(None, outcome) for outcome in outcomes])
+        return self.run([self.plan_observation(None, outcome) for outcome in outcomes])
 
     def valid_actions(self, observation: Observation) -> list[Action]:
         """One command for each way in which the world can be changed now."""
@@ -212,10 +174,37 @@ class Game:
     def valid_actions_all(self, observations: Sequence[Observation]) -> list[list[Action]]:
         keys = list(map(self._cache_key, observations))
         distinct = dict(zip(keys[::-1], observations[::-1], strict=True))
-        lists = self.run([self._search(key, seen) for key, seen in distinct.items()])
+        lists = self.run([self._find(key, seen) for key, seen in distinct.items()])
         plans = list(map(self._catch_up, distinct, distinct.values(), lists))
         found = dict(zip(distinct, self.run(plans), strict=True))
         return [list(map(self._action, found[key].candidates)) for key in keys]
+
+    def plan_observation(
+        self, command: str | None, outcome: Outcome, before: Observation | None = None
+    ) -> Plan[Observation]:
+        """What a player sees after a command whose state was kept."""
+        text, score, ending, world, state, _, views = outcome
+        assert state is not None
+        seen = Observation(
+            command, text, "", "", (), score, ending, world, state, max_score=self.info.max_score
+        )
+        if ending:
+            return seen
+        views = views or (yield Try(state, score, self._views))
+        awaits: Awaits = "command"
+        if state.wants_key or (self._knows_views and inference.are_alike(*views[:2])):
+            awaits, last = "key" if state.wants_key else "answer", before or seen
+            look, inventory, things = last.look, last.inventory, last.things
+        else:
+            look, inventory = ("" if view.ending else view.text for view in views[:2])
+            things = yield from self._finder.find(state, score, look, inventory)
+        sight = {"look": look, "inventory": inventory, "things": things}
+        return Observation(**vars(seen) | sight | {"awaits": awaits, "idle_world": views[-1].world})
+
+    def plan_valid_actions(self, seen: Observation) -> Plan[list[Action]]:
+        """A cached list stays as it is. Only `valid_actions` adds what has been proven since."""
+        found = yield from self._find(self._cache_key(seen), seen)
+        return list(map(self._action, found.candidates))
 
     def run(self, plans: Sequence[Plan[Result]]) -> list[Result]:
         """The results of generators that ask the emulator for commands, run side by side."""
@@ -244,13 +233,15 @@ class Game:
         """`description`, with what was found by experiment."""
         info, (opening,) = pool.info, pool.run([self._open(pool.info.default_seed)])
         assert opening.state is not None
-        (inventory_takes_time,) = pool.run(
-            [inference.inventory_passes_a_turn(story, opening.state)]
+        self._opening = opening.state, opening.score
+        has_idle_view, self._knows_views = pool.run(
+            [
+                inference.inventory_passes_a_turn(story, opening.state),
+                inference.tells_views_apart(opening.state),
+            ]
         )
-        self._views = (
-            ("look", "inventory") if inventory_takes_time else ("look", "inventory", "wait")
-        )
-        self._is_english = not inference.are_alike(*pool.run([self._look_about(opening)])[0])
+        needs_wait = not has_idle_view and self._mode != "off"
+        self._views = ("look", "inventory", "wait")[: 2 + needs_wait]
         search = inference.find_player(story, info.objects, opening.state)
         player = info.player or pool.run([search])[0]
         pool.counts.clear()
@@ -267,12 +258,8 @@ class Game:
             raise UserError(f"{self.story.path} fails at its opening; get a sound copy of it")
         return outcome
 
-    def _look_about(self, here: Outcome) -> Plan[list[Outcome]]:
-        assert here.state is not None
-        return (yield Try(here.state, here.score, ["look", "inventory"]))
-
     def _start(self, origin: State | int) -> Plan[Observation]:
-        return (yield from self._observe(None, (yield from self._open(origin))))
+        return (yield from self.plan_observation(None, (yield from self._open(origin))))
 
     def _step(self, before: Observation, command: str) -> Plan[Observation]:
         (outcome,) = yield from self._try(before, before, [command], self._views)
@@ -281,7 +268,19 @@ class Game:
             return dataclasses.replace(
                 before, command=command, text=outcome.text, error=outcome.error
             )
-        return (yield from self._observe(command, outcome, before))
+        seen = yield from self.plan_observation(command, outcome, before)
+        deeds, repeated = before.deeds, before.repeated
+        if (points := seen.score - before.score) > 0:
+            first, last = map(self._snapshotter.take, (before.state, seen.state))
+            payment = Payment(first, command, outcome, last, points)
+            # A new ledger, so that no other episode bears on this one.
+            ledger = Ledger(self._snapshotter, self._opening[1])
+            deeds, repeated = yield from ledger.enter(deeds, repeated, payment)
+        return dataclasses.replace(seen, deeds=deeds, repeated=repeated) if deeds else seen
+
+    @functools.cached_property
+    def _snapshotter(self) -> Snapshotter:
+        return Snapshotter(self.story, self.info, self._opening[0])
 
     def _try(
         self,
@@ -315,52 +314,29 @@ class Game:
             return f"the story has no letter {foreign[0]!r}"
         return refusal(command, self.info.max_command_length, state.wants_key)
 
-    def _observe(
-        self, command: str | None, outcome: Outcome, before: Observation | None = None
-    ) -> Plan[Observation]:
-        text, score, ending, world, state, _, views = outcome
-        assert state is not None
-        seen = Observation(
-            command, text, "", "", (), score, ending, world, state, max_score=self.info.max_score
-        )
-        if ending:
-            return seen
-        views = views or (yield Try(state, score, self._views))
-        awaits: Awaits = "command"
-        if state.wants_key or (self._is_english and inference.are_alike(*views[:2])):
-            awaits, last = "key" if state.wants_key else "answer", before or seen
-            look, inventory, things = last.look, last.inventory, last.things
-        else:
-            look, inventory = ("" if view.ending else view.text for view in views[:2])
-            things = yield from self._finder.find(state, score, look, inventory)
-        sight = {"look": look, "inventory": inventory, "things": things}
-        return Observation(**vars(seen) | sight | {"awaits": awaits, "idle_world": views[-1].world})
-
     def _cache_key(self, seen: Observation) -> tuple | None:
         if seen.done or self._mode == "off":
             return None
         # The world alone misses a timer that is about to go off, and a question awaiting "yes".
         return seen.world, seen.idle_world, len(seen.things), seen.awaits
 
-    def _search(self, key: tuple | None, seen: Observation) -> Plan[Found]:
+    def _find(self, key: tuple | None, seen: Observation) -> Plan[Found]:
         found = Found(()) if key is None else self._actions.get(key)
         if found is None:
             if self._mode == "exact":
-                here = yield from valid_actions.with_unmentioned(self.info, situation_of(seen))
-                found = Found((yield from valid_actions.search_exactly(self.info, here)))
+                here = yield from valid_actions.with_unmentioned(self.info, _in_view(seen))
+                found = Found((yield from valid_actions.try_everything(self.info, here)))
             else:
-                found = yield from self._fast.search(situation_of(seen))
+                found = yield from self._fast.find(_in_view(seen))
             self._actions[key] = found
         return Found(*found)  # a checkpoint gives back plain tuples
 
     def _catch_up(self, key: tuple | None, seen: Observation, found: Found) -> Plan[Found]:
-        if key and self._revises and not self._fast.is_up_to_date(found):
-            self._actions[key] = found = yield from self._fast.catch_up(situation_of(seen), found)
+        if key and self._revise and self._mode == "fast" and not self._fast.is_up_to_date(found):
+            self._actions[key] = found = yield from self._fast.catch_up(_in_view(seen), found)
         return found
 
 
-def situation_of(seen: Observation) -> Situation:
-    view = seen.look if seen.awaits == "command" else seen.awaits
-    return Situation(
-        seen.state, seen.score, seen.world, view, seen.things, idle_world=seen.idle_world
-    )
+def _in_view(seen: Observation) -> Observation:
+    """At a question the last `look` stands, but what was learnt of that room does not hold."""
+    return seen if seen.awaits == "command" else dataclasses.replace(seen, look=seen.awaits)

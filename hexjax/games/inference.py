@@ -7,7 +7,7 @@ import re
 
 from hexjax.games.commands import DIRECTIONS, refusal, without_echo
 from hexjax.games.description import Description
-from hexjax.games.objects import ObjectTable
+from hexjax.games.objects import PLAYER_NAMES, ObjectTable
 from hexjax.games.records import Outcome, Plan, Start, State, Try
 from hexjax.games.story import Story
 from runjax import UserError
@@ -20,7 +20,6 @@ _UNTAGGED = 0x3FFF  # Dialog keeps a number's type in its top bits
 _IMPOSSIBLE_SCORE = -(10**6)
 _SCORED = r"(?i)(?:scored|score is|score:|have(?= -?\d+ point))\s+(-?\d+)"
 _MAXIMUM = re.compile(r"(?:out of|total of|maximum of|possible)[a-z ]{0,25}?(\d+)")
-_PLAYER_NAMES = ("(self object)", "yourself", "cretin")
 
 
 def complete(story: Story, given: Description) -> Plan[Description]:
@@ -74,9 +73,14 @@ def find_player(story: Story, objects: ObjectTable, state: State) -> Plan[int]:
         if not (holder and uses[number]) or names[holder] in ("class", "compass"):
             return ()
         moves = sum(objects.holder(place, number) != holder for place in places)
-        return moves, min(uses[room], 2), min(uses[number], 2), names[number] in _PLAYER_NAMES
+        return moves, min(uses[room], 2), min(uses[number], 2), names[number] in PLAYER_NAMES
 
     return max(range(len(names)), key=likelihood)
+
+
+def tells_views_apart(state: State) -> Plan[bool]:
+    """Whether its parser knows `look` and `inventory`, which one for another language does not."""
+    return not are_alike(*(yield Try(state, 0, ["look", "inventory"])))
 
 
 def inventory_passes_a_turn(story: Story, state: State) -> Plan[bool]:

@@ -1,13 +1,16 @@
 """The object table (Z-Machine Standard 1.1, section 12). The graph never sees it."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hexjax.games.story import Story
 
+PLAYER_NAMES = ("(self object)", "yourself", "cretin", "adventurer", "you", "self")
 
-@dataclasses.dataclass(frozen=True)
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class ObjectTable:
     """Objects count from 1. An entry is its attributes, then its holder, sibling and child."""
 
@@ -63,9 +66,10 @@ class ObjectTable:
         outermost_first = [*self.holders(memory, player)[::-1], player]
         return next((n for n in outermost_first[:-1] if self.names[n]), outermost_first[0])
 
-    def around(self, memory: bytes, player: int) -> list[int]:
+    @functools.lru_cache(256)  # noqa: B019
+    def around(self, memory: bytes, player: int) -> tuple[int, ...]:
         """Everything in the player's room, however deep."""
-        return [n for n in self.inside(memory, self.room(memory, player)) if n != player]
+        return tuple(n for n in self.inside(memory, self.room(memory, player)) if n != player)
 
     def inside(self, memory: bytes, holder: int) -> list[int]:
         size, width, count = self.entry_size, self.link_bytes, len(self.names)

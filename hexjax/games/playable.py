@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from hexjax.games.game import Observation
+from hexjax.games.observation import Observation
 from hexjax.games.records import Outcome
 from hexjax.games.valid_actions import Action
 

@@ -11,6 +11,9 @@ from hexjax.games.zscii import Charset
 Ending = Literal["victory", "death", "defeat", "ended"]
 """A defeat is a loss that is no death. "ended" is all that is said where we do not know."""
 LOSSES: tuple[Ending, ...] = ("death", "defeat")
+Deeds = tuple[tuple[int, int], ...]
+"""The (cause, points) of each reward of an episode, the first time that it was paid. A thing that
+pays whenever it is handled is there too, as (minus its number, 0)."""
 
 HALTED = "the emulator halted on an error in the game"
 HUNG = "the game hung, and the watchdog stopped it"
@@ -108,6 +111,13 @@ class GameInfo:
     def word_length(self) -> int:
         """How many plain letters of a word the dictionary keeps."""
         return self.charset.word_length
+
+    def room(self, state: State) -> int:
+        return self.objects.room(state.memory, self.player)
+
+    def nearby(self, state: State) -> tuple[int, ...]:
+        """The objects in the player's room, however deep."""
+        return self.objects.around(state.memory, self.player)
 
     def cut(self, word: str) -> str:
         """What the dictionary keeps of a word."""

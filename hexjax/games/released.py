@@ -27,7 +27,7 @@ class _AsReleased(Story):
 
 
 def released_lists(path: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """For `Game(path, lists=...)`."""
+    """The templates and the dictionary."""
     story, described = read_story(path), path.with_suffix(".toml")
     frotz = Frotz(story)
     templates = (

@@ -91,7 +91,7 @@ class ThingFinder:
         info, table, memory = self._info, self._info.objects, state.memory
         objects: Iterable[int] = range(1, len(table.names))
         if info.player:
-            objects = {*table.around(memory, info.player), *self._mentioned(look)}
+            objects = {*info.nearby(state), *self._mentioned(look)}
         condition = table.condition(memory, objects, info.lasting_attributes)
         key = hash((condition, score, *map(memory.__getitem__, info.watched))), look, inventory
         if (things := self.memo.get(key)) is None:

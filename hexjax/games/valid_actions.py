@@ -1,13 +1,15 @@
 """Valid actions: one command for each distinct change to the world."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from hexjax.games.commands import SLOT, direction_of, fill, refusal
-from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
+from hexjax.games.observation import Observation
+from hexjax.games.records import GameInfo, Outcome, Plan, Try
 from hexjax.games.things import WORD, Thing, names_one, verdict
 from hexjax.games.zscii import Charset
 
@@ -28,7 +30,7 @@ class Action(NamedTuple):
 
 
 class Found(NamedTuple):
-    """What a search found in a state."""
+    """The valid actions that were found in a state."""
 
     candidates: tuple[Candidate, ...]
     words: tuple[str, ...] = ()
@@ -37,31 +39,11 @@ class Found(NamedTuple):
     """How many commands had been proven, anywhere, when the list was last brought up to date."""
 
 
-class Situation(NamedTuple):
-    """What a search needs to know of a state."""
-
-    state: State
-    score: int
-    world: int
-    look: str
-    things: tuple[Thing, ...]
-    nearby: tuple[int, ...] = ()
-    """The objects in the room."""
-    room: int = 0
-    idle_world: int = 0
-
-
-def with_room(info: GameInfo, here: Situation) -> Situation:
-    """With its room, and the objects in that."""
-    room = here.room or info.objects.room(here.state.memory, info.player)
-    nearby = here.nearby or info.objects.around(here.state.memory, info.player)
-    return here._replace(nearby=tuple(nearby), room=room)
-
-
-def with_unmentioned(info: GameInfo, here: Situation) -> Plan[Situation]:
+def with_unmentioned(info: GameInfo, here: Observation) -> Plan[Observation]:
     """Adds the things that the object tree has here and `examine` accepts, but the text lacks."""
-    here = with_room(info, here)
-    names = {number: name_words(info, info.objects.names[number]) for number in here.nearby}
+    names = {
+        number: name_words(info, info.objects.names[number]) for number in info.nearby(here.state)
+    }
     uses = collections.Counter(word for words in names.values() for word in words)
     taken = {info.cut(thing.word) for thing in here.things}
     handles = {}
@@ -77,7 +59,7 @@ def with_unmentioned(info: GameInfo, here: Situation) -> Plan[Situation]:
         if names_one(description) and description not in known:
             is_carried = info.objects.holder(here.state.memory, number) == info.player
             things.append(Thing(info.objects.names[number], word, description, "", is_carried))
-    return here._replace(things=tuple(things))
+    return dataclasses.replace(here, things=tuple(things))
 
 
 def name_words(info: GameInfo, name: str) -> dict[str, str]:
@@ -97,11 +79,14 @@ def templates_with(info: GameInfo, slots: int) -> list[int]:
 
 def probe(
     info: GameInfo,
-    here: Situation,
+    here: Observation,
     candidates: Iterable[Candidate],
     tried: dict[Candidate, Outcome],
 ) -> Plan[int]:
-    """Adds to `tried` the outcomes of those candidates that it lacks, and says how many."""
+    """Adds to `tried` the outcomes of those candidates that it lacks, and says how many.
+
+    A probe is a command that is tried and taken back.
+    """
     fresh = [candidate for candidate in dict.fromkeys(candidates) if candidate not in tried]
     commands = [fill(info.templates[candidate[0]], candidate[1:]) for candidate in fresh]
     outcomes = yield Try(here.state, here.score, commands)
@@ -110,7 +95,7 @@ def probe(
 
 
 def one_per_effect(
-    info: GameInfo, here: Situation, tried: Mapping[Candidate, Outcome]
+    info: GameInfo, here: Observation, tried: Mapping[Candidate, Outcome]
 ) -> tuple[Candidate, ...]:
     """The plainest candidate for each changed world. The score is part of the world."""
     ranks = _ranks(info.templates, info.word_length)
@@ -130,10 +115,10 @@ def one_per_effect(
     return tuple(plainest.values())
 
 
-def search_exactly(info: GameInfo, here: Situation) -> Plan[tuple[Candidate, ...]]:
+def try_everything(info: GameInfo, here: Observation) -> Plan[tuple[Candidate, ...]]:
     """Tries every template with every arrangement of the things in sight."""
     words = [*(thing.word for thing in here.things), EVERYTHING]
-    candidates: Iterable[Any] = (
+    candidates = (
         (template, *filling)
         for slots in range(3)
         for template in templates_with(info, slots)

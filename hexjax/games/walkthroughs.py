@@ -6,13 +6,9 @@ from hexjax.games.game import Game, Observation
 from runjax import UserError
 
 
-def walkthrough(game: Game) -> list[str]:
-    return game.walkthrough()
-
-
 def play_walkthrough(game: Game) -> Iterator[Observation]:
     """The opening, and the game after each command that it accepts."""
-    if not (commands := walkthrough(game)):
+    if not (commands := game.walkthrough()):
         raise UserError(f"Jericho has no walkthrough of {game.story.path}; leave that game out")
     yield (seen := game.start())
     for command in commands:

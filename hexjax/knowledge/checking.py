@@ -11,7 +11,6 @@ from hexjax.games import Game, Observation
 from hexjax.games.commands import DIRECTIONS, SLOT, fill
 from hexjax.games.description import Description
 from hexjax.games.records import Plan, Try
-from hexjax.games.walkthroughs import walkthrough
 from hexjax.knowledge.rules import DARKNESS, room_of
 from hexjax.knowledge.truth import read_truth, words_of
 from runjax import UserError
@@ -75,7 +74,7 @@ def check_game(game: str | Path, seconds: float = 5.0, seed: int = 0) -> GameChe
         raise UserError(f"seconds must be above 0, got {seconds}")
     results: dict[str, list[tuple[bool, str]]] = collections.defaultdict(list)
     with Game(game) as opened:
-        rng, solution, steps = random.Random(seed), iter(walkthrough(opened)), 0
+        rng, solution, steps = random.Random(seed), iter(opened.walkthrough()), 0
         before = seen = opened.start()
         deadline = time.monotonic() + seconds
         while steps < _MIN_STEPS or (steps < _MAX_STEPS and time.monotonic() < deadline):

@@ -15,6 +15,7 @@ from hexjax.envs.environments import Episode
 from hexjax.envs.host import HostEnv
 from hexjax.games import Game
 from hexjax.games.commands import SLOT, refusal
+from hexjax.games.released import released_lists
 from hexjax.knowledge.facts import RELATIONS
 from hexjax.models import Inputs
 from runjax import runs
@@ -27,8 +28,12 @@ _SPELLS = SLOT, f"{SLOT} {SLOT}", f"ask {SLOT} about {SLOT}"
 def vocabulary(run: runs.Run, story: Game) -> dict[str, Any]:
     """They stored none, but took it from the story. The explorer added three templates."""
     is_explorer = run.config.get("algorithm") == "imitation" or run.config["agent"] == "explorer"
-    templates = dict.fromkeys((*story.info.templates, *_SPELLS * is_explorer))
-    return {"templates": list(templates), "relations": RELATIONS[: RELATIONS.index("needs")]}
+    templates, words = released_lists(story.story.path)
+    return {
+        "templates": list(dict.fromkeys((*templates, *_SPELLS * is_explorer))),
+        "words": list(words),
+        "relations": RELATIONS[: RELATIONS.index("needs")],
+    }
 
 
 def restated(run: runs.Run | None, settings: dict[str, Any]) -> list[str]:

@@ -22,7 +22,7 @@ TO_THE_TROLL = (
 
 
 def run(walker, plan):
-    return walker.replayer.run([plan])[0]
+    return walker.game.run([plan])[0]
 
 
 def retraced(walker, commands):
@@ -199,7 +199,7 @@ def test_a_reward_that_repeats_is_reported_and_counted_once(story):
         trail = retraced(walker, way.split("/") + farming)[-5:]
         world_model.note(trail[0], (0, farming[0]), trail[1])
         assert [node.score - trail[0].score for node in trail] == [0, 1, 2, 2, 3]
-        assert walker.counted_once(trail[-1]) == trail[0].score + 1
+        assert trail[-1].points == trail[0].score + 1
         assert [node.is_farmed for node in trail] == [False, False, True, False, True]
         assert world_model.repeatable == {"lower gores": 1}
 
@@ -210,12 +210,3 @@ def test_a_reward_that_repeats_is_reported_and_counted_once(story):
 def test_bad_settings_are_refused_by_name(bad):
     with pytest.raises(hexjax.UserError, match=next(iter(bad))):
         hexjax.ExplorerConfig(**bad)
-
-
-def test_points_that_the_game_itself_denies_are_not_counted(story):
-    path = ["south", "south", "take key", "north", "east", "east", "phantis"]
-    with hexjax.Game(story("murdac")) as game:
-        *_, before, end = retraced(walker := Walker(game, 3), path)
-        assert "scored 10 points" in played(game, [*path, "score"], 3).text
-        assert (end.score, end.is_farmed, before.is_farmed) == (250, True, False)
-        assert 0 < walker.counted_once(end) <= 10

@@ -8,10 +8,10 @@ import pytest
 
 from hexjax.cli import main
 from hexjax.games import Game, find_game
+from hexjax.games.commands import fill
 from hexjax.games.grammar import read_templates
 from hexjax.games.released import released_lists
 from hexjax.games.story import read_story
-from hexjax.games.walkthroughs import walkthrough
 from hexjax.knowledge import check_game
 from runjax import UserError
 
@@ -90,7 +90,7 @@ def test_a_rating_is_not_taken_for_a_reward(story, tmp_path):
 def test_the_game_is_believed_where_jericho_misreads_its_score(story):
     with Game(story("murdac"), valid_actions="off") as game:
         path = [game.start()]
-        for command in walkthrough(game)[:40]:
+        for command in game.walkthrough()[:40]:
             path += game.try_all(path[-1:], [command])
         for seen in path:
             assert f"scored {seen.score} points" in game.try_all([seen], ["score"])[0].text
@@ -106,10 +106,12 @@ def test_the_compiler_is_not_told_by_the_serial_number(story, tmp_path):
 def test_the_lists_of_earlier_releases_can_be_had_again(story, tmp_path):
     """The counts are those that the last release gave."""
     rebuilt = hidden(story("zork1"), tmp_path, [(0x12, b"230915")])
-    lists = released_lists(rebuilt)
-    with Game(rebuilt) as game, Game(rebuilt, lists=lists) as earlier:
-        assert (len(game.info.templates), len(earlier.info.templates)) == (256, 106)
-        assert earlier.info.dictionary == lists[1]
+    with Game(rebuilt) as game:
+        assert len(game.templates) == 256
+        game.use_lists(*released_lists(rebuilt))
+        assert len(game.templates) == 106
+        for action in game.valid_actions(game.start()):
+            assert action.command == fill(game.templates[action.template], action.words)
 
 
 def test_the_couriers_checksum_outlasts_its_defeat():

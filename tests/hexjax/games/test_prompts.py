@@ -10,7 +10,6 @@ import pytest
 
 from hexjax.games import Game
 from hexjax.games.records import State
-from hexjax.games.walkthroughs import walkthrough
 from hexjax.knowledge import play
 
 STORIES = Path(__file__).parent / "stories"
@@ -106,7 +105,7 @@ def test_probes_leave_no_keys_behind(story, name, steps):
     env.reset()
     with Game(name, valid_actions="off", workers=2) as game:
         seen, prompts = game.start(), []
-        for command in walkthrough(game)[:steps]:
+        for command in game.walkthrough()[:steps]:
             prompts += [seen] * (seen.awaits == "key")
             if prompts:
                 game.step_all([rng.choice(prompts)] * 2, ["some letters", "more letters"])

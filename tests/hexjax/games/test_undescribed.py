@@ -10,7 +10,6 @@ import pytest
 from hexjax.cli import main
 from hexjax.games import Game, find_game
 from hexjax.games.commands import tidy
-from hexjax.games.walkthroughs import walkthrough
 from hexjax.knowledge import check_game, play
 from runjax import UserError
 
@@ -65,7 +64,7 @@ def test_another_release_follows_jerichos_score(story, tmp_path, name):
         scores = []
         for game in (known, hidden):
             path = [game.start(known.info.default_seed)]
-            for command in walkthrough(known)[:60]:
+            for command in known.walkthrough()[:60]:
                 path += game.try_all(path[-1:], [command])
             scores.append([(seen.score, seen.ending) for seen in path])
     assert scores[0] == scores[1]
@@ -116,7 +115,7 @@ def test_anything_else_costs_its_step(belfry, typed):
 def test_a_textworld_cooking_game_offers_every_scoring_command(story):
     """It needs a game in HEXJAX_GAMES. docs/games.md has the `tw-make` command."""
     with Game(story("tw-cooking")) as game:
-        turns = list(play(game, walkthrough(game)))
+        turns = list(play(game, game.walkthrough()))
         for before, after in itertools.pairwise(turns):
             if after.observation.score > before.observation.score:
                 offered = [game.step(before.observation, a.command) for a in before.valid_actions]

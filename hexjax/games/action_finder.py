@@ -1,12 +1,10 @@
-"""The fast search for valid actions, which learns from play where probes are worth spending.
+"""Finds valid actions fast, by learning from play where probes are worth spending.
 
 Every state gets the directions, and whatever has worked with the words in sight. Anything new (a
 room, a thing, a change in a thing, a pair of things) gets more, and so does each later visit whose
 number is a power of the revisit base. What has failed is left out while the room is familiar.
-docs/games.md has the table.
 
-A probe is a command that is tried and taken back. A command is proven once it has changed the
-world anywhere, by more than letting time pass.
+A command is proven once it has changed the world anywhere, by more than letting time pass.
 """
 
 import collections
@@ -20,6 +18,7 @@ from typing import Any, NamedTuple
 from hexjax.games.commands import SLOT, direction_of
 from hexjax.games.failures import Failures
 from hexjax.games.memo import Memo, stable_hash
+from hexjax.games.observation import Observation
 from hexjax.games.rare_replies import RareReplies
 from hexjax.games.records import GameInfo, Outcome, Plan
 from hexjax.games.things import Thing
@@ -27,12 +26,10 @@ from hexjax.games.valid_actions import (
     EVERYTHING,
     Candidate,
     Found,
-    Situation,
     name_words,
     one_per_effect,
     probe,
     templates_with,
-    with_room,
     with_unmentioned,
 )
 
@@ -80,7 +77,7 @@ class _Profile(NamedTuple):
     """Its holder and the room."""
 
 
-class FastSearch:
+class ActionFinder:
     def __init__(self, info: GameInfo, thoroughness: int) -> None:
         self._info, self._effort = info, _EFFORTS[thoroughness]
         self._templates = [templates_with(info, slots) for slots in range(3)]
@@ -111,8 +108,7 @@ class FastSearch:
             "proofs": self._proofs,
         }
 
-    def search(self, here: Situation) -> Plan[Found]:
-        here = with_room(self._info, here)
+    def find(self, here: Observation) -> Plan[Found]:
         is_familiar = self._failures.is_familiar(here)
         if is_familiar and (known := self._failures.recall(here)):
             if not self.is_up_to_date(known):
@@ -120,7 +116,7 @@ class FastSearch:
                 self._failures.remember(here, known, is_revised=True)
             return known
         with_all_things = yield from with_unmentioned(self._info, here)
-        found = yield from self._search(with_all_things, is_familiar)
+        found = yield from self._find(with_all_things, is_familiar)
         self._failures.remember(here, found)
         return found
 
@@ -128,11 +124,11 @@ class FastSearch:
         """For after its memos have been replaced."""
         self._rare.templates.cache_clear()
 
-    def _search(self, here: Situation, is_familiar: bool) -> Plan[Found]:
+    def _find(self, here: Observation, is_familiar: bool) -> Plan[Found]:
         # The score stands for progress, after which a room deserves another look.
         room = self._hash(here.look.partition("\n")[0], self._effort.heeds_place and here.score)
         things = [self._profile(thing, here, room) for thing in here.things]
-        words = tuple(thing.word for thing in things)
+        words, place = tuple(thing.word for thing in things), self._info.room(here.state)
         conditions = {thing.word: thing.condition for thing in things}
         tried: dict[Candidate, Outcome] = {}
         usual: list[Candidate] = []
@@ -140,7 +136,7 @@ class FastSearch:
         def not_yet_failed(*groups: Iterable[Candidate]) -> list[Candidate]:
             candidates = [candidate for group in groups for candidate in group]
             if is_familiar:
-                candidates = self._failures.without_failed(here.room, conditions, candidates)
+                candidates = self._failures.without_failed(place, conditions, candidates)
             usual.extend(candidates)
             return candidates
 
@@ -166,14 +162,14 @@ class FastSearch:
         if (yield from probe(self._info, here, last, tried)):
             chosen, effective, idle = self._learn(here, tried)
         results = {candidate: tried[candidate].world not in idle for candidate in usual}
-        self._failures.record(here.room, conditions, results)
+        self._failures.record(place, conditions, results)
         return Found(chosen, words, proofs)
 
     def is_up_to_date(self, found: Found) -> bool:
         return found.proofs == len(self._proofs)
 
-    def catch_up(self, here: Situation, found: Found) -> Plan[Found]:
-        """What `search` found here, with whatever has since been proven for the same words.
+    def catch_up(self, here: Observation, found: Found) -> Plan[Found]:
+        """What was found here, with whatever has since been proven for the same words.
 
         It proves nothing itself, so a second call changes nothing. Exact resuming relies on that.
         """
@@ -187,11 +183,11 @@ class FastSearch:
                 candidates = one_per_effect(self._info, here, tried)
         return Found(candidates, found.words, proofs)
 
-    def _profile(self, thing: Thing, here: Situation, room: int) -> _Profile:
+    def _profile(self, thing: Thing, here: Observation, room: int) -> _Profile:
         info, memory, table = self._info, here.state.memory, self._info.objects
         words = reversed(name_words(info, f"{thing.name} {thing.word}"))
         named = next((self._named[word] for word in words if word in self._named), [])
-        objects = [number for number in named if number in here.nearby] or named
+        objects = [number for number in named if number in info.nearby(here.state)] or named
         flags = [table.attributes(memory, n) & info.lasting_attributes[n] for n in objects]
         is_filled = any(table.holds_any(memory, number) for number in objects)
         identity = self._hash(thing.word, thing.description[:40], thing.is_carried)
@@ -283,7 +279,7 @@ class FastSearch:
             yield from ((template, EVERYTHING, holder) for template in templates)
 
     def _learn(
-        self, here: Situation, tried: dict[Candidate, Outcome]
+        self, here: Observation, tried: dict[Candidate, Outcome]
     ) -> tuple[tuple[Candidate, ...], list[Candidate], set[int]]:
         """One candidate per effect; those of them that do more than let time pass, which it
         remembers; and the worlds that come of doing nothing."""

@@ -6,19 +6,17 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from hexjax.explorer.chance import reseeded
-from hexjax.explorer.snapshots import holder, owner
 from hexjax.explorer.walking import WAIT, Node, Walker
 from hexjax.explorer.words import Tried, Words, with_spells
 from hexjax.explorer.world_model import WorldModel
-from hexjax.games import Action
+from hexjax.games import Action, Observation
 from hexjax.games.commands import SLOT
-from hexjax.games.game import situation_of
 from hexjax.games.memo import as_tuples, stable_hash
 from hexjax.games.rare_replies import RareReplies
 from hexjax.games.records import Plan, Try
+from hexjax.games.snapshots import holder, owner
 from hexjax.games.valid_actions import (
     Candidate,
-    Situation,
     one_per_effect,
     probe,
     templates_with,
@@ -26,12 +24,12 @@ from hexjax.games.valid_actions import (
 )
 
 _LUCKY_SEEDS, _WEAPONS = 8, 6
-_RARE = 2  # so many things may share a reply that marks a near miss
+_RARE = 2  # so many things may share a reply that is rare
 _PLACED = 2  # things in or on a room's own, beyond which its arrangements are too many
 
 
-class CommandSearch:
-    """Each search adds its commands to the world model, and says whether any was new."""
+class CommandFinder:
+    """Each way of finding adds its commands to the world model, and says whether any was new."""
 
     def __init__(self, walker: Walker, world_model: WorldModel) -> None:
         self._walker, self._world_model = walker, world_model
@@ -61,21 +59,19 @@ class CommandSearch:
         return bool(self._uncovered((node.room, number) for number in sorted(node.snapshot.nearby)))
 
     def find_quickly(self, node: Node) -> Plan[bool]:
-        """Among the game's valid actions, the words that have been read, and the near misses.
-
-        A near miss is a command that got a rare reply, such as "The lever will not budge".
-        """
-        replayer, tried = self._walker.replayer, Tried()
-        seen = yield from replayer.observe(None, node.outcome)
-        self.words.listen(seen.look)
-        is_new = self._keep(node, (yield from replayer.valid_actions(seen)))
-        yield from self._try_words(node, here := situation_of(seen), 0, tried)
-        yield from probe(self._info, here, self._near_misses(node), tried)
+        """Among the game's valid actions, the words that have been read, and the commands that
+        once got a rare reply, such as "The lever will not budge"."""
+        game, tried = self._walker.game, Tried()
+        here = yield from game.plan_observation(None, node.outcome)
+        self.words.listen(here.look)
+        is_new = self._keep(node, (yield from game.plan_valid_actions(here)))
+        yield from self._try_words(node, here, 0, tried)
+        yield from probe(self._info, here, self._rarely_answered(node), tried)
         return (yield from self._keep_effective(node, here, tried)) or is_new
 
     def find_thoroughly(self, node: Node, depth: int) -> Plan[bool]:
         """Among all templates, with the things and topics that this depth has not yet tried."""
-        here, tried = (yield from self._situation(node)), Tried()
+        here, tried = (yield from self._observe(node)), Tried()
         yield from self._try_words(node, here, depth, tried)
         topics = yield from self.words.topics(here, tried)
         asked = [key[1:] for key in self._uncovered((depth, *topic) for topic in topics)]
@@ -107,14 +103,14 @@ class CommandSearch:
         before, snapshotter = node.snapshot, self._walker.snapshotter
         if not (new := self._uncovered(("tool", node.room, n) for n in sorted(before.carried))):
             return False
-        things, found, told = (yield from self._situation(node)).things, [], ""
+        things, found, told = (yield from self._observe(node)).things, [], ""
         for state in reseeded(node.state, _LUCKY_SEEDS):
             told += (yield Try(state, node.score, [WAIT]))[0].text.lower()
         objects = {thing.word: snapshotter.called(thing.word, before) for thing in things}
         at_home = (w for w, n in objects.items() if n and snapshotter.first_holders[n] == node.room)
         foes = {word: objects[word] for word in at_home if word in told}
         tools = [word for word, number in objects.items() if ("tool", node.room, number) in new]
-        candidates: list[Any] = [*itertools.product(self._templates[2], foes, tools)]
+        candidates: list[Candidate] = [*itertools.product(self._templates[2], foes, tools)]
         candidates += itertools.product(self._templates[1], foes)
         actions = [Action.of(self._info, candidate) for candidate in candidates]
         for state in reseeded(node.state, _LUCKY_SEEDS):
@@ -138,11 +134,11 @@ class CommandSearch:
         for name, memo in self._replies.memos.items():
             memo.load_json(saved[name])
 
-    def _situation(self, node: Node) -> Plan[Situation]:
-        seen = yield from self._walker.replayer.observe(None, node.outcome)
-        return (yield from with_unmentioned(self._info, situation_of(seen)))
+    def _observe(self, node: Node) -> Plan[Observation]:
+        seen = yield from self._walker.game.plan_observation(None, node.outcome)
+        return (yield from with_unmentioned(self._info, seen))
 
-    def _keep_effective(self, node: Node, here: Situation, tried: Tried) -> Plan[bool]:
+    def _keep_effective(self, node: Node, here: Observation, tried: Tried) -> Plan[bool]:
         """Those with an effect that no known command has."""
         idle = {here.world, here.idle_world}
         if not any(outcome.world not in idle for outcome in tried.values()):
@@ -177,7 +173,7 @@ class CommandSearch:
         self.covered.update(dict.fromkeys(fresh))
         return fresh
 
-    def _is_unseen(self, word: Any) -> bool:
+    def _is_unseen(self, word: str | int) -> bool:
         """Whether it names objects that have never been in sight, such as a spell."""
         numbers = self._walker.snapshotter.named(str(word))
         return bool(numbers) and not any(("seen", number) in self.covered for number in numbers)
@@ -187,7 +183,7 @@ class CommandSearch:
         last = node.path[-1].split()[1:] if node.path and self.words.proven else []
         return list(filter(self._is_unseen, last))
 
-    def _try_words(self, node: Node, here: Situation, depth: int, tried: Tried) -> Plan[None]:
+    def _try_words(self, node: Node, here: Observation, depth: int, tried: Tried) -> Plan[None]:
         """Reads the things here, and tries on them the verbs that no template has."""
         words, things = self.words, [thing.word for thing in here.things]
         self._uncovered(("seen", self._walker.snapshotter.called(w, node.snapshot)) for w in things)
@@ -206,12 +202,12 @@ class CommandSearch:
         candidates += [each for spell in self._prepared(node) for each in words.uses(spell, things)]
         yield from probe(self._info, here, candidates, tried)
 
-    def _near_misses(self, node: Node) -> Iterator[Candidate]:
+    def _rarely_answered(self, node: Node) -> Iterator[Candidate]:
         for number in (node.room, *sorted(node.snapshot.nearby)):
             for word in self._probed.get(number, ()):
                 yield from ((template, word) for template in self._replies.templates(word)[0])
 
-    def _singles(self, node: Node, here: Situation) -> list[Candidate]:
+    def _singles(self, node: Node, here: Observation) -> list[Candidate]:
         """Each template with each thing that is new."""
         singles: list[Candidate] = []
         for word in (thing.word for thing in here.things):
@@ -221,7 +217,7 @@ class CommandSearch:
                 singles += [(template, word) for template in self._templates[1]]
         return singles
 
-    def _pairs(self, here: Situation) -> Iterator[Candidate]:
+    def _pairs(self, here: Observation) -> Iterator[Candidate]:
         pairs = itertools.permutations(here.things, 2)
         usable = ((a.word, b.word) for a, b in pairs if a.is_carried or b.is_carried)
         for one, other in self._uncovered(usable):

@@ -1,16 +1,16 @@
-"""What tells two states apart for the search, read from the object table. No network sees it."""
+"""What tells two states apart, read from the object table. No network sees it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hexjax.games import Game
 from hexjax.games.memo import stable_hash
-from hexjax.games.records import State
+from hexjax.games.objects import PLAYER_NAMES
+from hexjax.games.records import GameInfo, State
+from hexjax.games.story import Story
 from hexjax.games.valid_actions import name_words
 
-_PLAYER_NAMES = ("(self object)", "yourself", "cretin", "adventurer", "you", "self")
 _DEPTH = 4  # of things in things
 _AWAY = 0xFFFF
 
@@ -42,9 +42,9 @@ class Snapshotter:
     All rooms count as one holder.
     """
 
-    def __init__(self, game: Game, opening: State) -> None:
-        self._info, self._table = info, table = game.info, game.info.objects
-        known = (table.names.index(name) for name in _PLAYER_NAMES if name in table.names)
+    def __init__(self, story: Story, info: GameInfo, opening: State) -> None:
+        self._info, self._table = info, (table := info.objects)
+        known = (table.names.index(name) for name in PLAYER_NAMES if name in table.names)
         self._player = info.player or next(known, 0)
         width = table.attribute_bytes
         lasting = b"".join(mask.to_bytes(width) for mask in info.lasting_attributes[1:])
@@ -54,7 +54,7 @@ class Snapshotter:
         of_rooms = self.first_holders[table.room(opening.memory, self._player)]
         self._is_room = np.isin(self.first_holders, (0, of_rooms))
         self._is_room[0] = False
-        self._named = _by_word(game)
+        self._named = _by_word(story, info)
 
     def take(self, state: State) -> Snapshot:
         flags, holders = self._read(state)
@@ -101,18 +101,18 @@ class Snapshotter:
         return entries[:, :width] & self._lasting, holders
 
 
-def _by_word(game: Game) -> dict[str, list[int]]:
+def _by_word(story: Story, info: GameInfo) -> dict[str, list[int]]:
     """The objects that have each word in their names, and then those that list it for the parser.
 
     Inform 7 leaves most names out of the table.
     """
-    table, dictionary = game.info.objects, game.story.dictionary
+    table, dictionary = info.objects, story.dictionary
     named: dict[str, list[int]] = {}
     for number, name in enumerate(table.names):
-        for word in name_words(game.info, name):
+        for word in name_words(info, name):
             named.setdefault(word, []).append(number)
     for number in range(1, len(table.names)):
-        for values in table.properties(game.story, number):
+        for values in table.properties(story, number):
             for address in values if all(value in dictionary for value in values) else ():
                 named.setdefault(dictionary[address].word, []).append(number)
     return named
