@@ -32,7 +32,9 @@ def list_games(json: Switch = False) -> None:
         json: Print a JSON line for each game.
     """
     for name in worlds.WORLDS:
-        print(dumps({"name": name, "path": None, "built_in": True}) if json else f"{name:<15}built in")
+        print(
+            dumps({"name": name, "path": None, "built_in": True}) if json else f"{name:<15}built in"
+        )
     for game in catalogue.list_games():
         if json:
             print(dumps({"name": game.name, "path": game.path and str(game.path)}))

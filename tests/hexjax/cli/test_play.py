@@ -11,7 +11,6 @@ import pytest
 import hexjax
 from hexjax.cli import main
 from hexjax.games.catalogue import jericho_games
-from hexjax.games.walkthroughs import walkthrough
 
 WALKTHROUGH_SCORES = {
     "zork1": 350,
@@ -93,7 +92,7 @@ def test_a_walkthrough_in_a_file_wins_with_jerichos_score(story, play, name):
 @pytest.mark.parametrize(("name", "score"), [("anchor", 99), ("theatre", 47), ("tryst205", 350)])
 def test_games_that_wait_for_keys_are_won(story, name, score):
     with hexjax.Game(story(name), valid_actions="off") as game:
-        *_, last = hexjax.play(game, walkthrough(game), skip_blanks=True)
+        *_, last = hexjax.play(game, game.walkthrough(), skip_blanks=True)
     assert (last.observation.score, last.observation.ending) == (score, "victory")
 
 
@@ -102,7 +101,7 @@ def test_the_search_for_valid_actions_changes_no_reply(story):
     replies = []
     for settings in ({"valid_actions": "off"}, {"workers": 2}):
         with hexjax.Game(story("huntdark"), **settings) as game:
-            turns = list(hexjax.play(game, walkthrough(game), skip_blanks=True))
+            turns = list(hexjax.play(game, game.walkthrough(), skip_blanks=True))
         replies.append([turn.observation.text for turn in turns])
         assert turns[-1].observation.ending == "victory"
     assert replies[0] == replies[1]

@@ -72,3 +72,25 @@ def test_it_imports_no_jax():
     subprocess.run(
         [sys.executable, "-c", f"{program}; assert 'jax' not in sys.modules"], check=True
     )
+
+
+def test_gymnasiums_own_arguments_and_any_typed_command_fit():
+    with gymnasium.make(NAME, game="belfry", render_mode=None) as env:
+        for command in ("dial 911", 'say "hello, sailor"', "Take lamp. N", "öffne", ""):
+            assert command in env.action_space
+    with gymnasium.make(NAME, game="belfry", render_mode="ansi") as env:
+        assert env.reset()[0] == env.render()
+
+
+@pytest.mark.slow
+def test_a_seed_draws_a_cooking_game_whose_transcript_replays(tmp_path):
+    with gymnasium.make(NAME, game="cooking-1", transcripts=tmp_path / "played.jsonl") as env:
+        assert env.reset(seed=3)[0] != env.reset(seed=4)[0] == env.reset(seed=4)[0]
+        refused, reward, is_over, _, info = env.step("xyzzy")
+        assert (refused[:11], reward, is_over) == ("[Not played", 0, False)
+        reply, *_ = env.step(command := info["valid_actions"][0])
+        game = env.unwrapped.game
+        *_, last = hexjax.play(game, ["xyzzy", command], seed=4)
+    (told,) = read_transcripts(tmp_path / "played.jsonl")
+    assert (told.seed, told.commands) == (4, ["xyzzy", command])
+    assert told.replies[-1] == reply == last.observation.text
