@@ -13,7 +13,6 @@ from hexjax.explain.causes.edits import Edit
 from hexjax.explain.causes.symptoms import longest_loop
 from hexjax.explain.sources import play_commands
 from hexjax.games import Transcript, read_transcripts, write_transcripts
-from hexjax.games.walkthroughs import walkthrough
 from hexjax.knowledge import extract_by_rules
 from runjax import UserError
 
@@ -90,7 +89,7 @@ def test_the_commands_after_a_death_are_played_by_its_repair(solution):
 
 def test_a_blank_line_presses_enter_once_a_repair_brings_the_game_to_wait(story, tmp_path, capsys):
     with hexjax.Game(story("tryst205"), valid_actions="off") as game:
-        lines = walkthrough(game)[:100]
+        lines = game.walkthrough()[:100]
     (path := tmp_path / "mine.txt").write_text("\n".join(["", *lines[:45], "east", *lines[45:]]))
     assert (
         main(
