@@ -1,7 +1,6 @@
 """An agent's episodes as records, with the reasons for each command."""
 
 import collections
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -33,19 +32,14 @@ _LIMITED = ("tokens", "triples", "actions")
 
 
 class Player:
-    """Plays any number of games, and is compiled once."""
-
     def __init__(self, trained: TrainedAgent, config: EvaluateConfig) -> None:
         self._trained = trained if config.mask_dropout else without_mask_dropout(trained)
-        self._config, self._policy = (
-            config,
-            functools.cache(functools.partial(Policy, self._trained)),
-        )
+        self._config = config
         self.overflows = collections.Counter[str]()
         """How many steps lost tokens, triples or actions."""
 
     def episodes(self, envs: Batched) -> Iterator[EpisodeRecord]:
-        config, policy, finder = self._config, self._policy(envs.spec.slots), None
+        config, policy, finder = self._config, Policy(self._trained, envs.spec.slots), None
         if config.explainer == "because" and needs_of(self._trained.agent).any_graph:
             finder = ReasonFinder(policy, config.top_k, survey(policy, envs))
         seeds = np.random.default_rng(config.seed).integers(MAX_SEED, size=config.episodes).tolist()

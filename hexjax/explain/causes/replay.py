@@ -34,7 +34,7 @@ class Replayer:
     def __init__(self, game: Playable) -> None:
         self.game, self.idle = game, game.idle
         self.played = self.lost = 0
-        """How many commands were tried, and how many of them hung or crashed the game."""
+        """How many commands were played, and how many hung or crashed the game."""
         self._openings: Memo[Observation] = Memo(_CACHED)
         self._outcomes: Memo[tuple[Trial, Outcome]] = Memo(_CACHED)
 
@@ -93,6 +93,6 @@ class Replayer:
 
     def _try(self, trials: list[Trial]) -> list[Outcome]:
         outcomes = self.game.try_all(*zip(*trials, strict=True)) if trials else []
-        self.played += len(trials)
+        self.played += sum(not outcome.error for outcome in outcomes)
         self.lost += sum(outcome.error in (HUNG, CRASHED) for outcome in outcomes)
         return outcomes

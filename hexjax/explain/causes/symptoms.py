@@ -16,7 +16,7 @@ _NOT_UNDERSTOOD = re.compile(
     r"|no verb in|beg your pardon|not something you need to refer|too many nouns"
 )
 _REFUSED = re.compile(
-    r"can(?:no|')t (?:see (?:any|that|it|a )|go )|don't see (?:any|that|it|a )|see no such"
+    r"can(?:no|')t (?:see (?:any|that|it|a )|go |do that)|don't see (?:any|that|it|a )|see no such"
     r"|too dark to|(?:do not|don't) have (?:that|the|a|any)|(?:n't|not) (?:holding|carrying|got)"
     r"|(?:is|are|it's|seems to be) (?:locked|closed)\.|which .{0,30}do you mean|what do you want to"
 )

@@ -1,6 +1,7 @@
 """A trained agent, compiled to play steps and to be asked about them."""
 
 import functools
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import jax
@@ -37,14 +38,20 @@ class Policy:
 
     def __init__(self, trained: TrainedAgent, slots: tuple[int, ...]) -> None:
         self.trained, agent = trained, trained.agent
+        self.draw, self.decide = _compiled(_draw, agent), _compiled(_decide, agent, slots)
+        self.attention = _compiled(_attention, agent, slots)
+        self.gradient, self.is_masked = _compiled(_gradient, agent), _compiled(_is_masked, agent)
+        self.score = _scorer(agent)
 
-        def compiled(function, *fixed):  # type: ignore[no-untyped-def]
-            return jax.jit(at_precision(functools.partial(function, agent, *fixed)))
 
-        self.draw, self.decide = compiled(_draw), compiled(_decide, slots)
-        self.attention, self.gradient = compiled(_attention, slots), compiled(_gradient)
-        self.is_masked = compiled(_is_masked)
-        self.score = by_rows(at_precision(functools.partial(_score, agent)), [_COUNTERFACTUALS])
+@functools.lru_cache(32)
+def _compiled(function: Callable[..., Tree], *fixed: Hashable) -> Callable[..., Tree]:
+    return jax.jit(at_precision(functools.partial(function, *fixed)))
+
+
+@functools.lru_cache(8)
+def _scorer(agent: Agent) -> Callable[..., list[Tree]]:
+    return by_rows(at_precision(functools.partial(_score, agent)), [_COUNTERFACTUALS])
 
 
 def _act(

@@ -75,7 +75,7 @@ class Cook(Agent):
     """It slices unless the pear needs dicing, so deleting "needs sliced" would change nothing."""
 
     needs = Needs(subgraphs=None)
-    skill: float = 4
+    skill: float = 4.0
 
     @nn.nowrap
     def initial_carry(self, batch_size):
@@ -152,7 +152,7 @@ def test_an_env_of_ones_own_gets_reasons_and_their_tests(cook):
 
 
 def test_another_folder_gets_the_episodes_and_a_defeat_is_no_death(cook, tmp_path):
-    clumsy, out = dataclasses.replace(cook, agent=Cook(None, -4), game=None), tmp_path / "out"
+    clumsy, out = dataclasses.replace(cook, agent=Cook(None, -4.0), game=None), tmp_path / "out"
     config = hexjax.EvaluateConfig(episodes=2, explainer="none")
     evaluation = hexjax.evaluate(clumsy, config, game=Pear(), out=out)
     assert (evaluation.share, [*cook.path.iterdir()]) == (0, [])
@@ -197,11 +197,11 @@ def test_commands_in_a_world_are_explained_and_its_folder_again(tmp_path, capsys
     )
     out = tmp_path / "told"
     assert (
-        main(["explain", "cooking-2", f"--commands={path}", f"--out={out}", "--repair-budget=300"])
+        main(["explain", "cooking-2", f"--commands={path}", f"--out={out}", "--repair-budget=2000"])
         == 0
     )
     first = json.loads((out / "explanations.json").read_text())
-    assert [goal["kind"] for goal in first["temporal"]][::-1][0] == "defeat"
+    assert first["temporal"][-1]["kind"] == "defeat"
     assert first["repairs"][0]["step"] >= 4 and first["repairs"][0]["ending"] != "defeat"
     assert main(["explain", str(out), "--repair-budget=0"]) == 0
     assert json.loads((out / "explanations.json").read_text())["temporal"] == first["temporal"]

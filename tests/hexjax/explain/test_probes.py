@@ -222,8 +222,7 @@ def test_spoilt_trajectories_are_refused_and_kept(copied, spoil, cause):
 
 
 @pytest.fixture
-def why_not(trained, policy, monkeypatch, solution):
-    monkeypatch.setattr("hexjax.explain.contrast.Policy", lambda *_: policy)
+def why_not(trained, monkeypatch, solution):
     monkeypatch.setattr("hexjax.explain.contrast.HORIZON", 1)
 
     def ask(step, instead, commands=solution):

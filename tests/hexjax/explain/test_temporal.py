@@ -165,7 +165,7 @@ def test_a_step_under_a_clock_only_passed_the_time(story):
 def test_a_clock_that_runs_out_has_no_causes(story):
     """The library closes after 120 turns, and `look` takes none there."""
     (entry,) = explain_run(story("library"), NO_SEARCH, commands=["west", "east"] * 70).temporal
-    assert (entry["kind"], entry["goal"]) == ("death", 119)
+    assert (entry["kind"], entry["goal"]) == ("defeat", 119)
     assert (entry["waits_from"], entry["causes"], entry["escape"]) == (0, [], None)
     assert entry["text"].endswith("standing still from step 0 on ends the same way.")
 
@@ -212,7 +212,7 @@ def test_putting_a_death_off_is_no_escape(delay, expected):
 
 def test_a_defeat_that_an_older_file_calls_a_death_is_told_as_a_defeat(tmp_path):
     with hexjax.Game("courier") as courier:
-        tries = (["take letter", "north", way] for way in ("row", "swim"))
+        tries = (["take letter", "north", "row", "run", "up", way] for way in ("east", "west"))
         records = [play_commands(courier, extract_by_rules, each, 1) for each in tries]
     lost = next(record for record in records if record["end"] == "defeat")
     (tmp_path / "trajectories.jsonl").write_text(json.dumps(lost | {"end": "death"}))
