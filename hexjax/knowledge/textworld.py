@@ -14,11 +14,13 @@ from hexjax.knowledge.facts import COOKED, CUT, Facts
 
 _TITLE = re.compile(r"-= (.+) =-\n.*")
 _OBITUARY = re.compile(r"\*\*\* (?:The End|You lost!) \*\*\*\s+You scored")
-_SENTENCE_END = re.compile(r"(?:, so there's that)?[.!]+(?:\s+|$)|(?<=\?)\s+")
+# "Oh well" has no full stop, and a question keeps its mark, since it introduces nothing.
+_SENTENCE_END = re.compile(r"(?:(?:, so there's that)?[.!]+|Oh well|(?<=\?))(?:\s+|$)|\n+")
 
 _INTRODUCTION = re.compile(
-    r"(?:^[Aa]|\b(?:see|seeing|make out|find|notice|reveal|onto|it to|than|just|there,|There is"
-    r"|[Ii]t's|Here's) a)n? (?:(?P<state>open|closed|locked)(?:ed)? )?(?:[^,]+ looking )?"
+    r"(?:^a|^A(?=n? (?:open|closed|locked))|\b(?:see|seeing|make out|find|notice|reveal|onto|it to"
+    r"|than|just|there,|There is|[Ii]t's|Here's) a)n? "
+    r"(?:(?P<state>open|closed|locked)(?:ed)? )?(?:[^,]+ looking )?"
     r"(?P<name>(?:(?! [io]n )[^,?])+?)(?:, which looks [^,]+,)?"
     r"(?:(?: is)? (?:here|in the room|in the corner|nearby|close by|right there by you))?$"
 )
@@ -93,7 +95,7 @@ def _scene(description: str) -> Facts:
                 holders += [(name, relation, furniture) for name in listed]
         elif group := _GROUP.match(sentence):
             things, furniture = things | _listed(group[1]), ""
-        elif (new := _INTRODUCTION.search(sentence)) and new["name"].lower() != furniture:
+        elif new := _INTRODUCTION.search(sentence):
             # Of all furniture, only a closed container has nothing more said of it.
             furniture, state = new["name"].lower(), new["state"] or "closed"
             things[furniture] = ["closed", state] if state == "locked" else [state]

@@ -68,6 +68,13 @@ def test_the_recipe_lasts_and_an_ending_is_read_from_its_reply():
     assert about("salt", eaten) == {"meal | needs | salt"}
 
 
+def test_chatter_neither_names_things_nor_hides_them():
+    chatter = " What a tag! A hundred dollars! You see a bed. But the thing is empty. Hm. Oh well"
+    graph = graph_of((None, KITCHEN.format(chatter + " A closed oven is nearby." + chatter)))
+    added = {"bed | in | kitchen", "oven | in | kitchen", "oven | is | closed"}
+    assert graph == graph_of((None, SHUT)) | added
+
+
 def printed(description, state, listing):
     """What Inform makes of TextWorld's conditions, for one piece of furniture."""
     holds = {"locked": state == "locked", "open": state == "open"}
@@ -101,22 +108,27 @@ def test_every_phrasing_of_textworlds_grammars(theme):
         {"theme": theme.replace("cooking", "house")}, np.random.RandomState(0), cooking
     )
     rng = random.Random(0)
-    for _ in range(1500):
-        kind, listing = rng.choice("cs"), rng.choice(["", "a sliced leek, an egg and some milk"])
-        state = rng.choice(["open", "closed"]) if kind == "c" else None
-        text = grammar.expand(f"#dec#\n\n #room_desc_({kind})#\n\n#room_desc_(dir)#")
-        text = re.sub(r"\(name(-n)?\)", "oak stand", text).replace("(name-adj)", "brand new")
-        text = printed(fix_determinant(text.replace("(dir)", "west")), state, listing)
-        expected = {"you | in | den", "exit | west | den", "oak stand | in | den"}
-        expected |= {f"oak stand | is | {state}"} if state else set()
-        if listing and state != "closed":
-            expected.add("leek | is | sliced")
-            for food in ("leek", "egg", "milk"):
-                expected |= {
-                    f"{food} | in | den",
-                    f"{food} | {'in' if state else 'on'} | oak stand",
-                }
-        assert graph_of((None, f"-= Den =-\n{text}")) == expected, text
+
+    def say(tag, name, state=None, listing=""):
+        text = re.sub(r"\(name(-n)?\)", name, grammar.expand(tag))
+        text = text.replace("(name-adj)", "brand new").replace("(dir)", "west")
+        return printed(fix_determinant(text), state, listing)
+
+    for _ in range(1000):
+        look = f"-= Den =-\n{say('#dec#', 'den')}\n\n"
+        expected = {"you | in | den", "exit | west | den"}
+        for name, foods in (("oak stand", ["leek", "egg"]), ("case", ["block of cheese", "milk"])):
+            state = rng.choice(["open", "closed", None, None])  # None for a supporter
+            listing = rng.choice(["", "a sliced {} and some {}".format(*foods)])
+            look += " " + say(f"#room_desc_({'c' if state else 's'})#", name, state, listing)
+            expected |= {f"{name} | in | den"} | ({f"{name} | is | {state}"} if state else set())
+            if listing and state != "closed":
+                expected |= {f"{foods[0]} | is | sliced", *(f"{food} | in | den" for food in foods)}
+                expected |= {f"{food} | {'in' if state else 'on'} | {name}" for food in foods}
+        if has_door := rng.random() < 0.5:
+            expected |= {"iron gate | west | den", "iron gate | is | open"}
+        look += "\n\n" + say(f"#room_desc_({'d' if has_door else 'dir'})#", "iron gate", "open")
+        assert graph_of((None, look)) == expected, look
 
 
 @pytest.fixture(scope="module")
