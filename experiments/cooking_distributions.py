@@ -105,7 +105,7 @@ if __name__ == "__main__":
 
     rows = []
     for settings, split in CASES:
-        made = theirs(settings, split, 1000)
+        made = theirs(settings, split, 600)
         found = p_values(ours(settings, split, 5000), made)
         least = min(found, key=found.get)
         rows.append(

@@ -60,8 +60,11 @@ def compare(path, steps, rng, counts):
 
 def _apply_own_rule(seen, command):
     """TextWorld misses that the story has played a drink, and would go on listing what is gone."""
-    action = seen["_valid_actions"][seen["_valid_commands"].index(command)]
-    seen["_game_progression"].update(action)
+    progression, drink = seen["_game_progression"], command.removeprefix("drink ")
+    for action in progression.valid_actions:
+        names = [progression.game.infos[variable.name].name for variable in action.variables]
+        if action.name == "drink" and drink in names:
+            return progression.update(action)
 
 
 def _random_command(commands, rng):
