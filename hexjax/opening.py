@@ -15,17 +15,19 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def open_game(
-    game: "str | Path | Env", *, valid_actions: SearchMode = "fast", workers: int = 1
+    game: "str | Path | Env",
+    *,
+    valid_actions: SearchMode = "fast",
+    workers: int = 1,
+    revise: bool = True,
 ) -> Iterator[Playable]:
     """A story's name or path, a world's name or an `Env`, to play and replay in a `with` block.
 
-    Args:
-        valid_actions: how a story searches for them,
-        workers: and in how many processes it plays.
+    The other arguments are for a story, as in `Game`.
     """
     env = worlds.find_world(str(game)) if isinstance(game, str | Path) else game
     if env is None:
-        with Game(str(game), valid_actions=valid_actions, workers=workers) as story:
+        with Game(str(game), valid_actions=valid_actions, workers=workers, revise=revise) as story:
             yield story
     else:
         from hexjax.envs.env_game import EnvGame  # a story needs no JAX

@@ -26,10 +26,6 @@ Result = TypeVar("Result")
 Plan = Generator[Sequence[Trial], list[Outcome], Result]
 
 
-def outcome_of(seen: Observation) -> Outcome:
-    return Outcome(seen.text, seen.score, seen.ending, seen.world, seen.state)
-
-
 class Replayer:
     def __init__(self, game: Playable) -> None:
         self.game, self.idle = game, game.idle
@@ -60,7 +56,7 @@ class Replayer:
         return self._openings.get(seed)
 
     def opening(self, seed: int) -> Outcome:
-        return outcome_of(self.start(seed))
+        return self.start(seed).outcome
 
     def play(self, origin: Outcome, command: str, luck: Outcome | None = None) -> Plan[Outcome]:
         """A command that is refused, or that comes after the ending, changes nothing."""

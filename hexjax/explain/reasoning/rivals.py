@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hexjax.explain.causes.replay import Plan, Trial, outcome_of
+from hexjax.explain.causes.replay import Plan, Trial
 from hexjax.explain.reasoning.facts import things_in
 from hexjax.explain.reasoning.policy import Decision
 from hexjax.explain.reasoning.probing import Probe
@@ -56,7 +56,7 @@ def find_rivals(probe: Probe, decision: Decision) -> Plan[Choice]:
         things_in(probe.episode.graph.edges),
     )
     namings = {command: _namings(command, seen.things, known) for command in commands}
-    tried, here = dict.fromkeys([*commands, *itertools.chain(*namings.values())]), outcome_of(seen)
+    tried, here = dict.fromkeys([*commands, *itertools.chain(*namings.values())]), seen.outcome
     outcomes = dict(zip(tried, (yield [Trial(here, each, here) for each in tried]), strict=True))
     effects = {command: (each.text, each.world, each.error) for command, each in outcomes.items()}
     wordings = [next((n for n in namings[c] if effects[n] == effects[c]), c) for c in commands]
