@@ -34,7 +34,7 @@ def name_of(part: object) -> str:
     Only an importable name and plain arguments say what a part is. Any other is `UNNAMED`.
     """
     if isinstance(part, Named):
-        return f"named:{part.name}"
+        return part.name if ":" in part.name else f"named:{part.name}"
     kind = part if hasattr(part, "__qualname__") else type(part)
     return _spelled(part) or f"{UNNAMED}{kind.__qualname__}"
 

@@ -1,12 +1,8 @@
 """The `hexjax` command."""
 
-import itertools
-import sys
 from collections.abc import Sequence
 
-from hexjax.cli import agents, compare, explain, finetune, games, study, sweep
-from hexjax.config.presets import PRESETS
-from hexjax.config.training import TrainConfig
+from hexjax.cli import agents, compare, evaluate, explain, finetune, games, study, sweep
 from hexjax.language.config import QA, QA_PAPER
 from runjax.cli import Commands, run_command
 
@@ -19,7 +15,7 @@ def _commands() -> Commands:
     return {
         "demo": agents.demo,
         "train": agents.train,
-        "evaluate": agents.evaluate,
+        "evaluate": evaluate.evaluate,
         "export": agents.export,
         "explain": explain.explain,
         "compare": compare.compare,

@@ -1,16 +1,16 @@
-"""`hexjax demo`, `train`, `evaluate`, `export` and `bench`. JAX loads after the flags are read."""
+"""`hexjax demo`, `train`, `export` and `bench`. JAX loads after the flags are read."""
 
 import contextlib
 import dataclasses
 from collections.abc import Mapping
-from json import dumps, loads
+from json import dumps
 from pathlib import Path
 
 import hexjax
 from hexjax import worlds
 from hexjax.cli import printing
 from hexjax.config.presets import PRESETS
-from hexjax.config.training import EvaluateConfig, TrainConfig
+from hexjax.config.training import TrainConfig
 from hexjax.training.folder import KIND, without_foreign_names
 from runjax.cli import Flags, Switch, recorded, with_defaults
 from runjax.devices import prepare_process
@@ -28,8 +28,7 @@ def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None)
     prepare_process()
     evaluation = hexjax.demo(out, seed=seed, steps=steps)
     printing.print_evaluation(evaluation)
-    told = loads(evaluation.path.with_name("explanations.json").read_text())
-    printing.print_looking_back(told)
+    printing.print_looking_back(evaluation)
 
 
 def _preset(typed: Mapping[str, str]) -> TrainConfig:
@@ -76,32 +75,6 @@ def _require_read(game: str, config: TrainConfig, defaults: TrainConfig) -> None
     from hexjax.training.unread import require_read
 
     require_read(config, defaults, is_story=worlds.find_world(game) is None)
-
-
-def evaluate(
-    run: Path,
-    /,
-    config: Flags[EvaluateConfig],
-    agent: str | None = None,
-    game: str | None = None,
-    qa_model: str | None = None,
-    json: Switch = False,
-) -> None:
-    """Play a trained agent, write trajectories.jsonl, and print a game with its commentary.
-
-    Args:
-        run: The --out folder of `hexjax train`.
-        agent: MODULE:FACTORY again, if the run was trained with your own agent.
-        game: The story file, if it has moved.
-        qa_model: The question-answering model, if it has moved.
-        json: Print only the scores, endings and emulator seeds, as JSON.
-    """
-    prepare_process()
-    evaluation = hexjax.evaluate(load_run(run, agent, game, qa_model), config, progress=True)
-    if json:
-        print(dumps(dataclasses.asdict(evaluation), default=str))
-    else:
-        printing.print_evaluation(evaluation)
 
 
 def export(

@@ -15,6 +15,7 @@ from runjax.settings import (
 )
 
 _EXPLORER = ExplorerConfig()
+ROUNDS = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,12 +51,15 @@ class ModelConfig:
     """A grounded HEX-RL reads every fact, where the paper's sub-graphs hold only what is here."""
     roles: int = 16
     """In a grounded HEX-RL a node affords templates through so many roles; with 0, directly."""
+    rounds: int | None = None
+    """Of messages in a grounded HEX-RL, which then points at nodes and reads no text. With 0 it
+    has one GAT for each sub-graph and the paper's decoder. By default 0 for a story, else 3."""
 
     def __post_init__(self) -> None:
         require_types(self)
         require_at_least(self, 1, "embedding_size", "hidden_size", "node_size", "graph_size")
         require_at_least(self, 1, "heads")
-        require_at_least(self, 0, "roles")
+        require_at_least(self, 0, "roles", "rounds")
         require_range(self, 128, 2**16, "max_pieces")
         require_range(self, 8, 2**14, "max_tokens", "max_triples", "max_actions")
         require_range(self, 0, 0.99, "graph_dropout", "mask_dropout")
@@ -211,25 +215,12 @@ class TrainConfig:
             raise UserError(f"{self.agent} takes no memory; use --agent explorer")
 
 
-@dataclasses.dataclass(frozen=True)
-class EvaluateConfig:
-    episodes: int = 10
-    emulator_seeds: Literal["training", "fresh"] = "fresh"
-    """New in each episode, or the one that training was pinned to, if it was."""
-    seed: int = 0
-    """For drawing commands and fresh emulator seeds."""
-    max_commands: int = 500
-    top_k: int = 3
-    """The most reasons that a command is given."""
-    explainer: Literal["because", "attention"] = "because"
-    """The facts that pass a test against the rival commands, or the paper's untested attention."""
-    mask_dropout: bool = True
-    """Words outside the graph are let in as often as in training. Without this, never."""
-
-    def __post_init__(self) -> None:
-        require_types(self)
-        require_at_least(self, 1, "episodes", "max_commands", "top_k")
-        require_range(self, 0, MAX_SEED, "seed")
+def completed(config: TrainConfig, is_story: bool) -> TrainConfig:
+    """With the defaults that depend on the kind of game."""
+    reward, rounds = ("game+im", 0) if is_story else ("game", ROUNDS)
+    rounds = rounds if config.model.rounds is None else config.model.rounds
+    model = dataclasses.replace(config.model, rounds=rounds)
+    return dataclasses.replace(config, reward=config.reward or reward, model=model)
 
 
 DEMO = TrainConfig(steps=12_000, model=ModelConfig(max_tokens=192, max_triples=48))

@@ -1,7 +1,6 @@
 """B episodes of a game at once: what `collect` steps, whether on the device or on the host."""
 
 import abc
-import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ from jax import Array
 
 from hexjax.envs.env import Env, Timestep
 from hexjax.envs.env_game import EnvGame, name_of
-from hexjax.envs.vocabulary import Vocabulary
+from hexjax.envs.vocabulary import Ids, Vocabulary
 from hexjax.games import Playable
 from hexjax.knowledge import Turn
 from hexjax.models import AgentSpec
@@ -59,8 +58,8 @@ class Batched(abc.ABC):
         """What the `actions` [B, 3] play."""
 
     @abc.abstractmethod
-    def max_scores(self, states: Any) -> list[int]:
-        """0 where the game does not say."""
+    def readings(self, command: str) -> list[Ids]:
+        """All the actions that play a command."""
 
     @abc.abstractmethod
     def save(self, states: Any, timesteps: Timestep) -> tuple[list, Arrays]:
@@ -99,11 +98,8 @@ class Vmapped(Batched):
         return self._step(states, actions)
 
     def play(self, states: Any, commands: Sequence[str]) -> tuple[Any, Timestep]:
-        actions = np.full((len(commands), 3), -1, np.int32)
-        for at, command in enumerate(commands):
-            with contextlib.suppress(UserError):
-                actions[at] = self.env.encode(command)
-        return self._step(states, actions)
+        actions = [(self.readings(command) or [(-1, -1, -1)])[0] for command in commands]
+        return self._step(states, np.int32(actions))
 
     def restart(self, states: Any, timesteps: Timestep, keys: Array) -> tuple[Any, Timestep]:
         return self._restart(states, timesteps, keys)
@@ -114,9 +110,12 @@ class Vmapped(Batched):
     def commands(self, states: Any, actions: Array) -> list[str]:
         return list(map(self.env.decode, np.asarray(actions)))
 
-    def max_scores(self, states: Any) -> list[int]:
-        most = getattr(self.env, "max_score", lambda _: 0)
-        return [int(most(state)) for state in unstacked(jax.device_get(states))]
+    def readings(self, command: str) -> list[Ids]:
+        try:
+            template, first, second = np.asarray(self.env.encode(command)).tolist()
+        except UserError:
+            return []
+        return [(template, first, second)]
 
     def save(self, states: Any, timesteps: Timestep) -> tuple[list, Arrays]:
         return [], to_arrays((states, timesteps))

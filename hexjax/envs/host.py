@@ -15,6 +15,7 @@ from hexjax.envs.env import Timestep
 from hexjax.envs.environments import Episode, Reward, game_reward
 from hexjax.envs.observations import Encoder, table
 from hexjax.envs.stories import require_fit
+from hexjax.envs.vocabulary import Ids
 from hexjax.games import Game, GameInfo
 from hexjax.games.game import MAX_SEED
 from hexjax.games.things import WORD
@@ -111,8 +112,8 @@ class HostEnv(Batched):
             commands.append(vocabulary.decode(action, whole) or "wait")
         return commands
 
-    def max_scores(self, states: Sequence[Episode]) -> list[int]:
-        return [self.game.info.max_score] * len(states)
+    def readings(self, command: str) -> list[Ids]:
+        return self.encoder.vocabulary.readings(command)
 
     def timesteps(self, episodes: Sequence[Episode]) -> Timestep:
         """[B] with no reward."""

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from hexjax.config.training import ROUNDS
 from hexjax.games.commands import SLOT, fill
 from hexjax.games.things import WORD
 from hexjax.knowledge.facts import RELATIONS
@@ -82,6 +83,7 @@ class Vocabulary:
             num_words=len(words),
             num_pieces=len(tokeniser),
             num_relations=len(relations) + 1,
+            rounds=ROUNDS,
         )
         self.relations.setdefault("on", self.relations["in"])  # both say what holds a thing
         self.cut, self._words_per_node = cut, words_per_node

@@ -19,7 +19,7 @@ class HexAgent(Agent):
     graph_encoder: nn.Module
     subgraph_encoder: nn.Module | None
     """None for one like `graph_encoder`, with weights of its own."""
-    text_attention: nn.Module
+    text_attention: nn.Module | None
     graph_attention: nn.Module
     decoder: Any
     hidden_size: int = 100
@@ -52,8 +52,10 @@ class HexAgent(Agent):
         if self.subgraphs in ("relations", "history"):  # the others hold every fact themselves
             all_nodes, on_graph = self.graph_encoder(inputs.graph, keys[1])
             summary = mean_of_nodes(inputs.graph, all_nodes)
-        is_token = jnp.arange(len(tokens)) < inputs.lengths.sum()
-        query, on_tokens = self.text_attention(summary, tokens, is_token)
+        query, on_tokens = summary, None
+        if self.text_attention:
+            is_token = jnp.arange(len(tokens)) < inputs.lengths.sum()
+            query, on_tokens = self.text_attention(summary, tokens, is_token)
         joint, on_nodes, on_subgraphs = self.graph_attention(
             query, nodes, parts.nodes.subgraph, real_nodes(parts)
         )

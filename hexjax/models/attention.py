@@ -1,5 +1,7 @@
 """HEX-RL's two attention stages (equations 1-6), for one example. Each channel attends alone."""
 
+import functools
+
 import chex
 import flax.linen as nn
 import jax
@@ -8,6 +10,7 @@ import jraph
 from jax import Array
 
 from hexjax.models.graph_attention import masked_segment_softmax
+from hexjax.models.layers import RowDense
 from hexjax.models.structures import NUM_SUBGRAPHS
 
 
@@ -18,18 +21,21 @@ class AdditiveScores(nn.Module):
     """Of both terms. Otherwise the query grows until tanh saturates, and all items score alike."""
     sharpness: float = 1.0
     """Multiplies the spread of the logits at initialisation."""
+    channels: int | None = None
 
     @nn.compact
     def __call__(self, query: Array, items: Array) -> Array:
         """From a query [C] and items [M, C] to logits [M, C]."""
         size = len(query)
         chex.assert_shape(items, (None, size))
-        keys = nn.Dense(size, use_bias=False, name="item")(items)
+        keys = RowDense(size, use_bias=False, name="item")(items)
         query = nn.Dense(size, name="query")(query)
         if self.standardised:
             keys, query = jax.nn.standardize(keys), jax.nn.standardize(query)
         init = nn.initializers.variance_scaling(self.sharpness**2, "fan_in", "truncated_normal")
-        return nn.Dense(size, kernel_init=init, name="logit")(jnp.tanh(keys + query))
+        return RowDense(self.channels or size, kernel_init=init, name="logit")(
+            jnp.tanh(keys + query)
+        )
 
 
 def masked_softmax(logits: Array, is_real: Array) -> Array:
@@ -75,6 +81,8 @@ class HierarchicalAttention(nn.Module):
     standardised: bool = False
     sharpness: float = 1.0
     """Of the untrained attention on nodes. If it is even, one fact of many is too faint."""
+    channels: int | None = None
+    """1 for a single attention, which all the channels share."""
 
     @nn.compact
     def __call__(
@@ -88,12 +96,12 @@ class HierarchicalAttention(nn.Module):
             subgraph: [N] which sub-graph each node is in; 4 for padding.
             is_real: [N].
         """
-        count = NUM_SUBGRAPHS + 1
-        logits = AdditiveScores(self.standardised, self.sharpness, name="nodes")(query, nodes)
+        count, scores = NUM_SUBGRAPHS + 1, functools.partial(AdditiveScores, self.standardised)
+        logits = scores(self.sharpness, self.channels, name="nodes")(query, nodes)
         on_nodes = masked_segment_softmax(logits, is_real, subgraph, count)
         summaries = _summaries(nodes, subgraph, on_nodes)
         has_nodes = jraph.segment_sum(is_real.astype(int), subgraph, count)[:-1] > 0
-        logits = AdditiveScores(self.standardised, name="subgraphs")(query, summaries)
+        logits = scores(1.0, self.channels, name="subgraphs")(query, summaries)
         on_subgraphs = masked_softmax(logits, has_nodes)
         return query + (on_subgraphs * summaries).sum(axis=0), on_nodes, on_subgraphs
 

@@ -1,6 +1,5 @@
 """What every agent shares: the walk over steps and environments, and the way to its decoder."""
 
-from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -8,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from hexjax.models.decoder import Distributions
+from hexjax.models.decoder import Distributions, each
 from hexjax.models.structures import Belief, Inputs, Needs, Trace
 from hexjax.models.subgraphs import split
 from hexjax.models.values import QValues
@@ -25,11 +24,6 @@ def score_features(score: Array) -> Array:
 def needs_of(agent: nn.Module) -> Needs:
     """A module that does not say is given what HEX-RL is given."""
     return getattr(agent, "needs", Needs())
-
-
-def _each(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Maps a function of a module over a leading axis, with the parameters shared."""
-    return nn.vmap(method, variable_axes={"params": None}, split_rngs={"params": False})
 
 
 class Agent(nn.Module):
@@ -65,7 +59,7 @@ class Agent(nn.Module):
         flat = jax.tree.map(
             lambda array: array.reshape(-1, *array.shape[2:]), (inputs, tokens, keys)
         )
-        results = _each(lambda agent, *one: agent._believe_split(*one))(self, *flat)
+        results = each(lambda agent, *one: agent._believe_split(*one))(self, *flat)
         beliefs, trace = jax.tree.map(lambda array: array.reshape(steps + array.shape[1:]), results)
         if self.is_initializing():
             self.decoder(jax.tree.map(lambda array: array[0, 0], beliefs), jnp.zeros(3, int))
@@ -81,20 +75,20 @@ class Agent(nn.Module):
 
     def sample(self, beliefs: Belief, keys: Array) -> Array:
         """Draws commands [B, 3] from beliefs [B] with keys [B]."""
-        return _each(lambda agent, *one: agent.decoder.sample(*one))(self, beliefs, keys)
+        return each(lambda agent, *one: agent.decoder.sample(*one))(self, beliefs, keys)
 
     def distributions(self, beliefs: Belief, commands: Array) -> Distributions:
         """For A2C: the distributions [B] along given commands [B, 3]."""
-        return _each(lambda agent, *one: agent.decoder(*one))(self, beliefs, commands)
+        return each(lambda agent, *one: agent.decoder(*one))(self, beliefs, commands)
 
     def q_values(self, beliefs: Belief, commands: Array) -> QValues:
         """For Q-learning: the values [B] of given commands [B, 3], and of the best ones."""
-        return _each(lambda agent, *one: agent.decoder(*one))(self, beliefs, commands)
+        return each(lambda agent, *one: agent.decoder(*one))(self, beliefs, commands)
 
     def score(self, beliefs: Belief, commands: Array) -> Array:
         """Log-probabilities [B, M] of lists of commands [B, M, 3], padded with -1."""
-        return _each(lambda agent, *one: agent.decoder.score(*one))(self, beliefs, commands)
+        return each(lambda agent, *one: agent.decoder.score(*one))(self, beliefs, commands)
 
     def likeliest(self, beliefs: Belief, count: int) -> tuple[Array, Array]:
         """The likeliest commands [B, count, 3] and their probabilities [B, count]."""
-        return _each(lambda agent, belief: agent.decoder.likeliest(belief, count))(self, beliefs)
+        return each(lambda agent, belief: agent.decoder.likeliest(belief, count))(self, beliefs)

@@ -3,6 +3,9 @@
 A slot that the template lacks holds word 0 and has no effect on any probability.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -16,7 +19,7 @@ from hexjax.models.structures import Belief
 
 MASKED = -1e9  # finite, so that 0 * log 0 is 0
 IMPOSSIBLE = MASKED / 10  # a log-probability below this is a masked command's, or padding's
-_BEGINNINGS = 128
+_BEGINNINGS = 32
 _MASKS = 100
 _MOST_LOG_ODDS = 30.0  # so that the gradient of their inverse fits a float32
 UNATTENDED = 1e-3  # the attention that a word counts as having when no node has it
@@ -34,6 +37,11 @@ class Distributions(struct.PyTreeNode):
         """Of the `command` [3] that these distributions were computed along."""
         of_words = self.words[jnp.arange(2), command[1:]]
         return self.templates[command[0]] + jnp.where(self.is_filled, of_words, 0).sum()
+
+
+def each(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Maps a function of a module over a leading axis, with the parameters shared."""
+    return nn.vmap(method, variable_axes={"params": None}, split_rngs={"params": False})
 
 
 def has_slots(slots: tuple[int, ...], templates: Array) -> Array:
@@ -79,12 +87,66 @@ def word_attention(words: Array, importance: Array, num_words: int) -> Array:
     return blank.at[words].add(importance[:, None], mode="drop", wrap_negative_indices=False)
 
 
-class CommandDecoder(nn.Module):
-    """A GRU picks the template; a second, given each choice, picks the words. For one example."""
+class StepwiseDecoder(nn.Module):
+    """Picks a template, then each word given what it has picked. For one example."""
 
     slots: tuple[int, ...]
     num_words: int
     hidden_size: int = 100
+
+    def templates(self, belief: Belief) -> Array:
+        """Log-probabilities [A]."""
+        raise NotImplementedError
+
+    def first_words(self, belief: Belief, template: Array) -> Array:
+        """Log-probabilities [V], given a `template` []."""
+        raise NotImplementedError
+
+    def second_words(self, belief: Belief, template: Array, first: Array) -> Array:
+        """Log-probabilities [V], given the `first` word [] too."""
+        raise NotImplementedError
+
+    def __call__(self, belief: Belief, command: Array) -> Distributions:
+        """The distributions from which `command` [3] would be drawn."""
+        words = self.first_words(belief, command[0]), self.second_words(belief, *command[:2])
+        is_filled = has_slots(self.slots, command[0])
+        return Distributions(self.templates(belief), jnp.stack(words), is_filled)
+
+    def sample(self, belief: Belief, key: Array) -> Array:
+        """Draws a command [3]."""
+        template_key, first_key, second_key = jax.random.split(key, 3)
+        template = jax.random.categorical(template_key, self.templates(belief))
+        first = jax.random.categorical(first_key, self.first_words(belief, template))
+        second = jax.random.categorical(second_key, self.second_words(belief, template, first))
+        return jnp.append(template, jnp.stack([first, second]) * has_slots(self.slots, template))
+
+    def score(self, belief: Belief, commands: Array) -> Array:
+        """Log-probabilities [M] of given commands [M, 3]. A row of -1 is padding, and gets -inf."""
+        along = each(lambda own, command: own(belief, command).log_probability(command))
+        return jnp.where(commands[:, 0] >= 0, along(self, jnp.maximum(commands, 0)), -jnp.inf)
+
+    def likeliest(self, belief: Belief, count: int) -> tuple[Array, Array]:
+        """The likeliest commands [count, 3] and their probabilities [count].
+
+        It completes the 32 likeliest (template, first word) pairs, so it misses no command whose
+        probability is over 1/32.
+        """
+        slots = jnp.array(self.slots)[:, None]
+        only_zero = jnp.where(jnp.arange(self.num_words) == 0, 0.0, MASKED)
+        of_first = each(lambda own, t: own.first_words(belief, t))(self, jnp.arange(len(slots)))
+        joint = self.templates(belief)[:, None] + jnp.where(slots > 0, of_first, only_zero)
+        of_beginnings, places = jax.lax.top_k(joint.ravel(), min(_BEGINNINGS, joint.size))
+        templates, firsts = jnp.divmod(places, self.num_words)
+        of_second = each(lambda own, *ids: own.second_words(belief, *ids))(self, templates, firsts)
+        of_second = jnp.where(slots[templates] > 1, of_second, only_zero)
+        best, places = jax.lax.top_k((of_beginnings[:, None] + of_second).ravel(), count)
+        beginnings, seconds = jnp.divmod(places, self.num_words)
+        commands = jnp.stack([templates[beginnings], firsts[beginnings], seconds], axis=1)
+        return commands, jnp.exp(best)
+
+
+class CommandDecoder(StepwiseDecoder):
+    """The paper's: a GRU picks the template, and a second one the words."""
 
     def setup(self) -> None:
         size, flat = self.hidden_size, nn.initializers.normal(0.1)
@@ -95,68 +157,30 @@ class CommandDecoder(nn.Module):
         self.template_embedding = nn.Embed(len(self.slots), size, embedding_init=wide)
         self.word_embedding = nn.Embed(self.num_words, size, embedding_init=wide)
 
-    def __call__(self, belief: Belief, command: Array) -> Distributions:
-        """The distributions from which `command` [3] would be drawn."""
-        hidden, templates = self._templates(belief)
-        hidden, first = self._words(belief, hidden, self.template_embedding(command[0]))
-        _, second = self._words(belief, hidden, self.word_embedding(command[1]))
-        return Distributions(
-            templates, jnp.stack([first, second]), has_slots(self.slots, command[0])
-        )
-
-    def sample(self, belief: Belief, key: Array) -> Array:
-        """Draws a command [3]."""
-        template_key, first_key, second_key = jax.random.split(key, 3)
-        hidden, logits = self._templates(belief)
-        template = jax.random.categorical(template_key, logits)
-        hidden, logits = self._words(belief, hidden, self.template_embedding(template))
-        first = jax.random.categorical(first_key, logits)
-        _, logits = self._words(belief, hidden, self.word_embedding(first))
-        words = jnp.stack([first, jax.random.categorical(second_key, logits)])
-        return jnp.append(template, words * has_slots(self.slots, template))
-
-    def score(self, belief: Belief, commands: Array) -> Array:
-        """Log-probabilities [M] of given commands [M, 3]. A row of -1 is padding, and gets -inf."""
-        along = nn.vmap(
-            lambda decoder, command: decoder(belief, command).log_probability(command),
-            variable_axes={"params": None},
-            split_rngs={"params": False},
-        )
-        return jnp.where(commands[:, 0] >= 0, along(self, jnp.maximum(commands, 0)), -jnp.inf)
-
-    def likeliest(self, belief: Belief, count: int) -> tuple[Array, Array]:
-        """The likeliest commands [count, 3] and their probabilities [count].
-
-        It completes the 128 likeliest (template, first word) pairs, so it misses no command whose
-        probability is over 1/128.
-        """
-        slots = jnp.array(self.slots)
-        only_zero = jnp.where(jnp.arange(self.num_words) == 0, 0.0, MASKED)
-        hidden, of_templates = self._templates(belief)
-        embedded = self.template_embedding(jnp.arange(len(slots)))
-        hidden, of_first = self._words(belief, jnp.broadcast_to(hidden, embedded.shape), embedded)
-        joint = of_templates[:, None] + jnp.where(slots[:, None] > 0, of_first, only_zero)
-        of_beginnings, places = jax.lax.top_k(joint.ravel(), min(_BEGINNINGS, joint.size))
-        templates, firsts = jnp.divmod(places, self.num_words)
-        _, of_second = self._words(belief, hidden[templates], self.word_embedding(firsts))
-        of_second = jnp.where(slots[templates, None] > 1, of_second, only_zero)
-        best, places = jax.lax.top_k((of_beginnings[:, None] + of_second).ravel(), count)
-        beginnings, seconds = jnp.divmod(places, self.num_words)
-        commands = jnp.stack([templates[beginnings], firsts[beginnings], seconds], axis=1)
-        return commands, jnp.exp(best)
-
-    def _templates(self, belief: Belief) -> tuple[Array, Array]:
-        hidden, _ = self.template_cell(belief.state, belief.state)
-        logits = self.template_head(hidden)
+    def templates(self, belief: Belief) -> Array:
+        logits = self.template_head(self._hidden(belief))
         if belief.template_attention is not None:
             logits += jnp.log(belief.template_attention + UNAFFORDED)
-        return hidden, jax.nn.log_softmax(logits)
+        return jax.nn.log_softmax(logits)
 
-    def _words(self, belief: Belief, hidden: Array, embedded: Array) -> tuple[Array, Array]:
-        hidden, _ = self.word_cell(hidden, embedded)
+    def first_words(self, belief: Belief, template: Array) -> Array:
+        return self._words(belief, self._hidden(belief, self.template_embedding(template)))
+
+    def second_words(self, belief: Belief, template: Array, first: Array) -> Array:
+        chosen = self.template_embedding(template), self.word_embedding(first)
+        return self._words(belief, self._hidden(belief, *chosen))
+
+    def _hidden(self, belief: Belief, *chosen: Array) -> Array:
+        """After the embeddings of what is `chosen`. The compiler shares the repeated steps."""
+        hidden, _ = self.template_cell(belief.state, belief.state)
+        for embedded in chosen:
+            hidden, _ = self.word_cell(hidden, embedded)
+        return hidden
+
+    def _words(self, belief: Belief, hidden: Array) -> Array:
         logits = self.word_head(hidden)
         if belief.word_attention is not None:  # it points: twice the attention, twice the odds
             logits += jnp.log(belief.word_attention + UNATTENDED)
         if belief.mask_dropout is not None:
-            return hidden, averaged_over_masks(logits, belief.word_mask, belief.mask_dropout)
-        return hidden, jax.nn.log_softmax(jnp.where(belief.word_mask, logits, MASKED))
+            return averaged_over_masks(logits, belief.word_mask, belief.mask_dropout)
+        return jax.nn.log_softmax(jnp.where(belief.word_mask, logits, MASKED))

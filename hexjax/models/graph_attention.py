@@ -6,6 +6,8 @@ import jax.numpy as jnp
 import jraph
 from jax import Array
 
+from hexjax.models.layers import RowDense
+
 
 def real_nodes(graph: jraph.GraphsTuple) -> Array:
     """[N] True for the nodes that a real edge touches."""
@@ -57,7 +59,7 @@ class GraphAttention(nn.Module):
         is_real = jnp.concatenate([graph.edges > 0, graph.edges > 0, own >= 0])
 
         by_head = (self.heads, self.size // self.heads)
-        nodes = nn.Dense(self.size, use_bias=False, name="project")(graph.nodes)
+        nodes = RowDense(self.size, use_bias=False, name="project")(graph.nodes)
         relations = self.param(
             "relations", nn.initializers.normal(0.3), (2 * self.num_relations, self.size)
         )
@@ -83,19 +85,21 @@ class GraphEncoder(nn.Module):
     num_pieces: int
     num_relations: int
     node_size: int = 32
-    output_size: int = 50
+    output_size: int | None = 50
     heads: int = 2
     dropout: float = 0.2
     labelled: bool = True
     """Whether the layer can tell one relation from another."""
     layer: nn.Module | None = None
     """In place of the GAT, with its signature. Its attention may be None."""
+    spread: float = 1.0
+    """Of the untrained embeddings. If it is small, a name that training never met says little."""
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, key: Array | None = None) -> tuple[Array, Array]:
         """From a graph of `Nodes` to vectors [N, output_size] and edge attention [2, E, H]."""
         table = self.param(
-            "embedding", nn.initializers.normal(1.0), (self.num_pieces, self.node_size)
+            "embedding", nn.initializers.normal(self.spread), (self.num_pieces, self.node_size)
         )
         pieces = graph.nodes.pieces
         sums = jnp.asarray(table).at[0].set(0)[pieces].sum(axis=1)  # piece 0 is padding
@@ -108,4 +112,6 @@ class GraphEncoder(nn.Module):
             self.node_size, self.heads, self.num_relations, self.dropout, name="gat"
         )
         nodes, attention = layer(graph._replace(nodes=names), key)
-        return nn.Dense(self.output_size, name="output")(nodes), attention
+        if self.output_size:
+            nodes = RowDense(self.output_size, name="output")(nodes)
+        return nodes, attention

@@ -11,8 +11,10 @@ from hexjax.models.agent import HexAgent
 from hexjax.models.attention import side_by_side
 from hexjax.models.base import score_features
 from hexjax.models.decoder import word_attention
+from hexjax.models.graph_attention import real_nodes
 from hexjax.models.importance import node_importance
-from hexjax.models.structures import Belief, Inputs, Split, Trace
+from hexjax.models.layers import RowDense
+from hexjax.models.structures import Belief, Inputs, Pointing, Split, Trace
 
 
 class GroundedAgent(HexAgent):
@@ -28,7 +30,7 @@ class GroundedAgent(HexAgent):
     def setup(self) -> None:
         super().setup()
         num_templates = self.num_templates or len(self.decoder.slots)
-        self.afford = nn.Sequential([nn.Dense(self.roles or num_templates), nn.softmax])
+        self.afford = nn.Sequential([RowDense(self.roles or num_templates), nn.softmax])
         if self.roles:
             shape = self.roles, num_templates
             self.of_roles = self.param("of_roles", nn.initializers.normal(1.0), shape)
@@ -47,6 +49,9 @@ class GroundedAgent(HexAgent):
         belief = self.masked(inputs, state, value, mask_key).replace(
             word_attention=word_attention(parts.nodes.words, importance, self.decoder.num_words),
             template_attention=self._templates(importance @ afforded),
+            pointing=Pointing(
+                parts, nodes, real_nodes(parts), importance[:, None] * self._templates(afforded)
+            ),
         )
         return belief, trace.replace(affordances=self._templates(afforded))
 

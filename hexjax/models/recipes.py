@@ -18,6 +18,8 @@ from hexjax.models.decoder import CommandDecoder
 from hexjax.models.flat import FlatAgent
 from hexjax.models.graph_attention import GraphEncoder
 from hexjax.models.grounded import GroundedAgent
+from hexjax.models.messages import MessagePassing
+from hexjax.models.pointer import PointerDecoder
 from hexjax.models.structures import AgentSpec
 from hexjax.models.text import (
     BagTextEncoder,
@@ -48,7 +50,9 @@ def command_decoder(spec: AgentSpec) -> CommandDecoder:
 
 def hex_rl(spec: AgentSpec) -> HexAgent:
     """HEX-RL, grounded or as in the paper. A variant is `hex_rl(spec).clone(...)`."""
-    return _grounded(spec) if spec.grounded else _papers(spec)
+    if not spec.grounded:
+        return _papers(spec)
+    return _pointing(spec) if spec.rounds and spec.distant_facts else _grounded(spec)
 
 
 def _papers(spec: AgentSpec) -> HexAgent:
@@ -80,6 +84,19 @@ def _grounded(spec: AgentSpec) -> GroundedAgent:
         read=side_by_side if spec.distant_facts else summed,
         num_templates=len(spec.slots),
         roles=spec.roles,
+    )
+
+
+def _pointing(spec: AgentSpec) -> GroundedAgent:
+    layer = MessagePassing(spec.rounds, spec.num_relations)
+    return _grounded(spec).clone(
+        graph_encoder=graph_encoder(spec).clone(layer=layer, spread=0.1, output_size=None),
+        text_attention=None,
+        graph_attention=HierarchicalAttention(channels=1),
+        decoder=PointerDecoder(spec.slots, spec.num_words, spec.node_size, spec.num_relations),
+        subgraphs="linked",
+        mask_dropout=0.0,
+        roles=0,
     )
 
 

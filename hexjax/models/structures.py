@@ -9,7 +9,7 @@ from jax import Array
 
 NUM_TEXTS = 4  # look, inventory, reply, last command
 NUM_SUBGRAPHS = 4
-Split = Literal["relations", "history", "places"]
+Split = Literal["relations", "history", "places", "linked"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +34,13 @@ class AgentSpec:
     memory: str = "none"
     distant_facts: bool = True
     roles: int = 16
+    rounds: int = 0
 
 
 def sized(spec: AgentSpec, settings: object) -> AgentSpec:
     """A game's `spec`, with the sizes of a `ModelConfig`."""
     sizes = {name: value for name, value in vars(settings).items() if name in vars(spec)}
+    sizes["rounds"] = sizes["rounds"] or 0
     if sizes["graph_dropout"] is None:
         sizes["graph_dropout"] = 0.0 if sizes["grounded"] and sizes["distant_facts"] else 0.2
     return dataclasses.replace(spec, **sizes)
@@ -84,6 +86,15 @@ class Inputs(struct.PyTreeNode):
     subgraphs: jraph.GraphsTuple = None  # an agent cuts them from `graph`, as its `Needs` say
 
 
+class Pointing(struct.PyTreeNode):
+    """For a decoder that points at nodes."""
+
+    graph: jraph.GraphsTuple
+    nodes: Array  # [N, C]
+    is_real: Array  # [N]
+    affordances: Array  # [N, A] the attention on each node, shared among the templates
+
+
 class Belief(struct.PyTreeNode):
     """What the decoder chooses a command from."""
 
@@ -94,6 +105,7 @@ class Belief(struct.PyTreeNode):
     valid_actions: Array | None = None  # [M, 3] as in the inputs
     template_attention: Array | None = None  # [A] on the nodes, shared by their affordances
     mask_dropout: Array | None = None  # [] the chance that a word outside the mask is let in
+    pointing: Any = None  # a `Pointing`
 
 
 class Trace(struct.PyTreeNode):

@@ -41,12 +41,16 @@ class _Scene:
         is_attribute = (relations == IS) | (relations > LAST_DIRECTION)
         beside = marked(subjects, self.is_link & room[objects])  # such as a door
         self.is_attribute = is_attribute & ((present | beside)[subjects] | (relations != IS))
+        self.held, self.present, self.room, self.beside = held, present, room, beside
         self.is_object, self.of_held = is_place & present[subjects], held[subjects]
 
 
 def split(graph: jraph.GraphsTuple, by: Split) -> jraph.GraphsTuple:
     """The sub-graphs that `Needs.subgraphs` describes."""
     scene = _Scene(graph)
+    if by == "linked":
+        homes = _numbered([scene.held, scene.present | scene.room, scene.beside, True])
+        return graph._replace(nodes=graph.nodes.replace(subgraph=homes), globals=jnp.zeros(1, int))
     if by == "relations":
         parts = scene.is_attribute, scene.is_inventory, scene.is_object, scene.is_way
         return _apart(graph, [_numbered(parts)], spare=0.25)

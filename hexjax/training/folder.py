@@ -11,7 +11,7 @@ WEIGHTS_ONLY = "weights_only"
 # How a run was trained if it does not record a setting.
 _UNRECORDED = TrainConfig(
     reward="game+im",
-    model=ModelConfig(grounded=False, distant_facts=False, roles=0),
+    model=ModelConfig(grounded=False, distant_facts=False, roles=0, rounds=0),
     a2c=A2CConfig(least_supervision=1, validity_weight=0, coverage_weight=0, fade_power=2),
     explorer=ExplorerConfig(instructions_per_step=10**12),
 )

@@ -12,7 +12,7 @@ import optax
 from hexjax import models
 from hexjax.algorithms import A2C, PPO, Algorithm, Imitation, QLearning
 from hexjax.config.presets import PRESETS, preset
-from hexjax.config.training import TrainConfig
+from hexjax.config.training import TrainConfig, completed
 from hexjax.envs.environments import Reward, game_reward, intrinsic_reward
 from hexjax.envs.host import HostEnv
 from hexjax.knowledge import Extractor
@@ -87,8 +87,8 @@ def resolved(config: TrainConfig, parts: Parts, is_story: bool) -> tuple[TrainCo
     """The parts that the settings name, and settings that name the parts that were given."""
     if not is_story and (parts.reward or parts.extractor or config.reward not in (None, "game")):
         raise UserError("an Env has its own rewards and graph; to change them, wrap it in your own")
-    names: Any = {"reward": config.reward or ("game+im" if is_story else "game")} | parts.names
-    config = dataclasses.replace(config, **{key: names[key] for key in OURS.keys() & names})
+    names: Any = {key: name for key, name in parts.names.items() if key in OURS}
+    config = dataclasses.replace(completed(config, is_story), **names)
     for key in OURS.keys() - parts.names.keys():
         name = getattr(config, key)
         found = OURS[key][name] if name in OURS[key] else imported(name, key)

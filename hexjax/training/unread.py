@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 
-from hexjax.config.training import ModelConfig, TrainConfig
+from hexjax.config.training import ModelConfig, TrainConfig, completed
 from hexjax.models.base import needs_of
 from hexjax.training.parts import ALGORITHMS, TINY_SPEC, agent_factory, agent_for
 from runjax import UserError
@@ -17,6 +17,7 @@ _OF_STORIES = (
 
 def require_read(config: TrainConfig, defaults: TrainConfig, is_story: bool) -> None:
     """Refuses a setting that differs from the `defaults`, and could change nothing."""
+    config, defaults = completed(config, is_story), completed(defaults, is_story)
     now, before = (flattened(dataclasses.asdict(each)) for each in (config, defaults))
     changed = [name for name in now if now[name] != before[name]]
     for names, why in _unread(config, defaults, is_story):

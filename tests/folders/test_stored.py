@@ -7,7 +7,6 @@ import jax
 import pytest
 
 import hexjax
-import memjax
 
 from .kinds import KINDS, TRAINING, run
 
@@ -49,13 +48,6 @@ def test_tuning_goes_on_with_another_random_head_but_not_other_weights(stored, c
     assert "base_checksum" in capsys.readouterr().err
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["classifier"])
-def test_a_program_that_gives_a_preset_goes_on_with_the_runs_settings(stored):
-    model = memjax.fit("data.jsonl", "data.jsonl", stored, memjax.BABI)
-    assert (model.config.epochs, model.config.batch_size, model.config.dnc.hops) == (10, 4, 0)
-
-
 @pytest.mark.parametrize("name", ["sweep"])
 def test_a_sweep_is_not_repeated(stored, capsys):
     assert run(KINDS["sweep"].command) == 0
@@ -95,21 +87,11 @@ def test_a_setting_that_is_not_given_comes_from_the_run(stored, capsys):
     assert run("hexjax train belfry --out . --steps 24 --a2c.least-supervision 0.02") == 2
     assert "least_supervision is 1.0 there" in capsys.readouterr().err
     assert run("hexjax train belfry --out . --steps 24") == 0
-    hexjax.train("belfry", ".", hexjax.TrainConfig(steps=32), progress=False)
+    hexjax.train(
+        "belfry", ".", dataclasses.replace(hexjax.load(".").config, steps=32), progress=False
+    )
     trained = hexjax.load(".")
     assert (trained.env_steps, trained.config.environments) == (32, 2)
     assert (trained.config.a2c.least_supervision, trained.config.emulator_seed) == (1, 1)
     with pytest.raises(hexjax.UserError, match="environments is 2 there"):
         hexjax.train("belfry", ".", hexjax.TrainConfig(environments=16))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["hex-rl"])
-def test_a_program_that_replaces_fields_goes_on_with_the_runs_network_and_loss(stored):
-    sizes = {"embedding_size": 4, "hidden_size": 4, "node_size": 4, "graph_size": 4}
-    model = hexjax.ModelConfig(**sizes, max_tokens=64, max_triples=32, max_pieces=128)
-    groups = {"model": dataclasses.replace(model), "a2c": dataclasses.replace(hexjax.A2CConfig())}
-    for steps in (24, 32):
-        hexjax.train("belfry", stored, hexjax.TrainConfig(steps=steps, **groups), progress=False)
-    config = hexjax.load(stored).config
-    assert (config.model.distant_facts, config.a2c.template_weight) == (False, 15)

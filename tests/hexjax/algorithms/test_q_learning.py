@@ -6,9 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from hexjax import QConfig
-from hexjax.algorithms import Batch, QLearning
+from hexjax.algorithms import Batch, QLearning, Replay
 from hexjax.models import Distributions, Inputs, QValues
-from hexjax.training.replay_buffer import ReplayBuffer
 
 
 class Table(nn.Module):
@@ -42,7 +41,7 @@ def chain():
     valid = np.broadcast_to([[0, 0, 0], [1, 2, 0], [-1, -1, -1]], (2, 3, 3, 3))
     wins = (states == 1) & (templates == 1)
     before, after = (
-        Inputs(None, None, score, None, None, None, valid)
+        Inputs(None, None, score, None, None, valid)
         for score in (states, np.maximum(states, templates == 0))
     )
     return Batch(before, np.stack([templates] * 3, axis=-1), 4.0 * wins, wins, after)
@@ -82,22 +81,16 @@ def test_the_loss_by_hand():
     assert metrics["loss"][0] == pytest.approx(expected, rel=1e-4)
 
 
-def filled(environments):
-    replay = ReplayBuffer(environments, 5, np.zeros(2, np.int32))
-    rows = np.stack(np.meshgrid(range(8), environments, indexing="ij"), axis=-1)
-    replay.add(Batch(rows, 0, (rows == [1, 0]).all(axis=-1), False, rows + 1))
-    return replay
-
-
-def test_the_replay_forgets_old_steps_but_favours_rewarded_ones():
-    rows = filled(range(2)).draw(200, 0.25, 0).inputs
-    assert (rows[..., 1] == [0, 1]).all()
-    assert (rows[:50, 0, 0] == 1).all()
-    assert set(rows[50:, 0, 0]) == set(rows[:, 1, 0]) == {3, 4, 5, 6, 7}
-
-
-def test_a_draw_survives_saving_and_does_not_depend_on_the_other_environments():
-    whole, part = filled(range(2)), ReplayBuffer(range(1, 2), 5, np.zeros(2, np.int32))
-    part.restore([whole.save()[1] + b"\0\0"])
-    assert (part.draw(9, 0, 4).inputs == whole.draw(9, 0, 4).inputs[:, 1:]).all()
-    assert (whole.draw(9, 0, 5).inputs != whole.draw(9, 0, 4).inputs).any()
+@pytest.mark.parametrize("rewarded", [1, None])
+def test_the_replay_forgets_old_steps_but_favours_rewarded_ones(rewarded):
+    replay, numbers = Replay(5, 200, 2, rewarded_share=0.25, id_type=jnp.int16), jnp.arange(8)
+    steps = Batch(
+        None, jnp.stack([numbers] * 3, axis=1), 1.0 * (numbers == (rewarded or -1)), numbers < 0
+    )
+    state = replay.init(jax.tree.map(lambda array: array[0], steps))
+    for window in (np.s_[:4], np.s_[4:]):
+        state = replay.add(state, jax.tree.map(lambda array, at=window: array[at], steps))
+    drawn = replay.draw(state, jax.random.key(0)).actions
+    assert (drawn.shape, drawn.dtype, state.every.steps.actions.dtype) == ((2, 200, 3), "i4", "i2")
+    assert set(drawn[:, 50:].ravel().tolist()) == {3, 4, 5, 6, 7}
+    assert set(drawn[:, :50].ravel().tolist()) == ({1} if rewarded else {3, 4, 5, 6, 7})

@@ -1,56 +1,68 @@
 import json
 
-from hexjax.envs.environments import Episode, HostEnv, game_reward, intrinsic_reward
-from hexjax.knowledge import extract_by_rules
+import jax
+import pytest
+
+import hexjax
+from hexjax.envs.environments import Episode, game_reward, intrinsic_reward
+
+SMALL = hexjax.ModelConfig(max_tokens=32, max_triples=16)
 
 
-class World:
-    """Environments that start again when they end."""
+@pytest.fixture
+def world():
+    """Episodes on the host that start again when they end."""
 
-    def __init__(self, game, count=1, reward=intrinsic_reward, max_changes=100, max_idle=100):
-        self.env = HostEnv(game, extract_by_rules, reward, max_changes, max_idle)
-        self.episodes = self.env.reset([1] * count)
+    class World:
+        def __init__(self, count=1, reward=intrinsic_reward, **limits):
+            opened.append(hexjax.TextEnv("belfry", SMALL, reward=reward, emulator_seed=1, **limits))
+            self.env, self.keys = opened[-1].host, jax.random.split(jax.random.key(0), count)
+            self.episodes = self.env.reset(self.keys)[0]
 
-    def step(self, commands):
-        steps = self.env.step(self.episodes, commands)
-        self.episodes = [
-            self.env.reset([1], [s.reached])[0] if s.is_last else s.reached for s in steps
-        ]
-        return steps
+        def step(self, *commands):
+            self.reached, timesteps = self.env.play(self.episodes, commands)
+            self.episodes = self.env.restart(self.reached, timesteps, self.keys)[0]
+            return timesteps
 
-
-def test_the_game_reward_is_the_change_in_score(belfry, solution):
-    world = World(belfry, reward=game_reward)
-    steps = [world.step([command])[0] for command in solution]
-    assert [step.reward for step in steps if step.reward] == [5, 10, 5, 10, 20]
-    assert [step.terminated for step in steps] == [False] * 15 + [True]
-    assert world.episodes[0].observation.command is None
+    opened = []
+    yield World
+    for env in opened:
+        env.close()
 
 
-def test_a_triple_pays_once_for_each_environment_across_episodes(belfry):
-    world = World(belfry, 2)
+def test_the_game_reward_is_the_change_in_score(world, solution):
+    one = world(reward=game_reward)
+    steps = [one.step(command) for command in solution]
+    assert [step.reward[0] for step in steps if step.reward] == [5, 10, 5, 10, 20]
+    assert [step.terminated[0] for step in steps] == [False] * 15 + [True]
+    assert one.episodes[0].observation.command is None
+
+
+def test_a_triple_pays_once_for_each_environment_across_episodes(world):
+    two = world(2)
     # (you in riverbank), (riverbank west green), (boot in riverbank), (boot is interactable)
-    assert [step.reward for step in world.step(["west", "wait"])] == [8, 0]
-    assert world.step(["west", "wait"])[0].terminated
-    assert [step.reward for step in world.step(["west", "west"])] == [0, 8]
+    assert two.step("west", "wait").reward.tolist() == [8, 0]
+    assert two.step("west", "wait").terminated[0]
+    assert two.step("west", "west").reward.tolist() == [0, 8]
 
 
-def test_time_outs_are_not_endings(belfry):
-    world = World(belfry, 2, max_changes=3, max_idle=4)
+def test_time_outs_are_not_endings(world):
+    two = world(2, max_changes=3, max_idle=4)
     pairs = [("east", "wait"), ("wait", "up"), ("west", "save"), ("east", "wait")]
-    steps = [world.step(pair) for pair in pairs]
-    assert [[step.truncated for step in pair] for pair in steps] == [[False] * 2] * 3 + [[True] * 2]
-    assert not any(step.terminated for step in steps[-1])
-    assert steps[-1][0].reached.observation.look.startswith("Cottage")
-    assert world.episodes[0].observation.look.startswith("Village Green")
+    steps = [two.step(*pair) for pair in pairs]
+    assert [step.truncated.tolist() for step in steps] == [[False] * 2] * 3 + [[True] * 2]
+    assert not steps[-1].terminated.any()
+    assert two.reached[0].observation.look.startswith("Cottage")
+    assert two.episodes[0].observation.look.startswith("Village Green")
 
 
-def test_saving_loses_nothing(belfry, solution):
-    world, again = World(belfry), World(belfry)
+def test_saving_loses_nothing(world, solution):
+    one, again = world(), world()
     for command in ["east", "west", *solution[:6], "wait"]:
-        world.step([command])
-    record, *game = world.episodes[0].save()
+        one.step(command)
+    record, *game = one.episodes[0].save()
     again.episodes = [Episode.restore(json.loads(json.dumps(record)), *game)]
-    assert again.episodes == world.episodes
+    assert again.episodes == one.episodes
     for command in ["up", "south", "south", "south", "east"]:
-        assert again.step([command]) == world.step([command])
+        assert again.step(command).reward == one.step(command).reward
+        assert again.episodes == one.episodes

@@ -1,7 +1,10 @@
 """`TextEnv` against `hexjax.play`, and the trainer against `collect`."""
 
 import os
+import shutil
 import signal
+import subprocess
+import sys
 import threading
 
 import jax
@@ -131,3 +134,50 @@ def test_acting_and_learning_lower_for_accelerators(env, kind):
     exported = jax.export.export(jax.jit(step), platforms=["cuda", "tpu"])(learner, batch)
     assert exported.platforms == ("cuda", "tpu")
     assert "callback" not in exported.mlir_module()
+
+
+@pytest.mark.slow
+def test_episodes_on_the_host_give_the_same_batch():
+    with hexjax.TextEnv("belfry", SMALL, max_idle=3, valid_actions="exact") as env:
+        agent, key = models.hex_rl(env.spec), jax.random.key(0)
+        params = jax.jit(algorithms.A2C(agent).init)(key, env.encoder.blank()).params
+
+        def batch(env):
+            actor = algorithms.start(env, agent, jax.random.split(key, 2))
+            played = algorithms.collect(env, agent, params, actor, key, 12)[1]
+            return played.replace(dropout_keys=jax.random.key_data(played.dropout_keys))
+
+        compiled, on_host = jax.device_get(jax.jit(lambda: batch(env))()), batch(env.host)
+    assert compiled.truncated.any() and compiled.counts["valid"].any()
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), compiled, on_host)
+
+
+@pytest.mark.slow
+def test_it_keeps_the_contract(env):
+    assert hexjax.check_env(env, steps=12) is None
+
+
+def test_the_encoder_of_another_story_is_refused(env):
+    with pytest.raises(hexjax.UserError, match=r"courier does not know .* this agent's commands"):
+        hexjax.TextEnv("courier", encoder=env.encoder)
+
+
+_BUSY_POLICY = """
+import jax, jax.numpy as jnp, hexjax
+with hexjax.TextEnv("belfry", valid_actions="off") as env:
+    states, _ = jax.vmap(env.reset)(jax.random.split(jax.random.key(0), 8))
+    slow = lambda x: jax.lax.fori_loop(0, 20, lambda _, x: jnp.tanh(x @ x), x)[:8, :3] > 9
+    policy, step = jax.jit(lambda x: slow(x).astype(int)), jax.jit(jax.vmap(env.step))
+    for _ in range(20):
+        states, timesteps = step(states, policy(jnp.eye(256)))
+    jax.block_until_ready(timesteps)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("taskset"), reason="it needs taskset")
+def test_one_cpu_is_enough():
+    """A callback's large arguments would be copied by the one thread, which waits for it."""
+    cpu = str(min(os.sched_getaffinity(0)))
+    command = ["taskset", "-c", cpu, sys.executable, "-c", _BUSY_POLICY]
+    assert subprocess.run(command, timeout=200).returncode == 0

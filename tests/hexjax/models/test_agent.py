@@ -4,7 +4,6 @@ import dataclasses
 
 import flax.linen as nn
 import jax
-import jraph
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,11 +11,13 @@ from numpy.testing import assert_allclose
 from hexjax import Game, ModelConfig, play
 from hexjax.envs.observations import Encoder
 from hexjax.envs.packing import Packer
+from hexjax.envs.stories import story_vocabulary
 from hexjax.explain import attended_substrings, node_importance, reasons, triple_weights
 from hexjax.knowledge import KnowledgeGraph
 from hexjax.language import Subwords
-from hexjax.models import hex_rl, qbert
+from hexjax.models import Needs, hex_rl, qbert
 from hexjax.models.importance import filled_slots
+from hexjax.models.subgraphs import split
 
 from .by_hand import random_params
 
@@ -35,7 +36,9 @@ CONFIG = ModelConfig(
 def turns(solution):
     with Game("belfry", valid_actions="off") as game:
         subwords = Subwords.train(game.story.prose(), 2000)
-        return Encoder(game.info, subwords, CONFIG), list(play(game, solution))
+        return Encoder(story_vocabulary(game, subwords), CONFIG, Needs()), list(
+            play(game, solution)
+        )
 
 
 @pytest.fixture(scope="module")
@@ -70,17 +73,16 @@ def inputs(turns, turn):
 def test_padding_changes_nothing(turns, turn, inputs, run):
     encoder = turns[0]
     roomy = dataclasses.replace(CONFIG, max_tokens=150, max_triples=80)
-    padded = Encoder(encoder.info, encoder.subwords, roomy).encode(turn.observation, turn.graph)
+    padded = Encoder(encoder.vocabulary, roomy, Needs()).encode(turn.observation, turn.graph)
     (belief, trace), (other, other_trace) = run(inputs), run(padded)
     assert_allclose(belief.state, other.state, atol=1e-5)
     assert (belief.word_mask == other.word_mask).all()
-    weights = triple_weights(other_trace, padded.subgraphs)
-    assert_allclose(np.pad(triple_weights(trace, inputs.subgraphs), (0, 16)), weights, atol=1e-6)
+    weights = triple_weights(other_trace)
+    assert_allclose(np.pad(triple_weights(trace), (0, 32)), weights, atol=1e-6)
 
 
 def shuffled(graph, rng):
-    ends = np.cumsum(graph.n_node)
-    order = np.concatenate([rng.permutation(part) for part in np.split(np.arange(ends[-1]), ends)])
+    order = np.append(0, 1 + rng.permutation(graph.n_node[0] - 1))  # the player stays first
     places = np.argsort(order)
     nodes = jax.tree.map(lambda array: array[order], graph.nodes)
     senders, receivers = places[graph.senders], places[graph.receivers]
@@ -90,23 +92,21 @@ def shuffled(graph, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_node_order_changes_nothing(inputs, run, seed):
     rng = np.random.default_rng(seed)
-    mixed = inputs.replace(
-        graph=shuffled(inputs.graph, rng), subgraphs=shuffled(inputs.subgraphs, rng)
-    )
+    mixed = inputs.replace(graph=shuffled(inputs.graph, rng))
     (belief, trace), (other, other_trace) = run(inputs), run(mixed)
     assert_allclose(belief.state, other.state, atol=1e-5)
-    weights = triple_weights(trace, inputs.subgraphs)
-    assert_allclose(weights, triple_weights(other_trace, mixed.subgraphs), atol=1e-6)
+    weights = triple_weights(trace)
+    assert_allclose(weights, triple_weights(other_trace), atol=1e-6)
 
 
 def test_a_triple_matters_until_it_is_deleted(inputs, run):
-    edges = inputs.subgraphs.edges.copy()
-    edges[0] = 0
-    without = inputs.replace(subgraphs=inputs.subgraphs._replace(edges=edges))
+    edges, place = inputs.graph.edges.copy(), np.flatnonzero(run(inputs)[1].subgraphs.edges)[0]
+    edges[place] = 0
+    without = inputs.replace(graph=inputs.graph._replace(edges=edges))
     belief, trace = run(without)
     assert np.abs(belief.state - run(inputs)[0].state).max() > 1e-4
-    weights = triple_weights(trace, without.subgraphs)
-    assert (weights[0], weights.sum()) == (0, pytest.approx(1))
+    weights = triple_weights(trace)
+    assert (weights[place], weights.sum()) == (0, pytest.approx(1))
 
 
 def test_empty_inputs_are_harmless(turns, run):
@@ -114,24 +114,24 @@ def test_empty_inputs_are_harmless(turns, run):
     belief, trace = run(blank)
     assert np.isfinite(belief.state).all()
     assert belief.word_mask.all()
-    assert not triple_weights(trace, blank.subgraphs).any()
+    assert not triple_weights(trace).any()
 
 
 def test_the_mask_has_every_word_of_every_node(turns, inputs, run):
-    words = {turns[0].info.dictionary[i] for i in np.flatnonzero(run(inputs)[0].word_mask)}
+    words = {turns[0].vocabulary.words[i] for i in np.flatnonzero(run(inputs)[0].word_mask)}
     assert {"storm", "lamp", "oak", "door", "notice"} <= words
     assert not {"apple", "bell"} & words
 
 
 @pytest.mark.parametrize("factory", [hex_rl, qbert])
 def test_a_word_outside_the_graph_is_said_as_often_as_in_training(turns, inputs, factory):
-    spec, bell = turns[0].spec, turns[0].info.dictionary.index("bell")
+    spec, bell = turns[0].spec, turns[0].vocabulary.words.index("bell")
     agent = factory(dataclasses.replace(spec, graph_dropout=0.0))
     batch = agent.initial_carry(1), jax.tree.map(lambda array: array[None, None], inputs)
     params = random_params(agent, *batch)
     head = params["params"]["decoder"]["word_head"]
     head["kernel"][:], head["bias"][:], head["bias"][bell] = 0, -20, 50
-    head["bias"][turns[0].info.dictionary.index("lamp")] = 0
+    head["bias"][turns[0].vocabulary.words.index("lamp")] = 0
 
     @jax.jit
     def chance(keys):
@@ -144,22 +144,14 @@ def test_a_word_outside_the_graph_is_said_as_often_as_in_training(turns, inputs,
     assert chance(None) == pytest.approx(spec.mask_dropout, rel=1e-4)
 
 
-def test_graphs_are_padded_as_jraph_pads(inputs, turn):
-    parts = jraph.unbatch_np(jraph.unpad_with_graphs(jax.tree.map(np.copy, inputs.subgraphs)))
-    assert [len(part.edges) for part in parts] == list(map(len, turn.graph.subgraphs().values()))
-    again = jraph.pad_with_graphs(jraph.batch_np(parts), 24, 24, 5)
-    for field in ("edges", "senders", "receivers", "n_node", "n_edge"):
-        assert getattr(again, field).tolist() == getattr(inputs.subgraphs, field).tolist()
-
-
 def test_overflow_keeps_the_newest_and_is_counted(turns, turn):
     tight = dataclasses.replace(CONFIG, max_tokens=16, max_triples=8)
-    encoder = Encoder(turns[0].info, turns[0].subwords, tight)
-    inputs = encoder.encode(turn.observation, turn.graph)
-    assert encoder.overflows == {"tokens": 1, "triples": 1, "subgraph_triples": 1}
-    look = encoder.subwords.encode(turn.observation.look)
+    encoder = Encoder(turns[0].vocabulary, tight, Needs())
+    inputs, lost = encoder.counted(turn.observation, turn.graph, [])
+    assert lost == {"tokens": True, "triples": True, "actions": False}
+    look = encoder.vocabulary.tokeniser.encode(turn.observation.look)
     assert inputs.tokens[: inputs.lengths[0]].tolist() == look[-inputs.lengths[0] :]
-    assert ("you", "in", "vestry") in encoder.graphs(turn.graph)[0].edges
+    assert ("you", "in", "vestry") in encoder.graph(turn.graph).edges
 
 
 @pytest.mark.parametrize("grounded", [True, False])
@@ -168,7 +160,8 @@ def test_a_decoder_needs_no_slots(turns, inputs, grounded):
         num_words: int
 
     spec = turns[0].spec
-    agent = hex_rl(spec).clone(decoder=Own(spec.num_words), grounded=grounded)
+    agent = hex_rl(dataclasses.replace(spec, grounded=grounded)).clone(decoder=Own(spec.num_words))
+    inputs = inputs.replace(subgraphs=split(inputs.graph, "relations"))
 
     def believe(key):
         tokens = np.zeros((CONFIG.max_tokens, CONFIG.graph_size), "f")
@@ -177,21 +170,11 @@ def test_a_decoder_needs_no_slots(turns, inputs, grounded):
     assert jax.eval_shape(believe, jax.random.key(0)).state.shape == (CONFIG.hidden_size,)
 
 
-def test_the_default_network_reads_every_fact_once_and_by_its_place(turns, turn):
-    config = dataclasses.replace(CONFIG, distant_facts=True, max_triples=96)
-    info, subwords = turns[0].info, turns[0].subwords
-    agent = hex_rl(Encoder(info, subwords, config).spec)
-    encoder = Encoder(info, subwords, config, agent.needs)
-    carried, here, ways, elsewhere = turn.graph.place_edges()
-    assert sorted(encoder.graphs(turn.graph)[1].edges) == sorted(turn.graph.edges)
-    assert {("you", "have", "storm lamp"), ("storm lamp", "is", "providing light")} <= {*carried}
-    assert ("cupboard", "is", "open") in here and ("you", "in", "vestry") in ways
-    assert ("oak door", "in", "nave") in elsewhere
-
-    inputs = encoder.encode(turn.observation, turn.graph)
-    place = encoder.graphs(turn.graph)[1].edges.index(("oak door", "in", "nave"))
-    edges = inputs.subgraphs.edges * (np.arange(72) != place)
-    both = [inputs, inputs.replace(subgraphs=inputs.subgraphs._replace(edges=edges))]
+def test_the_default_network_reads_a_fact_about_another_room(turns, turn, inputs):
+    agent = hex_rl(dataclasses.replace(turns[0].spec, distant_facts=True))
+    place = turns[0].graph(turn.graph).edges.index(("oak door", "in", "nave"))
+    edges = inputs.graph.edges * (np.arange(48) != place)
+    both = [inputs, inputs.replace(graph=inputs.graph._replace(edges=edges))]
     batch = agent.initial_carry(2), jax.tree.map(lambda *arrays: np.stack(arrays)[None], *both)
     states = jax.jit(agent.apply)(random_params(agent, *batch), *batch)[1].state[0]
     assert np.abs(states[0] - states[1]).max() > 1e-4
@@ -219,9 +202,9 @@ def test_packing_loses_nothing(turns, inputs):
 
 
 def test_triple_weights_by_hand(inputs, run):
-    trace, graph = jax.device_get(run(inputs)[1]), inputs.subgraphs
+    graph = (trace := jax.device_get(run(inputs)[1])).subgraphs
     expected = np.zeros(len(graph.edges))
-    for node, part in enumerate(np.repeat(range(4), graph.n_node[:4])):
+    for node, part in enumerate(graph.nodes.subgraph[graph.nodes.subgraph < 4]):
         importance = np.mean(trace.node_attention[node] * trace.subgraph_attention[part])
         assert node_importance(trace, graph)[node] == pytest.approx(importance, abs=1e-6)
         heard = (graph.senders == node) * trace.edge_attention[0].sum(axis=1)
@@ -232,8 +215,9 @@ def test_triple_weights_by_hand(inputs, run):
 
 
 def test_a_command_weighs_the_nodes_that_it_points_at(turns, inputs, run):
-    (belief, trace), graph = run(inputs), inputs.subgraphs
-    lamp, slots = turns[0].info.dictionary.index("lamp"), turns[0].spec.slots
+    belief, trace = run(inputs)
+    graph = trace.subgraphs
+    lamp, slots = turns[0].vocabulary.words.index("lamp"), turns[0].spec.slots
     plain, is_lamp = node_importance(trace, graph), (graph.nodes.words == lamp).any(axis=1)
     assert is_lamp.sum() == 2  # among the attributes, and in the inventory
     assert belief.word_attention[lamp] == pytest.approx(plain[is_lamp].sum())
@@ -253,24 +237,27 @@ def test_text_reaches_a_grounded_policy_only_through_the_sub_graphs(inputs, run)
         other = inputs.replace(tokens=inputs.tokens[::-1])
         return np.abs(run(inputs)[0].state - run(other)[0].state).max()
 
-    bare = inputs.subgraphs._replace(edges=0 * inputs.subgraphs.edges)
+    bare = inputs.graph._replace(edges=0 * inputs.graph.edges)
     assert moved_by_text(inputs) > 1e-3
-    assert moved_by_text(inputs.replace(subgraphs=bare)) == 0
+    assert moved_by_text(inputs.replace(graph=bare)) == 0
 
 
 def test_reasons_name_the_edges_that_were_weighted(turns, turn, inputs):
-    encoder, graph = turns[0], inputs.subgraphs
+    encoder, graph = turns[0], inputs.graph
     for edge in np.flatnonzero(graph.edges):
         (reason,) = reasons(encoder, turn.graph, np.eye(len(graph.edges))[edge], 1)
         for name, node in ((0, graph.senders[edge]), (2, graph.receivers[edge])):
             pieces = graph.nodes.pieces[node]
-            assert pieces[pieces > 0].tolist() == encoder.subwords.encode(reason.triple[name])[-4:]
+            assert (
+                pieces[pieces > 0].tolist()
+                == encoder.vocabulary.tokeniser.encode(reason.triple[name])[-4:]
+            )
     assert reasons(encoder, KnowledgeGraph(), np.ones(24)) == []
 
 
 def test_substrings_quote_the_attended_words(turns, turn, inputs):
     weights = np.zeros(96)
-    weights[np.flatnonzero(inputs.tokens == turns[0].subwords.encode("smells")[0])] = 1
+    weights[np.flatnonzero(inputs.tokens == turns[0].vocabulary.tokeniser.encode("smells")[0])] = 1
     quotes = attended_substrings(turns[0], turn.observation, weights)
     assert "smells" in quotes[0][0]
     assert quotes[0][0] in turn.observation.look

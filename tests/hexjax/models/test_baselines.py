@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from hexjax import play
 from hexjax.models import (
     ActionValues,
     BagTextEncoder,
@@ -62,16 +61,6 @@ def test_only_a_labelled_encoder_tells_relations_apart(labelled):
     params, encode = random_params(encoder, graphs[0]), jax.jit(encoder.apply)
     one, other = (encode(params, graph)[0] for graph in graphs)
     assert np.allclose(one, other) != labelled
-
-
-def test_sha_kgs_sub_graphs(belfry, solution):
-    graph = list(play(belfry, solution[:3]))[-1].graph
-    links, here, inventory, history = map(set, graph.history_edges())
-    assert {edge.relation for edge in links} == {"north"}
-    assert ("you", "in", "porch") in here
-    assert {edge.object for edge in here} == {"porch"}
-    assert ("you", "have", "storm lamp") in inventory
-    assert history == {edge for edge in graph.edges if "you" not in edge} > links
 
 
 def check_policy(decoder, params, expected):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from hexjax.envs import graph_of
 from hexjax.models import (
     Belief,
     CarriedTextEncoder,
@@ -17,6 +18,7 @@ from hexjax.models import (
     DotProductAttention,
     GraphAttention,
     HierarchicalAttention,
+    Nodes,
     TextAttention,
 )
 from hexjax.models.base import score_features
@@ -260,10 +262,14 @@ class TestDecoder:
 
 
 def test_the_graph_mask():
+    def named(words):
+        nodes = Nodes(*[jnp.vstack([words, jnp.full_like(words[:1], 9)])] * 2)
+        return graph_of(nodes, jnp.array([[0, 1, 1], [0, 0, 2]]))
+
     words = jnp.array([[3, 7, -1], [0, -1, -1]])
-    assert np.flatnonzero(graph_mask(words, 1000, 0.1, None)).tolist() == [0, 3, 7]
-    assert graph_mask(-jnp.ones((2, 3), int), 1000, 0.1, None).all()
-    widened = graph_mask(words, 1000, 0.1, jax.random.key(0))
+    assert np.flatnonzero(graph_mask(named(words), 1000, 0.1, None)).tolist() == [0, 3, 7]
+    assert graph_mask(named(-jnp.ones((2, 3), int)), 1000, 0.1, None).all()
+    widened = graph_mask(named(words), 1000, 0.1, jax.random.key(0))
     assert widened[jnp.array([0, 3, 7])].all()
     assert 70 < widened.sum() < 140
 

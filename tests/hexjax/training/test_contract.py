@@ -11,7 +11,7 @@ from hexjax.models import (
     BagTextEncoder,
     CommandDecoder,
     FlatAgent,
-    HierarchicalAttention,
+    GroundedAgent,
     drrn,
     graph_encoder,
     hex_rl,
@@ -102,17 +102,23 @@ def test_faulty_attention_and_decoder():
 
 
 @pytest.mark.slow
-def test_a_grounded_agent_needs_the_residual():
-    class Bare(HierarchicalAttention):
-        def __call__(self, query, *graph):
-            joint, *attention = super().__call__(query, *graph)
-            return joint - query, *attention
+def test_a_grounded_agent_may_not_read_the_text():
+    class Leaking(GroundedAgent):
+        def believe(self, inputs, tokens, key):
+            belief, trace = super().believe(inputs, tokens, key)
+            return belief.replace(state=belief.state + tokens[0, 0]), trace
 
-    def local(spec):  # only this one takes the query back out of the sum
-        return hex_rl(dataclasses.replace(spec, distant_facts=False)).clone(graph_attention=Bare())
+    def leaking(spec):
+        parts = vars(hex_rl(spec))
+        return Leaking(**{name: parts[name] for name in Leaking.__dataclass_fields__})
 
-    with pytest.raises(UserError, match=r"contract: it is grounded[^;]*$"):
-        check_agent(local)
+    with pytest.raises(UserError, match=r"contract: .*it is grounded[^;]*$"):
+        check_agent(leaking)
+
+
+@pytest.mark.slow
+def test_the_pointing_network_keeps_it():
+    assert check_agent(lambda spec: hex_rl(dataclasses.replace(spec, rounds=2))) is None
 
 
 def test_an_exception_is_a_fault_with_its_cause():

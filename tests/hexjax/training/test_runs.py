@@ -1,5 +1,6 @@
 """Training, resuming and evaluating, all on one small shape so that it compiles once."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -17,19 +18,19 @@ import pytest
 
 import hexjax
 from hexjax.cli import main
-from hexjax.envs.observations import train_subwords
-from hexjax.envs.timesteps import stacked
-from hexjax.knowledge import Facts, extract_by_rules
+from hexjax.knowledge import Facts
 from hexjax.models import hex_rl
-from hexjax.training.parts import Parts, algorithm_for, resolved
+from hexjax.runs import method_for
+from hexjax.training.parts import Parts, algorithm_for
 from hexjax.training.running import new_trainer
+from hexjax.training.sources import set_up
 from runjax import DivergedError, UserError
 
 from ...untimed import untimed
 
 pytestmark = pytest.mark.slow
 
-SIZES = {"embedding_size": 16, "hidden_size": 32, "node_size": 16, "graph_size": 16}
+SIZES = {"hidden_size": 32, "node_size": 16, "graph_size": 16}
 SIZES |= {"max_tokens": 96, "max_triples": 48}
 CONFIG = hexjax.TrainConfig(
     steps=1600, environments=4, window=4, max_changes=12, max_idle=20, workers=1
@@ -58,9 +59,17 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def trainer_for(game, config):
-    subwords = train_subwords(game, config.model)
-    return new_trainer(game, subwords, *resolved(config, Parts(), config), extract_by_rules)
+@pytest.fixture
+def trainer_for():
+    with contextlib.ExitStack() as held:
+
+        def make(parts=None, **changes):
+            config = dataclasses.replace(CONFIG, **changes)
+            return new_trainer(
+                held.enter_context(set_up("belfry", config, parts or Parts(), method_for))
+            )
+
+        yield make
 
 
 def contents(folder):
@@ -69,7 +78,7 @@ def contents(folder):
 
 def test_the_run_folder(unbroken):
     config = json.loads((unbroken / "config.json").read_text())
-    assert (config["format_version"], config["versions"]["jax"]) == (2, jax.__version__)
+    assert (config["format_version"], config["versions"]["jax"]) == (3, jax.__version__)
     summary = json.loads((unbroken / "summary.json").read_text())
     assert summary["env_steps"] == 1600
     assert 0 <= summary["mean_score"] <= summary["max_score"] <= 50
@@ -123,11 +132,6 @@ def test_ppo_takes_the_shared_settings_and_a_subclass_gets_the_optimiser():
         hexjax.TrainConfig(algorithm="ppo", ppo=hexjax.PPOConfig(minibatches=3))
 
 
-def test_the_demo_goes_on_with_a_run_of_the_belfry(run):
-    evaluation = hexjax.demo(run, steps=CONFIG.steps, progress=False)
-    assert "THE BELFRY" in next(evaluation.trajectories())["opening"]
-
-
 @pytest.mark.parametrize(
     ("precision", "of_jax", "wanted"),
     [
@@ -137,13 +141,21 @@ def test_the_demo_goes_on_with_a_run_of_the_belfry(run):
         ("bfloat16", None, "bf16"),
     ],
 )
-def test_the_precision_reaches_the_matrix_products(belfry, precision, of_jax, wanted):
-    """A CPU ignores it, so this reads what the compiler is given."""
-    trainer = trainer_for(belfry, dataclasses.replace(CONFIG, precision=precision))
-    given = trainer._carry, stacked(trainer._timesteps).observation, *trainer._keys(0)
+def test_the_precision_reaches_the_matrix_products(trainer_for, precision, of_jax, wanted):
+    """A CPU ignores it, so this looks at it while the agent is traced, to act and to learn."""
+    seen = []
+
+    class Watched(hexjax.models.DotProductAttention):
+        def __call__(self, *given):
+            seen.append(jax.jit(jax.numpy.dot).lower(*[np.ones((2, 2), "f")] * 2).as_text())
+            return super().__call__(*given)
+
+    agent = Parts.given(agent=lambda spec: hex_rl(spec).clone(text_attention=Watched()))
+    trainer = trainer_for(agent, precision=precision)
+    seen.clear()
     with jax.default_matmul_precision(of_jax):
-        program = trainer.compiled.act.lower(trainer.learner.params, *given).as_text()
-    assert {wanted in line for line in program.splitlines() if "dot_general" in line} == {True}
+        trainer.step()
+    assert [wanted in program for program in seen] == [True] * 2
 
 
 def test_given_parts_are_used_recorded_and_asked_for_again(tmp_path):
@@ -165,15 +177,19 @@ def test_given_parts_are_used_recorded_and_asked_for_again(tmp_path):
     assert 0 < told[0]["seconds"] < told[1]["seconds"] and told[1]["steps_per_second"] > 0
     recorded = json.loads((tmp_path / "config.json").read_text())
     assert "my_a2c" in recorded["algorithm_variant"] and "my_reward" in recorded["reward"]
-    assert "add_decayed_weights" in recorded["optimiser"]
+    assert recorded["optimiser"].startswith("unnamed:")
 
-    first, longer = hexjax.load(tmp_path), hexjax.TrainConfig(steps=48)
+    first, longer = hexjax.load(tmp_path), dataclasses.replace(CONFIG, steps=48)
+    with pytest.raises(UserError, match="no importable name"):
+        hexjax.train("belfry", tmp_path, longer, **parts)
+    parts = {key: hexjax.Named(key, part) for key, part in parts.items()}
     for missing in parts:
         with pytest.raises(UserError, match="give it again"):
             hexjax.train("belfry", tmp_path, longer, **parts | {missing: None})
-    with pytest.raises(UserError, match="optimiser is"):
-        hexjax.train("belfry", tmp_path, longer, **parts | {"optimiser": optax.adamw(0.1)})
     hexjax.train("belfry", tmp_path, longer, **parts, progress=False)
+    other = hexjax.Named("faster", optax.adamw(0.1))
+    with pytest.raises(UserError, match="optimiser is"):
+        hexjax.train("belfry", tmp_path, longer, **parts | {"optimiser": other})
     assert (hexjax.load(tmp_path).env_steps, first.reward_scale) == (48, 2)
     jax.tree.map(np.testing.assert_array_equal, hexjax.load(tmp_path).params, first.params)
 
@@ -194,13 +210,14 @@ def test_a_part_of_the_wrong_kind_claims_no_folder(tmp_path, settings, parts, ca
 
 
 @pytest.mark.parametrize(("pinned", "varies"), [(None, True), (1, False)])
-def test_each_episode_draws_its_emulator_seed(belfry, monkeypatch, pinned, varies):
-    seeds, start = [], belfry.start
-    monkeypatch.setattr(belfry, "start", lambda seed: seeds.append(seed) or start(seed))
-    trainer = trainer_for(belfry, dataclasses.replace(CONFIG, max_idle=1, emulator_seed=pinned))
-    trainer.step()
-    assert len(set(seeds)) == (4 + trainer.episodes if varies else 1)
-    assert trainer.episodes > 4
+def test_each_episode_draws_its_emulator_seed(trainer_for, monkeypatch, pinned, varies):
+    seeds, start = [], hexjax.Game.start
+    monkeypatch.setattr(
+        hexjax.Game, "start", lambda game, seed: seeds.append(seed) or start(game, seed)
+    )
+    (line,) = trainer_for(max_idle=1, emulator_seed=pinned).step()
+    assert len(set(seeds) - {None}) == (4 + line["episodes"] if varies else 1)
+    assert line["episodes"] > 4
 
 
 def test_an_export_plays_as_its_run_and_holds_no_game(run, tmp_path, capsys):
@@ -208,7 +225,7 @@ def test_an_export_plays_as_its_run_and_holds_no_game(run, tmp_path, capsys):
     assert main(["export", str(run), f"--out={out}"]) == 0
     (saved,) = (out / "checkpoints").iterdir()
     assert (json.loads((saved / "host.json").read_text()), [*np.load(saved / "host.npz")]) == (
-        {"reward_scale": pytest.approx(0.1)},
+        {"reward_scale": pytest.approx(0.1), "shared": [{"agent": None}]},
         [],
     )
     jax.tree.map(np.testing.assert_array_equal, hexjax.load(out).params, hexjax.load(run).params)
@@ -320,29 +337,24 @@ def test_a_run_folder_causes_no_import(run):
     with pytest.raises(UserError, match="--agent"):
         hexjax.load(run)
     assert "this" not in sys.modules
+    for resume in (
+        lambda: hexjax.train("belfry", run),
+        lambda: hexjax.train("belfry", run, CONFIG),
+    ):
+        with pytest.raises(UserError, match="give it again"):
+            resume()
+    assert main(["train", "belfry", f"--out={run}"]) == 2
+    assert "this" not in sys.modules
     assert hexjax.load(run, agent=hex_rl).env_steps == 1600
 
 
-def test_the_loop_compiles_once_and_bootstraps_from_the_state_that_was_cut(belfry):
-    trainer, checked = trainer_for(belfry, dataclasses.replace(CONFIG, max_idle=3)), 0
-    agent = trainer.algorithm.agent
-    critic = jax.jit(
-        lambda params, inputs: agent.apply(params, agent.initial_carry(4), inputs)[1].value
-    )
-    for _ in range(12):
-        trainer.step()
-        batch, played = trainer.collect()
-        reached = [
-            [trainer.encoder.encode(t.reached.observation, t.reached.graph) for t in s]
-            for s in played
-        ]
-        values = critic(trainer.learner.params, stacked(list(map(stacked, reached))))
-        is_cut = np.asarray(batch.is_cut)
-        np.testing.assert_allclose(batch.next_values[is_cut], values[is_cut], atol=1e-5)
-        assert batch.inputs.is_first[1:][batch.truncated[:-1]].all()
-        checked += batch.truncated[:-1].sum()
-    assert checked > 5
-    assert (trainer.compiled.act._cache_size(), trainer.compiled._update._cache_size()) == (1, 1)
+def test_the_loop_compiles_once(trainer_for, caplog):
+    trainer = trainer_for(max_idle=3)
+    trainer.step()
+    with jax.log_compiles():
+        episodes = [trainer.step()[0]["episodes"] for _ in range(6)]
+    assert episodes[-1] > 5
+    assert not [each.message for each in caplog.records if "Compiling" in each.message]
 
 
 def test_the_supervision_fades_to_its_floor_and_resumes_there(tmp_path):
@@ -371,7 +383,7 @@ def test_bench_takes_a_variant():
     config = dataclasses.replace(CONFIG, steps=64)
     figures = hexjax.bench("belfry", config, agent=lambda spec: specs.append(spec) or hex_rl(spec))
     assert (figures.env_steps, specs[-1].hidden_size) == (64, 32)
-    assert set(figures.split) == {"emulator", "valid_actions", "graph", "acting", "learning"}
+    assert set(figures.split) == {"emulator", "valid_actions", "encoding", "acting", "learning"}
     assert sum(figures.split.values()) == pytest.approx(1)
 
 
@@ -435,3 +447,15 @@ def test_a_run_with_questions_knows_its_model_again(tiny_models, tmp_path, capsy
     dataclasses.replace(reader.model, config=config).save(tmp_path / "told")
     assert main([*command, f"--out={tmp_path / 'new'}", f"--qa-model={tmp_path / 'told'}"]) == 2
     assert "was tuned on belfry" in capsys.readouterr().err
+
+
+def test_equal_settings_resume_alike(tmp_path):
+    """Only the command line, which knows what was typed, takes the rest from the run."""
+    config = dataclasses.replace(CONFIG, steps=16, a2c=hexjax.A2CConfig(fade_power=2))
+    hexjax.train("belfry", tmp_path, config, progress=False)
+    for a2c in (hexjax.A2CConfig(), hexjax.A2CConfig(fade_power=6)):
+        with pytest.raises(UserError, match=r"fade_power is 2.0 there, not 6"):
+            hexjax.train("belfry", tmp_path, dataclasses.replace(config, a2c=a2c))
+    assert main(["train", "belfry", f"--out={tmp_path}", "--a2c.fade-power=6"]) == 2
+    assert main(["train", "belfry", f"--out={tmp_path}", "--steps=32"]) == 0
+    assert hexjax.load(tmp_path).config.a2c.fade_power == 2

@@ -13,11 +13,11 @@ from hexjax.algorithms import A2C, QLearning
 from runjax import checkpoints, runs
 
 pytestmark = pytest.mark.slow
-SIZES = "embedding_size=4 hidden_size=8 node_size=4 graph_size=4 max_tokens=48 max_triples=16"
-FLAGS = ["--environments=4", "--window=2", "--max-idle=3", "--valid-actions=exact", "--workers=1"]
-FLAGS += [f"--model.{size}" for size in SIZES.split()]
-# Eight updates to a window, which are all sent to the devices before any is waited for.
-REPLAY = ["--agent=tdqn", "--model.text-encoder=bags", "--q.steps-per-update=1", "--q.batch-size=8"]
+SIZES = ["--environments=4", "--window=2", "--model.hidden-size=8", "--model.graph-size=4"]
+STORY = ["belfry", *SIZES, "--max-idle=3", "--valid-actions=exact", "--model.max-tokens=48"]
+GRAPH = [*STORY, "--workers=1", "--model.node-size=4", "--model.max-triples=16"]
+# Eight updates to a window.
+Q = ["--agent=tdqn", "--model.text-encoder=bags", "--q.steps-per-update=1", "--q.batch-size=8"]
 
 
 def results(out, algorithm):
@@ -44,11 +44,16 @@ def assert_agree(found, expected, least_moved):
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "flags", "least_moved"), [(A2C, FLAGS, 1000), (QLearning, FLAGS + REPLAY, 500)]
+    ("algorithm", "flags", "least_moved"),
+    [
+        (A2C, GRAPH, 1000),
+        (QLearning, [*STORY, "--workers=1", *Q], 500),
+        (QLearning, ["cooking-1", *SIZES, *Q], 500),
+    ],
 )
 def test_two_processes_then_four_devices(on_hosts, tmp_path, algorithm, flags, least_moved):
     def train(out, steps, **job):
-        on_hosts("hexjax", "train", "belfry", f"--out={out}", f"--steps={steps}", *flags, **job)
+        on_hosts("hexjax", "train", *flags, f"--out={out}", f"--steps={steps}", **job)
 
     alone, spread = tmp_path / "alone", tmp_path / "spread"
     train(alone, 24, hosts=1, devices=1)

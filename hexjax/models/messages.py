@@ -1,0 +1,86 @@
+"""Several rounds of graph attention, in which a node also knows the way to it. One example."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+from jax import Array
+
+from hexjax.models.graph_attention import real_nodes
+from hexjax.models.layers import RowDense
+from hexjax.models.subgraphs import FIRST_DIRECTION, IN, LAST_DIRECTION, PLAYER
+
+_FARTHEST = 8  # moves
+_CODES = 16  # more than there are directions
+_DIRECTIONS = LAST_DIRECTION - FIRST_DIRECTION + 1
+
+
+def shortest_paths(graph: jraph.GraphsTuple) -> tuple[Array, Array]:
+    """For each node [N], the moves from the player's room to it, and the first one's relation.
+
+    A thing is as far as its room. What cannot be reached is 9 moves away, and has direction 0.
+    """
+    subjects, relations, objects = graph.senders, graph.edges, graph.receivers
+    is_link = (relations >= FIRST_DIRECTION) & (relations <= LAST_DIRECTION)
+    unreached = (_FARTHEST + 1) * _CODES
+    is_start = (relations == IN) & (subjects == PLAYER)
+    paths = jnp.full(len(graph.nodes), unreached).at[objects].min(jnp.where(is_start, 0, unreached))
+
+    def relax(_: int, paths: Array) -> Array:  # Bellman-Ford; a path is its length and first move
+        before = paths[objects]
+        moved = before + _CODES + jnp.where(before == 0, relations, 0)
+        further = jnp.where(is_link, moved, jnp.where(relations == IN, before, unreached))
+        return paths.at[subjects].min(further)
+
+    return jnp.divmod(jax.lax.fori_loop(0, _FARTHEST + 1, relax, paths), _CODES)
+
+
+class Round(nn.Module):
+    """Each node hears the far ends of its triples, and the graph as a whole.
+
+    As in a relational GCN (Schlichtkrull et al., 2018), each relation has its own messages, both
+    ways: "needs diced, is fried" is not "needs fried, is diced". All directions count as one.
+    """
+
+    num_relations: int
+    message_size: int = 6
+
+    @nn.compact
+    def __call__(self, graph: jraph.GraphsTuple) -> tuple[Array, Array]:
+        """From nodes [N, D] to nodes [N, D], and the size of each edge's messages [2, E]."""
+        nodes, relations, width = graph.nodes, graph.edges, self.message_size
+        kinds = relations - 1 - (relations - FIRST_DIRECTION).clip(0, _DIRECTIONS - 1)
+        count = 2 * max(self.num_relations - _DIRECTIONS, 1)  # of the kinds, both ways
+        kinds = jnp.stack([2 * kinds, 2 * kinds + 1])
+        ends = jnp.stack([graph.senders, graph.receivers])
+        readers = jnp.where(relations > 0, ends * count + kinds, len(nodes) * count)
+        said = nn.relu(RowDense(count * width, name="messages")(nodes)).reshape(-1, width)
+        messages = said.at[ends[::-1] * count + kinds].get(mode="clip")
+        heard = jnp.zeros_like(said).at[readers].add(messages, mode="drop").reshape(len(nodes), -1)
+        overall = real_nodes(graph) @ nn.relu(RowDense(2 * width, name="overall")(nodes))
+        change = RowDense(nodes.shape[-1], name="update")(jnp.hstack([nodes, _squashed(heard)]))
+        change += nn.Dense(nodes.shape[-1], use_bias=False, name="context")(_squashed(overall))
+        return nodes + nn.leaky_relu(change, 0.1), (relations > 0) * messages.sum(axis=-1)
+
+
+def _squashed(sums: Array) -> Array:
+    """One message is nearly as loud as twenty, but they can still be counted."""
+    return 2 * sums / (1 + sums)
+
+
+class MessagePassing(nn.Module):
+    """A layer for `GraphEncoder`. In place of attention, it gives the size of the messages."""
+
+    rounds: int
+    num_relations: int
+
+    @nn.compact
+    def __call__(self, graph: jraph.GraphsTuple, key: Array | None = None) -> tuple[Array, Array]:
+        """From nodes [N, D] to nodes [N, D] and weights [2, E, 1]."""
+        codes = jnp.hstack([nn.one_hot(ids, _CODES) for ids in shortest_paths(graph)])
+        wide, loudness = nn.initializers.normal(0.5), 1e-6 * (graph.edges > 0)
+        nodes = graph.nodes + RowDense(graph.nodes.shape[-1], kernel_init=wide, name="ways")(codes)
+        for _ in range(self.rounds):
+            nodes, sizes = Round(self.num_relations)(graph._replace(nodes=nodes))
+            loudness += sizes
+        return nodes, loudness[..., None]
