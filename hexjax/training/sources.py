@@ -103,7 +103,7 @@ def sizes_of(spec: object) -> dict[str, Any]:
 def game_checksum(game: Game) -> str:
     if (rules := game.description) is None:
         return game.story.md5
-    endings = rules.victory, rules.death, *(rules.opening or ())
+    endings = rules.victory, rules.death + rules.defeat, *(rules.opening or ())
     facts = game.story.md5, *rules.templates, rules.score, rules.score_command, *endings
     return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
 
