@@ -121,11 +121,11 @@ def play(
     turns = first_turns([game.start(seed)], extractor)
     yield from with_valid_actions(game, turns)
     for command in commands:
-        if command.strip() or not skip_blanks or _waits_for_enter(turns[0].observation):
+        if command.strip() or not skip_blanks or waits_for_enter(turns[0].observation):
             turns = next_turns(game, turns, [command], extractor)
             yield from with_valid_actions(game, turns)
 
 
-def _waits_for_enter(seen: Observation) -> bool:
+def waits_for_enter(seen: Observation) -> bool:
     is_asked = seen.awaits == "answer" and bool(_PRESS_ENTER.search(seen.text))
     return not seen.done and (seen.awaits == "key" or is_asked)
