@@ -126,8 +126,9 @@ def _settings(run: runs.Run) -> dict[str, object]:
 
 def _max_score(game: Playable) -> int:
     """A story knows it, and an `Env` may say it."""
-    source = game.info if isinstance(game, Game) else getattr(game, "env", None)
-    return getattr(source, "max_score", 0)
+    if isinstance(game, Game):
+        return game.info.max_score
+    return getattr(getattr(game, "env", None), "highest_score", 0)
 
 
 def _speed(trained: TrainedAgent, steps: int) -> float:

@@ -32,7 +32,7 @@ class _Facts(NamedTuple):
 
 def _facts_of(game: str) -> _Facts:
     if world := worlds.find_world(game):
-        return _Facts(Path(game).stem, world.name, getattr(world, "max_score", 0), False)
+        return _Facts(Path(game).stem, world.name, world.highest_score, False)
     with Game(game, valid_actions="off") as opened:
         path = str(opened.story.path.resolve())
         return _Facts(known_name(opened.story), path, opened.info.max_score, True)

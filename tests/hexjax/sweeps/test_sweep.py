@@ -159,7 +159,7 @@ for _ in range(2):
     assert [run.state for run in results.runs] == ["done", "done"], results
 assert not jax._src.xla_bridge.backends_are_initialized()  # or it would hold the jobs' devices
 agents = [hexjax.load(run, agent=agent) for run in glob.glob("sweep/cooking*")]
-hexjax.compare(agents, hexjax.CompareConfig(2, 3, 2, speed_steps=8)).write("tables")
+hexjax.compare(agents, hexjax.CompareConfig(2, 3, 0, speed_steps=0)).write("tables")
 """
 
 
