@@ -28,7 +28,7 @@ from hexjax.games.catalogue import known_name
 from hexjax.games.commands import tidy
 from hexjax.games.transcripts import CommandFile, Transcript
 from hexjax.knowledge import Extractor, extract_by_rules, first_turns, next_turns
-from hexjax.knowledge.playing import waits_for_enter as waits_for_enter
+from hexjax.knowledge.playing import waits_for_enter
 from hexjax.language.actions import ActionModel
 from hexjax.opening import open_game
 from hexjax.runs import load
