@@ -75,7 +75,7 @@ class TextGame(gymnasium.Env[str, str]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[str, dict[str, Any]]:
-        """`seed` is the game's: a story's luck, or which game a world draws. Without one, the next is drawn."""
+        """`seed` fixes a story's luck, or draws a world's game. Without one, the next is drawn."""
         super().reset(seed=seed)
         self._write_transcript()
         seed = int(self.np_random.integers(MAX_SEED)) if seed is None else seed

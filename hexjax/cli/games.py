@@ -61,6 +61,8 @@ def check(game: str, /, seconds: float = 5.0, json: Switch = False) -> None:
         seconds: How long to play.
         json: Print the counts as JSON.
     """
+    if game in worlds.WORLDS:
+        raise UserError(f"{game} is built in, so nothing of it is misread; give a story")
     checked = check_game(game, seconds)
     if json:
         print(dumps(dataclasses.asdict(checked)))

@@ -46,7 +46,6 @@ class Candidates:
 
     def offered(self, here: Outcome, snapshot: Snapshot) -> Plan[list[str]]:
         """Waiting, the chancy commands whose objects are here, and the valid ones."""
-        assert here.state is not None
         own = [command for command in self._on_path.get(snapshot.room, ()) if command != WAIT]
         waited, *outcomes = yield Try(here.state, here.score, [WAIT, *own])
         valid = _changing(own, outcomes, {here.world})

@@ -46,7 +46,6 @@ class Determiniser:
         self, here: Outcome, snapshot: Snapshot, command: str, is_dark: bool
     ) -> Plan[tuple[Outcome, float]]:
         """The commonest outcome under many seeds, and the share with no death or theft."""
-        assert here.state
         # Luck goes with the command, so that leaving out another does not change it.
         own = _seeded(here.state, (snapshot.room, here.score, command))
         if (first := (yield from play(start := here._replace(state=own), command))) is start:
@@ -86,7 +85,6 @@ class Determiniser:
 
     def _is_ruin(self, outcome: Outcome, kept: list[int]) -> bool:
         """A death, or the theft of something that is usually kept. A fall to the floor is none."""
-        assert outcome.state
         here = self._snapshotter.take(outcome.state)
         lost = [number for number in kept if number not in here.carried]
         is_robbed = any(self._snapshotter.holder(outcome.state, n) != here.room for n in lost)
@@ -97,7 +95,6 @@ class Determiniser:
         return self._effect(outcome), outcome.text.partition("\n")[0]
 
     def _effect(self, outcome: Outcome) -> _Effect:
-        assert outcome.state
         room, marks, carried, _, scene = self._snapshotter.take(outcome.state)
         own = frozenset(m for m in marks if self._snapshotter.first_holders[owner(m)] == room)
         return _Effect(outcome.ending, outcome.score, scene, carried, own)
@@ -110,7 +107,6 @@ def is_lost(outcome: Outcome) -> bool:
 
 def play(here: Outcome, command: str) -> Plan[Outcome]:
     """A command with the state's own luck. One that the emulator loses does nothing."""
-    assert here.state
     (outcome,) = yield Try(here.state, here.score, [command], keep_states=True)
     return here if outcome.error else outcome
 

@@ -23,6 +23,7 @@ from hexjax.explorer.search import Search
 from hexjax.explorer.teacher import Teacher
 from hexjax.explorer.walking import Node, Walker
 from hexjax.games.game import MAX_SEED
+from hexjax.games.records import Plan, Result
 from hexjax.models import Inputs
 from hexjax.training.parts import Method
 from hexjax.training.trainer import Line
@@ -315,7 +316,7 @@ class ExplorerTrainer:
     def _pure_chances(self, params: Any, batch: dict[str, Array]) -> Array:
         return chances(self._agent, params, self._demonstrations.examples(batch, None))
 
-    def _run(self, plan: Any) -> Any:
+    def _run(self, plan: Plan[Result]) -> Result:
         return self._walker.game.run([plan])[0]
 
 

@@ -34,7 +34,6 @@ class Node(NamedTuple):
 
     @property
     def state(self) -> State:
-        assert self.outcome.state is not None
         return self.outcome.state
 
     @property
@@ -100,7 +99,6 @@ class Walker:
         self.changes += outcome.world != node.outcome.world
 
     def _after(self, node: Node, command: str, outcome: Outcome, survival: float) -> Plan[Node]:
-        assert outcome.state is not None
         snapshot, points = self.snapshotter.take(outcome.state), outcome.score - node.score
         survival = node.survival * (1 if is_lost(outcome) else survival)
         view, rewards, repeated = outcome, node.rewards, node.repeated

@@ -26,7 +26,7 @@ class Ledger:
     def __init__(self, snapshotter: Snapshotter, opening_score: int) -> None:
         self._snapshotter, self._opening_score = snapshotter, opening_score
         self.repeats: dict[tuple[int, str, int], bool | None] = {}
-        """By room, command and points, whether they are paid again at once; None if they are false."""
+        """By room, command and points, whether they are paid again at once; None if false."""
 
     def enter(self, deeds: Deeds, repeated: int, payment: Payment) -> Plan[tuple[Deeds, int]]:
         """An episode's deeds, and how much of its score is repeated, after one more payment."""
@@ -42,7 +42,6 @@ class Ledger:
             return deeds, min(max(outcome.score - earned, repeated), repeated + points)
         if (key := (before.room, command, points)) not in self.repeats:
             # Jericho reads some scores from a variable that the game also uses for other things.
-            assert outcome.state is not None
             (asked,) = yield Try(outcome.state, outcome.score, ["score"])
             is_false = not (outcome.ending or asked.error) and asked.score < outcome.score
             self.repeats[key] = None if is_false else (yield from self._pays_again(payment))
@@ -53,7 +52,6 @@ class Ledger:
     def _pays_again(self, payment: Payment) -> Plan[bool]:
         """Whether it pays for nothing new when repeated, after a wait or a change of hands."""
         _, command, paid, after, _ = payment
-        assert paid.state is not None
         undoings = [f"{verb} {word}" for word in command.split()[1:] for verb in ("drop", "take")]
         for undone in (yield Try(paid.state, paid.score, ["wait", *undoings], keep_states=True)):
             if undone.state and not (undone.ending or paid.ending):

@@ -71,7 +71,8 @@ class Emulator:
                 continue
             after = (table, *self._conclude(score, told)) if is_over else (table, score, None)
             world = world_before if after == before else self._world(*after)
-            yield Outcome(text, after[1], after[2], world, state if request.keep_states else None)
+            kept = (state,) if state and request.keep_states else ()
+            yield Outcome(text, after[1], after[2], world, *kept)
 
     def halt(self) -> None:
         """Ends the command in progress, from another thread, if it loops in the game's code."""

@@ -89,7 +89,7 @@ class Game:
 
     @property
     def follows_score(self) -> bool:
-        """False if the story tells of a score that cannot be read. It then gives no reward."""
+        """False if the story tells of a score that cannot be read. Its `score` then stays 0."""
         return not self.completed_description.has_hidden_score
 
     def require_score(self) -> None:
@@ -184,22 +184,19 @@ class Game:
     ) -> Plan[Observation]:
         """What a player sees after a command whose state was kept."""
         text, score, ending, world, state, _, views = outcome
-        assert state is not None
-        seen = Observation(
-            command, text, "", "", (), score, ending, world, state, max_score=self.info.max_score
-        )
+        reached, most = (score, ending, world, state), self.info.max_score
         if ending:
-            return seen
+            return Observation(command, text, "", "", (), *reached, max_score=most)
         views = views or (yield Try(state, score, self._views))
         awaits: Awaits = "command"
         if state.wants_key or (self._knows_views and inference.are_alike(*views[:2])):
-            awaits, last = "key" if state.wants_key else "answer", before or seen
-            look, inventory, things = last.look, last.inventory, last.things
+            awaits = "key" if state.wants_key else "answer"
+            sight = (before.look, before.inventory, before.things) if before else ("", "", ())
         else:
             look, inventory = ("" if view.ending else view.text for view in views[:2])
-            things = yield from self._finder.find(state, score, look, inventory)
-        sight = {"look": look, "inventory": inventory, "things": things}
-        return Observation(**vars(seen) | sight | {"awaits": awaits, "idle_world": views[-1].world})
+            sight = look, inventory, (yield from self._finder.find(state, score, look, inventory))
+        idle = views[-1].world
+        return Observation(command, text, *sight, *reached, None, awaits, idle, max_score=most)
 
     def plan_valid_actions(self, seen: Observation) -> Plan[list[Action]]:
         """A cached list stays as it is. Only `valid_actions` adds what has been proven since."""
@@ -232,17 +229,12 @@ class Game:
         self.completed_description = completed
         """`description`, with what was found by experiment."""
         info, (opening,) = pool.info, pool.run([self._open(pool.info.default_seed)])
-        assert opening.state is not None
-        self._opening = opening.state, opening.score
-        has_idle_view, self._knows_views = pool.run(
-            [
-                inference.inventory_passes_a_turn(story, opening.state),
-                inference.tells_views_apart(opening.state),
-            ]
-        )
+        state, self._opening = opening.state, opening
+        tests = inference.inventory_passes_a_turn(story, state), inference.tells_views_apart(state)
+        has_idle_view, self._knows_views = pool.run(tests)
         needs_wait = not has_idle_view and self._mode != "off"
         self._views = ("look", "inventory", "wait")[: 2 + needs_wait]
-        search = inference.find_player(story, info.objects, opening.state)
+        search = inference.find_player(story, info.objects, state)
         player = info.player or pool.run([search])[0]
         pool.counts.clear()
         templates = (*(given.templates or info.templates or read_templates(story)), "wait")
@@ -274,13 +266,13 @@ class Game:
             first, last = map(self._snapshotter.take, (before.state, seen.state))
             payment = Payment(first, command, outcome, last, points)
             # A new ledger, so that no other episode bears on this one.
-            ledger = Ledger(self._snapshotter, self._opening[1])
+            ledger = Ledger(self._snapshotter, self._opening.score)
             deeds, repeated = yield from ledger.enter(deeds, repeated, payment)
         return dataclasses.replace(seen, deeds=deeds, repeated=repeated) if deeds else seen
 
     @functools.cached_property
     def _snapshotter(self) -> Snapshotter:
-        return Snapshotter(self.story, self.info, self._opening[0])
+        return Snapshotter(self.story, self.info, self._opening.state)
 
     def _try(
         self,
@@ -290,7 +282,6 @@ class Game:
         views: Sequence[str] = (),
     ) -> Plan[list[Outcome]]:
         """What each command does from one origin. An error leaves the game as it was."""
-        assert origin.state is not None and luck.state is not None
         state = origin.state.with_rng(luck.state.rng)
         commands = [tidy(command, self.story.letters) for command in typed]
         errors = [

@@ -25,12 +25,11 @@ _MAXIMUM = re.compile(r"(?:out of|total of|maximum of|possible)[a-z ]{0,25}?(\d+
 def complete(story: Story, given: Description) -> Plan[Description]:
     """Adds the opening and the scoring, where neither they nor Jericho's can be relied on."""
     (here,) = yield Start(1)
-    if here.state is None:
+    if here.error:
         return given
     if given.opening is None and not story.is_known:
         commands, here = yield from _past_the_prompts(here)
         given = dataclasses.replace(given, opening=commands or None)
-    assert here.state is not None
     (stated,) = yield Try(here.state, 0, ["score"])
     said = re.search(_SCORED, stated.text)
     by_asking = dataclasses.replace(given, score=_SCORED, score_command="score")
@@ -108,7 +107,6 @@ def _past_the_prompts(here: Outcome) -> Plan[tuple[tuple[str, ...], Outcome]]:
     typed, met = list[str](), {_place(here)}
     sure = (), here
     while len(typed) < _MAX_PROMPTS:
-        assert here.state is not None
         answers = _KEYS if here.state.wants_key else _ANSWERS
         look, inventory, *replies = yield Try(
             here.state, 0, ["look", "inventory", *answers], keep_states=True, views=["look"]
@@ -134,7 +132,7 @@ def _past_the_prompts(here: Outcome) -> Plan[tuple[tuple[str, ...], Outcome]]:
 
 def _place(outcome: Outcome) -> tuple[object, ...]:
     """Where its code waits and what it said last, to notice that a story goes round in circles."""
-    return outcome.state and outcome.state.registers[:2], outcome.text[-80:]
+    return outcome.state.registers[:2], outcome.text[-80:]
 
 
 def _score_variable(story: Story, state: State, stated: str) -> Plan[dict[str, int]]:
@@ -161,14 +159,10 @@ def _score_variable(story: Story, state: State, stated: str) -> Plan[dict[str, i
             is_shown = len(shown.findall((marked.views or [marked])[0].text)) > len(
                 shown.findall(stated)
             )
+            if is_shown and not re.search(r"\d|scor|point", stated, re.I):
+                return {"has_hidden_score": True}  # of a mere rating, less may be better
             if is_shown or (is_copied and index != 1):
-                # Of a number that is only called a rating, say, less may be better.
-                is_odd = is_shown and not re.search(r"\d|scor|point", stated, re.I)
-                return {
-                    "score_address": at,
-                    "score_tag": value - points,
-                    "has_hidden_score": is_odd,
-                }
+                return {"score_address": at, "score_tag": value - points}
     return {}
 
 

@@ -30,6 +30,9 @@ class State(NamedTuple):
     registers: tuple[int, ...]
     """Program counter, stack and frame pointers, frame count, opcode, and three of the RNG."""
 
+    def __bool__(self) -> bool:
+        return bool(self.memory)
+
     @property
     def wants_key(self) -> bool:
         """Whether the game waits for a single key, and not for a line."""
@@ -51,7 +54,8 @@ class Outcome(NamedTuple):
     ending: Ending | None = None
     world: int = 0
     """A hash of where every object is and what attributes it has, the score and the ending."""
-    state: State | None = None
+    state: State = State(b"", b"", ())
+    """Empty, and so false, unless it was asked for."""
     error: str | None = None
     """Set if the emulator failed; the other fields then mean nothing."""
     views: Sequence["Outcome"] = ()
