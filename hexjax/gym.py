@@ -81,7 +81,7 @@ class TextGame(gymnasium.Env[str, str]):
         seed = int(self.np_random.integers(MAX_SEED)) if seed is None else seed
         self._seed = seed % (MAX_SEED + 1)
         opening = first_turns([self.game.start(self._seed)], self._extractor)
-        self._episode = Episode.begin(*with_valid_actions(self.game, opening))
+        self._episode = Episode.begin(with_valid_actions(self.game, opening)[0])
         return self._observe(self._episode)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -102,7 +102,7 @@ class TextGame(gymnasium.Env[str, str]):
         text, info = self._observe(self._episode)
         return text, reward, seen.done, False, info
 
-    def render(self) -> str | None:  # type: ignore[override]
+    def render(self) -> str | None:
         return self._observe(self._episode)[0] if self.render_mode and self._episode else None
 
     def close(self) -> None:

@@ -5,6 +5,8 @@ import random
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from hexjax.explorer.chance import is_lost, reseeded
 from hexjax.explorer.playing import CandidateEnv, CountedEpisode
 from hexjax.explorer.teacher import Teacher
@@ -64,14 +66,14 @@ class Rehearsals:
 
     def opened(self, node: Node) -> Plan[CountedEpisode]:
         opening = yield from self.walker.game.plan_observation(None, node.outcome)
-        return CountedEpisode.begin(*first_turns([opening], self.env.extractor))
+        return CountedEpisode.begin(first_turns([opening], self.env.extractor)[0])
 
     def seen(self, episode: CountedEpisode, node: Node) -> Plan[CountedEpisode]:
         """The episode after the node's last command, spelt as a policy would spell it."""
-        (command,) = self.env.commands([episode], [self.env.ids(node.path[-1])])
+        (command,) = self.env.commands([episode], np.array([self.env.ids(node.path[-1])]))
         seen = yield from self.walker.game.plan_observation(command, node.outcome)
         return episode.then(
-            Turn(seen, [], episode.graph.update(*self.env.extractor([seen]), command))
+            Turn(seen, [], episode.graph.update(self.env.extractor([seen])[0], command))
         )
 
     def _survive(self, node: Node, command: str) -> Plan[Node]:

@@ -82,7 +82,7 @@ class Words:
                 candidates += [(*stem, word) for word in words[count:]]
         yield from probe(info, here, candidates, tried)
 
-    def note(self, effective: Iterable[Candidate]) -> None:
+    def note(self, effective: Iterable[Any]) -> None:
         """Is told of candidates that have changed the world."""
         stems = [candidate[:-1] for candidate in effective]
         self.proven |= {stem: None for stem in stems if self._filled.get(stem, -1) >= 0}
@@ -96,7 +96,7 @@ class Words:
         info, things = self._info, [thing.word for thing in here.things]
         topics = [word for word in self.read if info.cut(word) in info.nouns]
         asking = [at for at in templates_with(info, 2) if " about " in info.templates[at]]
-        openers: list[Candidate] = list(itertools.product(asking, things, topics[:1]))
+        openers: list[Any] = list(itertools.product(asking, things, topics[:1]))
         yield from probe(info, here, openers, tried)
         gists = {each: _gist(tried[each], *each[1:]) for each in openers if verdict(tried[each])}
         counts = collections.Counter(gists.values())

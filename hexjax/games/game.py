@@ -184,9 +184,11 @@ class Game:
     ) -> Plan[Observation]:
         """What a player sees after a command whose state was kept."""
         text, score, ending, world, state, _, views = outcome
-        reached, most = (score, ending, world, state), self.info.max_score
+        most = self.info.max_score
         if ending:
-            return Observation(command, text, "", "", (), *reached, max_score=most)
+            return Observation(
+                command, text, "", "", (), score, ending, world, state, max_score=most
+            )
         views = views or (yield Try(state, score, self._views))
         awaits: Awaits = "command"
         if state.wants_key or (self._knows_views and inference.are_alike(*views[:2])):
@@ -196,7 +198,8 @@ class Game:
             look, inventory = ("" if view.ending else view.text for view in views[:2])
             sight = look, inventory, (yield from self._finder.find(state, score, look, inventory))
         idle = views[-1].world
-        return Observation(command, text, *sight, *reached, None, awaits, idle, max_score=most)
+        reached = score, ending, world, state, None, awaits, idle
+        return Observation(command, text, *sight, *reached, max_score=most)
 
     def plan_valid_actions(self, seen: Observation) -> Plan[list[Action]]:
         """A cached list stays as it is. Only `valid_actions` adds what has been proven since."""

@@ -45,8 +45,8 @@ def complete(story: Story, given: Description) -> Plan[Description]:
                 f"{story.path.with_suffix('.toml')}: score finds no number in the game's opening; "
                 'mend it, add score_command = "score", or remove it'
             )
-    elif variable := (yield from _score_variable(story, here.state, stated.text)):
-        given = dataclasses.replace(given, **variable)
+    elif found := (yield from _with_variable(given, story, here.state, stated.text)):
+        given = found
     elif said:  # it is added up when asked for
         given = by_asking
     else:
@@ -105,7 +105,7 @@ def _past_the_prompts(here: Outcome) -> Plan[tuple[tuple[str, ...], Outcome]]:
     only if they lead to a parser that tells `look` from `inventory`.
     """
     typed, met = list[str](), {_place(here)}
-    sure = (), here
+    sure: tuple[tuple[str, ...], Outcome] = (), here
     while len(typed) < _MAX_PROMPTS:
         answers = _KEYS if here.state.wants_key else _ANSWERS
         look, inventory, *replies = yield Try(
@@ -135,15 +135,17 @@ def _place(outcome: Outcome) -> tuple[object, ...]:
     return outcome.state.registers[:2], outcome.text[-80:]
 
 
-def _score_variable(story: Story, state: State, stated: str) -> Plan[dict[str, int]]:
-    """Describes the variable that the story shows as its score, if there is one.
+def _with_variable(
+    given: Description, story: Story, state: State, stated: str
+) -> Plan[Description | None]:
+    """Adds the variable that the story shows as its score. None if there is none.
 
     Each is raised in turn. The score shows in the reply to `score`, or Inform copies it to the
     second variable, for the status line.
     """
     start = story.globals_start
     if story.version == 3 and not story.data[1] & 2:  # Z-Machine Standard 1.1, section 8.2
-        return {"score_address": start + 2}
+        return dataclasses.replace(given, score_address=start + 2)
     counters = yield from _turn_counters(story, state)
     numbers = {0, *map(int, re.findall(r"\d+", _MAXIMUM.sub("", stated)))}
     for index, value in enumerate(_global_variables(story, state.memory)):
@@ -160,10 +162,11 @@ def _score_variable(story: Story, state: State, stated: str) -> Plan[dict[str, i
                 shown.findall(stated)
             )
             if is_shown and not re.search(r"\d|scor|point", stated, re.I):
-                return {"has_hidden_score": True}  # of a mere rating, less may be better
+                # Of a mere rating, less may be better.
+                return dataclasses.replace(given, has_hidden_score=True)
             if is_shown or (is_copied and index != 1):
-                return {"score_address": at, "score_tag": value - points}
-    return {}
+                return dataclasses.replace(given, score_address=at, score_tag=value - points)
+    return None
 
 
 def _turn_counters(story: Story, state: State) -> Plan[set[int]]:
