@@ -66,7 +66,7 @@ class TextGame(gymnasium.Env[str, str]):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._path.touch()  # so that a bad path is refused before any play is lost
         self._open = contextlib.ExitStack()
-        opening = open_game(game, valid_actions=valid_actions)
+        opening = open_game(game, valid_actions=valid_actions, revise=False)
         self.game = self._open.enter_context(opening)
         self._episode: Episode | None = None
         self._seed = 0

@@ -2,17 +2,20 @@
 
 import itertools
 import shutil
+import types
 from pathlib import Path
 
 import pytest
 
 from hexjax.cli import main
+from hexjax.envs.stories import story_vocabulary
+from hexjax.envs.vocabulary import WholeWords
 from hexjax.games import Game, find_game
 from hexjax.games.commands import fill
 from hexjax.games.grammar import read_templates
-from hexjax.games.released import released_lists
 from hexjax.games.story import read_story
 from hexjax.knowledge import check_game
+from hexjax.training import migrations
 from runjax import UserError
 
 STORIES = Path(__file__).parent / "stories"
@@ -103,17 +106,6 @@ def test_the_compiler_is_not_told_by_the_serial_number(story, tmp_path):
         assert read_templates(rebuilt) == read_templates(original)
 
 
-def test_the_lists_of_earlier_releases_can_be_had_again(story, tmp_path):
-    """The counts are those that the last release gave."""
-    rebuilt = hidden(story("zork1"), tmp_path, [(0x12, b"230915")])
-    with Game(rebuilt) as game:
-        assert len(game.templates) == 256
-        game.use_lists(*released_lists(rebuilt))
-        assert len(game.templates) == 106
-        for action in game.valid_actions(game.start()):
-            assert action.command == fill(game.templates[action.template], action.words)
-
-
 def test_the_couriers_checksum_outlasts_its_defeat():
     with Game("courier") as game:
         assert game.checksum == "283399e76f5064bdfe82ae4c94e2f10a"
@@ -127,3 +119,14 @@ def test_an_escape_in_a_files_name_never_reaches_the_terminal(tmp_path, monkeypa
     assert main(["games", "list"]) == 0
     printed = capsys.readouterr().out
     assert ("a?[2jb" in printed, "\x1b" in printed) == (True, False)
+
+
+def test_an_old_run_plays_its_story_with_its_own_lists(story, tmp_path):
+    """The last release found 106 templates in a zork1 with a modern serial number."""
+    run = types.SimpleNamespace(config={"agent": "explorer"})
+    with Game(hidden(story("zork1"), tmp_path, [(0x12, b"230915")])) as game:
+        assert len(game.templates) == 256
+        vocabulary = story_vocabulary(game, WholeWords([]), **migrations.vocabulary(run, game))
+        assert (len(game.templates), vocabulary.templates[:106]) == (106, game.templates)
+        for action in game.valid_actions(game.start()):
+            assert action.command == fill(vocabulary.templates[action.template], action.words)
