@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -100,15 +99,6 @@ class Game:
                 f"{self.name}.toml beside it, as in score = 'Points: (\\d+)' and "
                 'score_command = "score"'
             )
-
-    @property
-    def checksum(self) -> str:
-        """Of the story, and of all in its description that bears on play."""
-        if (rules := self.description) is None:
-            return self.story.md5
-        patterns = rules.score, rules.score_command, rules.victory, rules.death + rules.defeat
-        facts = self.story.md5, *rules.templates, *patterns, *(rules.opening or ())
-        return hashlib.md5("\n".join(facts).encode(), usedforsecurity=False).hexdigest()
 
     def use_lists(self, templates: Iterable[str], dictionary: Iterable[str]) -> None:
         """Plays with those of a stored run from now on. What it has learnt is forgotten."""

@@ -16,6 +16,7 @@ from hexjax.games.grammar import read_templates
 from hexjax.games.story import read_story
 from hexjax.knowledge import check_game
 from hexjax.training import migrations
+from hexjax.training.sources import game_checksum
 from runjax import UserError
 
 STORIES = Path(__file__).parent / "stories"
@@ -108,7 +109,7 @@ def test_the_compiler_is_not_told_by_the_serial_number(story, tmp_path):
 
 def test_the_couriers_checksum_outlasts_its_defeat():
     with Game("courier") as game:
-        assert game.checksum == "283399e76f5064bdfe82ae4c94e2f10a"
+        assert game_checksum(game) == "283399e76f5064bdfe82ae4c94e2f10a"
 
 
 def test_an_escape_in_a_files_name_never_reaches_the_terminal(tmp_path, monkeypatch, capsys):
