@@ -133,7 +133,7 @@ def most_foods(settings: Settings) -> int:
 def _menu(settings: Settings, split: str) -> tuple[Array, Array]:
     """[F, 16] what the recipe may ask of each food, and [F] which foods the game may have."""
     heat, cut = np.divmod(np.arange(16), 4)
-    has_grill, known = settings.go >= 9, _preparations(split)
+    has_grill, known = settings.go >= 9, preparations(split)
     # `a >= b` reads "b only if a", for traced and plain settings alike.
     ways = known & ((cut != Cut.UNCUT) >= settings.cut) & ((heat != Heat.FRESH) >= settings.cook)
     ways &= has_grill >= (heat == Heat.GRILLED)
@@ -190,7 +190,7 @@ def _prepare(game: Game, settings: Settings) -> Game:
 
 
 @functools.cache
-def _preparations(split: str) -> np.ndarray:
+def preparations(split: str) -> np.ndarray:
     """[F, 16] what a recipe of the split may ask of each food, by `4 * heat + cut`."""
     rows = []
     for food, marks in tables.FOODS.values():

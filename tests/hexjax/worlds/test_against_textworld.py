@@ -1,0 +1,60 @@
+"""Small samples of the two experiments that set the cooking game beside TextWorld's."""
+
+import collections
+import random
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hexjax.worlds.cooking import LEVELS, Settings, tables
+from hexjax.worlds.cooking.generator import preparations
+
+pytestmark = pytest.mark.slow
+EXPERIMENTS = Path(__file__).parents[3] / "experiments"
+
+
+@pytest.fixture(autouse=True)
+def theirs():
+    return pytest.importorskip("textworld.challenges.tw_cooking.cooking")
+
+
+def test_each_split_asks_for_the_same_preparations(theirs):
+    ways = [
+        (heat or "raw", cut or "uncut")
+        for heat in tables.HEAT_WORDS[:4]
+        for cut in tables.CUT_WORDS[:4]
+    ]
+    expected = {"all": theirs.get_food_preparations(theirs.FOODS)}
+    for split, foods in theirs.FOODS_SPLITS.items():
+        expected[split] = (
+            theirs.get_food_preparations(foods) | theirs.FOOD_PREPARATIONS_SPLITS[split]
+        )
+    for split, by_food in expected.items():
+        foods = list(tables.FOODS)
+        ours = {(foods[f], ways[w]) for f, w in zip(*preparations(split).nonzero(), strict=True)}
+        assert ours == {(food, way) for food, own in by_food.items() for way in own}
+
+
+def test_a_game_of_tw_make_plays_the_same(tmp_path):
+    flags = "--recipe 2 --take 2 --go 9 --open --cook --cut --drop --seed 1 --silent --output"
+    maker = Path(sys.executable).with_name("tw-make")
+    subprocess.run(
+        [sys.executable, maker, "tw-cooking", *flags.split(), tmp_path / "g.z8"], check=True
+    )
+    compare = runpy.run_path(EXPERIMENTS / "cooking_parity.py")["compare"]
+    compare(tmp_path / "g.z8", 600, random.Random(0), counts := collections.Counter())
+    assert counts["disagreements"] == 0
+    assert counts["won"] and len(counts) >= 4
+
+
+def test_games_are_drawn_alike():
+    script = runpy.run_path(EXPERIMENTS / "cooking_distributions.py")
+    ours, p_values = script["ours"], script["p_values"]
+    for settings in LEVELS[4], Settings(3, 1, 1, drop=True):
+        made = script["theirs"](settings, "valid", 100)
+        found = p_values(ours(settings, "valid", 500), made)
+        assert min(found.values()) > 0.01 / len(found), min(found, key=found.get)
+        assert min(p_values(ours(settings._replace(take=2), "valid", 500), made).values()) < 1e-6
