@@ -24,7 +24,7 @@ from hexjax.worlds import Cooking
 from hexjax.worlds.cooking import rules
 from runjax.timing import median_costs, timed
 
-LIMIT, ENVIRONMENTS = 100, (64, 512, 4096)
+LIMIT, ENVIRONMENTS = 100, (64, 4096)
 EXPRESS = "numLocations=6,numIngredients=3,numDistractorItems=6,includeDoors=1,limitInventorySize=0"
 IN_JVM = """
 public class Bench {
@@ -83,10 +83,10 @@ def ours(game, environments):
     length = 2**16 // environments
 
     def step(episodes, key):
-        chance_key, *_ = keys = jax.random.split(key)
+        chance_key, reset_key = jax.random.split(key)
         chances = jax.random.uniform(chance_key, (environments,))
-        episodes = jax.vmap(game.play)(*episodes, chances, jax.random.split(keys[1], environments))
-        return episodes, None
+        keys = jax.random.split(reset_key, environments)
+        return jax.vmap(game.play)(*episodes, chances, keys), None
 
     def chunk(episodes, key):
         return jax.lax.scan(step, episodes, jax.random.split(key, length))[0]
@@ -161,7 +161,8 @@ def of_express_in_jvm():
 
 def turns():
     env = Cooking(4)
-    states = [jax.device_get(jax.jit(env.reset)(jax.random.key(seed))[0]) for seed in range(200)]
+    opening = jax.jit(lambda seed: rules.start(env.draw(jax.random.key(seed))))
+    states = [jax.device_get(opening(seed)) for seed in range(200)]
     env.turn(states[0])
     start = time.process_time()
     for state in states * 10:

@@ -32,9 +32,8 @@ def _restarter(reset: Callable[[Array], Any]) -> Callable[[Array, Array, Any], A
             return lax.collapse(leaf if has_axis else lax.broadcast(leaf, (size,)), 0, 2)
 
         rows = restart(*jax.tree.map(merge, tuple(is_batched), arguments))
-        split = jax.tree.map(
-            lambda leaf: leaf.reshape(size, len(leaf) // size, *leaf.shape[1:]), rows
-        )
+        shape = size, len(rows[1].terminated) // size
+        split = jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), rows)
         return split, jax.tree.map(lambda _: True, split)
 
     return restart

@@ -1,4 +1,4 @@
-"""Lists of fixed size: a long row of candidates, mostly absent, is squeezed to a short one."""
+"""Lists of fixed size, and random choices, in forms that are quick on a CPU and a GPU alike."""
 
 from collections.abc import Sequence
 
@@ -52,6 +52,7 @@ def locate(lengths: Array, size: int, start: ArrayLike = 0) -> tuple[Array, Arra
 def nth_bit(words: Array, ranks: Array, width: int = 32) -> Array:
     """[K] the place of the set bit of each rank [K], or `width - 1` if there are too few."""
     below = (np.uint32(2) << np.arange(width - 1, dtype=np.uint32)) - 1
+    # A binary search here makes XLA compile for many minutes, in some programs.
     return jnp.sum(count_bits(words & below[:, None]) <= ranks, axis=0)
 
 
@@ -64,7 +65,7 @@ def set_bits(words: Array, size: int, start: ArrayLike = 0) -> tuple[Array, Arra
 def true_indices(mask: Array, size: int) -> tuple[Array, Array]:
     """`jnp.flatnonzero`, padded with `len(mask)`, and whether some did not fit.
 
-    It counts bits, 32 entries at a time, which is several times quicker than a scatter.
+    It counts bits, 32 entries at a time, so that its cost goes with `size`.
     """
     words = bits_of(jnp.pad(mask, (0, -len(mask) % 32)).reshape(-1, 32))
     word, bit, exists = set_bits(words, size)
@@ -86,9 +87,8 @@ def at(table: ArrayLike, *indices: ArrayLike) -> Array:
 def put_at(values: ArrayLike, index: ArrayLike, new: ArrayLike, where: ArrayLike = True) -> Array:
     """`values` with `new` at `index`, if `where`."""
     row = jnp.asarray(values)
-    return row.at[jnp.where(where, index, len(row))].set(
-        new, mode="drop", wrap_negative_indices=False
-    )
+    kept = jnp.where(where, index, len(row))
+    return row.at[kept].set(new, mode="drop", wrap_negative_indices=False)
 
 
 def pick(mask: ArrayLike, noise: Array) -> Array:

@@ -62,7 +62,7 @@ def draw_map(seed: Array, may_adjoin: np.ndarray, stages: np.ndarray, size: Arra
         return is_short(walk) & jnp.any(has_space[:, None] & may_adjoin & waiting(walk.cells))
 
     def is_short(walk: _Walk) -> Array:
-        return jnp.sum(walk.cells > 0) < size
+        return jnp.sum(walk.cells > 0) < jnp.minimum(size, len(rooms))
 
     def attempt(walk: _Walk) -> _Walk:
         return lax.while_loop(can_grow, step, start(walk.seed))

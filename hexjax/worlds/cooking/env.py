@@ -1,8 +1,6 @@
 """The cooking game as an `Env`."""
 
-import dataclasses
 import functools
-import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,8 +13,6 @@ from jax import Array
 from hexjax.envs.env import Env, Timestep
 from hexjax.envs.graphs import graph_of
 from hexjax.envs.vocabulary import Vocabulary
-from hexjax.games import Action, Thing
-from hexjax.games.commands import fill
 from hexjax.knowledge import Turn
 from hexjax.models import Inputs
 from hexjax.worlds import sight
@@ -24,19 +20,17 @@ from hexjax.worlds.arrays import at
 from hexjax.worlds.cooking import observation, rules
 from hexjax.worlds.cooking.generator import LEVELS, Settings, draw_game, highest_score
 from hexjax.worlds.cooking.observation import BOOK
-from hexjax.worlds.cooking.rules import TEMPLATES, Game, Result, State
-from hexjax.worlds.cooking.sizes import Sizes, sizes_for
-from hexjax.worlds.cooking.tables import CATALOGUE, FOODS, MAX_INGREDIENTS, MEAL, NOWHERE, SPLITS
+from hexjax.worlds.cooking.rules import TEMPLATES, Game, State
+from hexjax.worlds.cooking.sizes import LARGEST, Sizes, sizes_for
+from hexjax.worlds.cooking.tables import CATALOGUE, NOWHERE, SPLITS
+from hexjax.worlds.cooking.turns import NODE_NAMES, turn_of
 from hexjax.worlds.cooking.tw_make import read_file
-from hexjax.worlds.house import EXAMINE, INVENTORY, YOU
 from runjax import UserError
 from runjax.names import UNNAMED, Named, is_unnamed, name_of, unwrapped
 
 Draw = Callable[[Array], Game]
 VOCABULARY = Vocabulary(TEMPLATES, CATALOGUE.words, BOOK.tokeniser)
-_NAMES = [name.lower() for name in CATALOGUE.names]
-_NODES = VOCABULARY.nodes([*_NAMES, ""])
-_MOST_ACTIONS = sizes_for(Settings(), foods=len(FOODS) + 1).actions
+_NODES = VOCABULARY.nodes(NODE_NAMES)
 _RELATIONS = np.array([0, *(VOCABULARY.relations[name] for name in sight.RELATIONS)], np.int32)
 
 
@@ -45,7 +39,7 @@ class Cooking(Env):
 
     Args:
         level: 1 to 5, or several to mix evenly. With no level, settings or file, all five.
-        split: "train", "valid" or "test", which share no way of preparing a food; or "all".
+        split: "train"; "valid" or "test", with foods and preparations of their own; or "all".
         draw: your own function from a key to a `Game`, usually an edit of another `Cooking`'s
             `draw`. The level or the settings then only say how large its games are.
         file: a `.json` that tw-make wrote. Every episode is that game.
@@ -75,11 +69,8 @@ class Cooking(Env):
             raise UserError("give a level, or settings such as recipe=3, or a file, but only one")
         self.split, self.max_commands = split, max_commands
         if file:
-            game, highest = read_file(file)
-            foods = int(np.sum(game.house.place[1:MEAL] != NOWHERE))
-            self.highest_score = highest
-            self.name = str(Path(file).expanduser().resolve())
-            self.sizes = sizes_for(Settings(MAX_INGREDIENTS, go=12), foods + 4)
+            game, self.highest_score = read_file(file)
+            self.name, self.sizes = str(Path(file).expanduser().resolve()), LARGEST
             self.draw: Draw = lambda key: jax.tree.map(jnp.asarray, game)
         else:
             mix, name = _checked(settings) if settings else _levels(level)
@@ -92,7 +83,6 @@ class Cooking(Env):
             self.draw, own = unwrapped(draw), name_of(draw)
             self.name = f"{UNNAMED * is_unnamed(own)}{self.name} by {own.removeprefix(UNNAMED)}"
         self.sizes = sizes or self.sizes
-        self._show = jax.jit(self._shown)
 
     def reset(self, key: Array) -> tuple[State, Timestep]:
         """Draws a game and opens it."""
@@ -114,7 +104,7 @@ class Cooking(Env):
     def observe(self, state: State) -> Timestep:
         """The timestep that goes with a state."""
         tokens, lengths, lost_tokens = BOOK.tokens(observation.texts(state), self.sizes.tokens)
-        nodes, edges, lost_triples = self._graph(state)
+        nodes, edges, lost_triples = observation.graph(state, *self.sizes[:2])
         subjects, relations, objects = jnp.maximum(edges + np.array([0, 1, 0]), 0).T
         graph = graph_of(
             jax.tree.map(lambda table: at(table, nodes), _NODES),
@@ -154,56 +144,7 @@ class Cooking(Env):
 
     def turn(self, state: State) -> Turn:
         """The texts, admissible commands and graph of one state, outside compiled code."""
-        state = jax.tree.map(np.asarray, state)
-        rows, nodes, edges, actions, in_sight = jax.tree.map(np.asarray, self._show(state))
-        look, inventory, reply, command = map(BOOK.sentences, rows)
-        # The tokens hold each text once, but a player is shown the one that was asked for.
-        if state.last.result == Result.NONE or (
-            state.last.result == Result.DONE and state.last.command.verb < EXAMINE
-        ):
-            reply = f"{inventory if state.last.command.verb == INVENTORY else look} {reply}".strip()
-        names = [_NAMES[node] for node in nodes.tolist() if node < len(_NAMES)]
-        turn = Turn.of(
-            [(names[s], sight.RELATIONS[r], names[o]) for s, r, o in edges.tolist() if r >= 0],
-            reply,
-            look=look,
-            inventory=inventory,
-            command=command if state.last.number else None,
-            score=int(state.score),
-            ending="victory" if state.is_won else "defeat" if state.is_lost else None,
-            valid_actions=sorted(_action(*row) for row in actions[actions[:, 0] >= 0].tolist()),
-            state=state,
-        )
-        is_carried = (state.game.house.place == YOU).tolist()
-        things = [
-            Thing(name, name, "", inventory if is_carried[id_] else look, is_carried[id_])
-            for id_ in np.flatnonzero(in_sight).tolist()
-            if (name := CATALOGUE.words[id_])
-        ]
-        leaves = jax.tree.leaves((state.game, state.has_held, state.score))
-        seen = dataclasses.replace(
-            turn.observation,
-            things=tuple(sorted(things, key=lambda thing: not thing.is_carried)),
-            max_score=int(state.max_score),
-            world=zlib.crc32(b"".join(leaf.tobytes() for leaf in leaves)),
-        )
-        return dataclasses.replace(turn, observation=seen)
-
-    def _graph(self, state: State) -> tuple[Array, Array, Array]:
-        sizes = len(_NAMES), self.sizes.nodes, self.sizes.edges
-        return sight.numbered(observation.facts(state), *sizes)
-
-    def _shown(self, state: State) -> tuple[Any, ...]:
-        nodes, edges, _ = self._graph(state)
-        in_sight = state.game.house.in_sight()[: len(CATALOGUE.words)]
-        actions = rules.admissible(state.game).actions(_MOST_ACTIONS)
-        return observation.texts(state), nodes, edges, actions, in_sight
-
-
-@functools.cache
-def _action(template: int, *ids: int) -> Action:
-    words = tuple(CATALOGUE.words[word] for word in ids if word)
-    return Action(fill(TEMPLATES[template], words), template, words)
+        return turn_of(state, self.sizes)
 
 
 def _draw_among(mix: list[Settings], split: str, key: Array) -> Game:
@@ -219,9 +160,8 @@ def _levels(level: int | Sequence[int] | None) -> tuple[list[Settings], list[str
     levels = list(LEVELS) if level is None else np.atleast_1d(level).tolist()
     if not levels or any(each not in LEVELS for each in levels):
         raise UserError(f"level must be from 1 to 5, or a list of those, got {level!r}")
-    return [LEVELS[each] for each in levels], [] if levels == list(LEVELS) else list(
-        map(str, levels)
-    )
+    name = [] if levels == list(LEVELS) else list(map(str, levels))
+    return [LEVELS[each] for each in levels], name
 
 
 def _checked(given: dict[str, int]) -> tuple[list[Settings], list[str]]:
@@ -229,13 +169,12 @@ def _checked(given: dict[str, int]) -> tuple[list[Settings], list[str]]:
     values = Settings()._asdict() | given
     if unknown := given.keys() - Settings._fields:
         raise UserError(f"{min(unknown)} is not among the settings: {', '.join(Settings._fields)}")
-    numbers = {"recipe": range(1, 6), "go": (1, 6, 9, 12)}
+    choices: dict[str, Sequence[int]] = {"recipe": range(1, 6), "go": (1, 6, 9, 12)}
     for name, value in values.items():
-        allowed = (
-            range(int(values["recipe"]) + 1) if name == "take" else numbers.get(name, (False, True))
-        )
+        allowed = choices.get(name, (False, True))
         if value not in allowed:
             raise UserError(f"{name} must be one of {', '.join(map(str, allowed))}, got {value!r}")
+        choices.setdefault("take", range(int(value) + 1))  # the recipe comes first
     counts = {name: int(values.pop(name)) for name in ("recipe", "take", "go")}
     parts = [f"{name}{count}" for name, count in counts.items()]
     skills = {name: bool(value) for name, value in values.items()}

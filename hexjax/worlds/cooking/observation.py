@@ -48,19 +48,20 @@ _COOK_IT = BOOK.add("{1} the {0}.", CATALOGUE.entities, ["", "Fry", "Roast", "Gr
 _POINT, _WON, _LOST = BOOK.add("{}", ["You gain a point.", "You have won.", "You have lost."])
 
 
-def facts(state: State) -> list[Array]:
-    """Rows of packed triples: those that the player knows, among `ABSENT`s."""
+def graph(state: State, max_nodes: int, max_edges: int) -> tuple[Array, Array, Array]:
+    """All that the player knows, as `sight.numbered` gives it."""
     game, recipe, things = state.game, state.game.recipe, CATALOGUE.portables
     is_known = of(sight.known(game.house, state.seen), things)
     looks = jnp.stack([at(_CUT_IDS, of(game.cuts, things)), at(_HEAT_IDS, of(game.heats, things))])
     needs = jnp.stack([at(_CUT_IDS, recipe.cuts) * recipe.tells_cuts, at(_HEAT_IDS, recipe.heats)])
     is_read = state.has_read & (recipe.foods != NOWHERE)
-    return [
+    rows = [
         *sight.facts(game.house, state.seen),
         pack(things, IS, looks, is_known & (looks > 0)),
         pack(MEAL, NEEDS, recipe.foods, is_read),
         pack(recipe.foods, NEEDS, needs, is_read & (needs > 0)),
     ]
+    return sight.numbered(rows, len(CATALOGUE.names), max_nodes, max_edges)
 
 
 def texts(state: State) -> tuple[Array, Array, Array, Array]:

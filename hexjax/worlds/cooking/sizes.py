@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hexjax.worlds.cooking.generator import Settings, most_foods
+from hexjax.worlds.cooking.tables import FOODS, MAX_INGREDIENTS
 
 # By the number of rooms, the nodes, edges and tokens that the house itself can take.
 _HOUSES = {1: (18, 12, 56), 6: (27, 28, 68), 9: (36, 42, 68), 12: (46, 52, 68)}
@@ -30,3 +31,6 @@ def sizes_for(settings: Settings, foods: int | None = None) -> Sizes:
         tokens=tokens + 5 * foods + 12 * recipe,
         actions=18 + 2 * things + 10 * carried,
     )
+
+
+LARGEST = sizes_for(Settings(MAX_INGREDIENTS, go=12), foods=len(FOODS) + 1)  # with the meal
