@@ -111,8 +111,9 @@ def fingerprint(examples: Sequence[Example]) -> str:
 
 
 def folded(label: Label) -> str:
-    """What the spellings of one label share: `Wet`, ` wet ` and `wet`; or `1` and `"1"`."""
-    return " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    """What the spellings of one label share: `Wet`, ` wet ` and `wet.`; or `1` and `"1"`."""
+    plain = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+    return plain.removesuffix(".") if plain[-2:-1].isalnum() else plain
 
 
 def place_of(label: Label | None, labels: Sequence[Label]) -> int:

@@ -11,6 +11,7 @@ from memjax.data.examples import Example, Label, errors_at, folded
 from runjax.errors import UserError
 
 _MOST_NUMBERED_CLASSES = 20
+_AMOUNT = re.compile(r"\d|^-?inf(inity)?$", re.IGNORECASE)
 _UNIT = re.compile(r"\s*[%$£¥\u20a0-\u20c0]\s*")
 # By its decimal mark, how a number is written. 007 is a code.
 _NOTATIONS = {
@@ -59,24 +60,26 @@ def are_numbers(examples: Sequence[Example]) -> bool:
     """Whether the labels are to be regressed on. Those that could be either are refused."""
     if examples[0].choices:
         return False
-    labels = dict.fromkeys(each.label for each in examples)
-    numbers = [number for number in map(_number, labels) if number is not None]
-    distinct = set(numbers)
-    if 2 * len(numbers) <= len(labels):
-        amounts = [str(label) for label in labels if re.search(r"\d", str(label))]
-        are_fine = len(amounts) > 2 and any(re.search(r"\d[.,]\d", each) for each in amounts)
-        if 2 * len(amounts) > len(labels) and (are_fine or len(amounts) > _MOST_NUMBERED_CLASSES):
-            raise UserError(
-                f"labels such as {amounts[0][:40]!r} look like amounts; write plain numbers to "
-                "predict them, or give --target class"
-            )
-        return False
-    if len(distinct) > 2 and any(not number.is_integer() for number in distinct):
-        return True
-    if len(distinct) > _MOST_NUMBERED_CLASSES:
+    values = {label: _number(label) for label in dict.fromkeys(each.label for each in examples)}
+    numbers = {value for value in values.values() if value is not None}
+    words = [str(label) for label, value in values.items() if value is None]
+    amounts = [word for word in words if _AMOUNT.search(word)]
+    are_words = 2 * len(words) >= len(values)
+    are_many = len(amounts) > _MOST_NUMBERED_CLASSES
+    are_fine = len(amounts) > 2 and any(re.search(r"\d[.,]\d", each) for each in amounts)
+    if amounts and (not are_words or (2 * len(amounts) > len(words) and (are_many or are_fine))):
         raise UserError(
-            f"the labels are {len(distinct)} whole numbers, from {min(distinct):.0f} to "
-            f"{max(distinct):.0f}; give --target number to predict them, or --target class"
+            f"the label {amounts[0][:40]!r} looks like an amount; write plain numbers, or give "
+            "--target class"
+        )
+    if are_words:
+        return False
+    if len(numbers) > 2 and any(not number.is_integer() for number in numbers):
+        return True
+    if len(numbers) > _MOST_NUMBERED_CLASSES:
+        raise UserError(
+            f"the labels are {len(numbers)} whole numbers, from {min(numbers):.0f} to "
+            f"{max(numbers):.0f}; give --target number to predict them, or --target class"
         )
     return False
 

@@ -21,6 +21,7 @@ _NAMES = {
 _KNOWN = {name: ours for ours, others in _NAMES.items() for name in (ours, *others)}
 # How pandas, R, SQL and spreadsheets write a cell that has no value.
 _MISSING = re.compile(r"(?i:#?n/a|-?nan|null|<na>)|NA|\\N|#[A-Z/0]{3,}[!?]")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
 _PLACES = re.compile(r"[\[(]?(\s*\d{1,9}(\.0+)?\b[\s,;|]*)*[\])]?")
 
 
@@ -57,6 +58,8 @@ def parse_csv(path: Path, text: str, labelled: bool, abbreviations: bool) -> lis
             )
             rationale = _rationale(row.get("rationale", ""), chunks)
             examples.append(Example(chunks, label, row.get("question"), None, rationale, name))
+    if _TOTAL.fullmatch(row["text"]) and isinstance(label, int | float):
+        raise UserError(f"{path}, line {line}: the last row seems to sum up the others; remove it")
     return examples
 
 

@@ -227,7 +227,7 @@ def test_labels_of_steps_are_not_taken_for_labels_of_chunks():
 
 
 def test_spellings_of_a_label_are_one_class():
-    examples = [Example(["a"], label) for label in ("Wet", "wet", " wet ", "wet", 1, "1")]
+    examples = [Example(["a"], label) for label in ("Wet", "wet", " wet. ", "wet", 1, "1")]
     vectoriser = Vectoriser.fit(examples, "random")
     assert vectoriser.classes == (1, "wet")
     assert vectoriser.encode(examples)[0].labels.tolist() == [1, 1, 1, 1, 0, 0]
@@ -274,6 +274,7 @@ def test_every_form_of_a_table_of_texts(file, name, contents):
         *((f"text,label\na,b\nc,{no}\n", "line 3: the label is empty") for no in MISSING),
         ('text\tlabel\n"It rained.\twet\nIt cleared."\tdry\n', "line 2: .*swallows"),
         ("id,category,review,rating\n1,books,Good.,5\n", "category and rating .*rename"),
+        ("text,label\na,1.5\nb,2\nTotal,3.5\n", "line 4: the last row seems to sum up"),
         ("review,comment,label\nGood.,Seen,5\n", "review and comment .*rename"),
         ("text,label,rationale\nA. B.,b,It is obvious\n", "line 2: the rationale"),
         (gzip.compress(b"text,label\na,b\n")[:-9], "cut short"),
@@ -291,8 +292,10 @@ def test_numbers_are_classes_only_if_they_are_few_and_whole(file):
 
     assert [each.label for each in labelled("2.5", "-1", "3.0", "007")] == [2.5, -1, 3, "007"]
     assert [each.label for each in labelled("None", "1st", "NA")] == ["None", "1st", None]
-    with pytest.raises(UserError, match="look like amounts; write plain numbers"):
-        are_numbers(labelled("1.5 kg", "2 kg", "0.25 kg"))
+    for labels in [("1.5 kg", "2 kg", "0.25 kg"), (0, 1, "about 1"), (0, 1, "inf")]:
+        with pytest.raises(UserError, match="looks like an amount; write plain numbers"):
+            are_numbers(labelled(*labels))
+    assert not are_numbers(labelled("1 star", "2 stars", "3 stars"))
     assert are_numbers(labelled(0.5, 1, 2)) and not are_numbers(labelled(*range(10)))
     with pytest.raises(UserError, match="60 whole numbers, from 0 to 59; give --target"):
         are_numbers(labelled(*range(60)))
