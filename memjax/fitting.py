@@ -119,7 +119,7 @@ def fit(
         state = training.seeds.gather(_train(run, training, progress))
         params = training.seeds.each(state.best)
         classifier = Classifier(config, params, {}, vectoriser, predictor, run)
-        summary = _summarise(classifier, training, state, tests, fresh, progress)
+        summary = _summarise(classifier, training, state, examples, tests, fresh, progress)
         classifier = dataclasses.replace(classifier, summary=summary)
         run.write_summary(summary)
         if hosts.is_leader():
@@ -270,6 +270,7 @@ def _summarise(
     classifier: Classifier,
     training: SupervisedLearner,
     state: TrainState,
+    examples: list[Example],
     tests: list[Example],
     fresh: list[Example],
     progress: bool,
@@ -277,7 +278,10 @@ def _summarise(
     own, measured = training.seeds.own.tolist(), []
     with progress_bar("testing seeds", len(own), shown=progress) as show:
         for seed in own:
+            dev = [examples[at] for at in training.split.dev(seed)]
+            has_learnt = classifier.examine(dev + fresh, seed=seed).beats_guessing
             examination = classifier.examine(fresh or tests, seed=seed)
+            examination = dataclasses.replace(examination, _has_learnt=has_learnt)
             measures = examination.measures()
             if not fresh:  # explanations can still be tested on training examples
                 measures["controls"] = dict.fromkeys(measures["controls"])
@@ -285,7 +289,9 @@ def _summarise(
                     for figures in [*measures.get(by, {}).values(), measures.get("overall", {})]:
                         figures["score"] = None
             score = examination.accuracy if fresh else None
-            measured.append({f"test_{training.measure}": score} | measures)
+            measured.append(
+                {f"test_{training.measure}": score, "beats_guessing": has_learnt} | measures
+            )
             show(len(measured), "")
     rows = [row for of_process in hosts.gather(measured) for row in of_process]
     for row, score, epoch in zip(

@@ -83,31 +83,34 @@ def draw_curves(records: list[dict[str, Any]], corridor: int) -> Figure:
 
 
 def draw_episode(example: Rollout, corridor: int) -> Figure:
-    """The maze, above the write and read weightings of the episode played in it."""
+    """The maze, and under each of its positions how much was written there, and when read."""
     if example.trace is None:
         figure = Figure(figsize=(9, 1.8), layout="constrained")
         _draw_maze(figure.subplots(), example, corridor)
         return figure
     figure = Figure(figsize=(9, 6.5), layout="constrained")
-    axes = figure.subplot_mosaic([["maze", "maze"], ["write", "read"]], height_ratios=[1, 3])
-    _draw_maze(axes["maze"], example, corridor)
-    length = int(example.episode.length)
-    writes = np.asarray(example.trace.write_weights)[:length]
-    reads = np.asarray(example.trace.read_weights)[:length].mean(axis=1)
-    in_use = np.flatnonzero(writes.any(axis=0)).max(initial=0) + 1
-    relevant_steps = np.flatnonzero(example.states.position[:length] == example.states.relevant[0])
-    for name, weights in (("write", writes), ("read", reads)):
-        ax, shown = axes[name], weights[:, :in_use].T
-        image = ax.imshow(
-            shown, cmap="Blues", vmin=0, origin="lower", aspect="auto", interpolation="none"
-        )
-        for step in relevant_steps:
-            ax.axvspan(step - 0.5, step + 0.5, fill=False, edgecolor=_YELLOW, linewidth=1.5)
-        ax.set(title=f"{name} weighting", xlabel="step", ylabel="memory cell")
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(integer=True))
-        figure.colorbar(image, ax=ax, location="bottom", label=f"weight, 0 to {shown.max():.2g}")
+    maze, writes, reads = figure.subplots(3, sharex=True, height_ratios=[2, 1, 4])
+    _draw_maze(maze, example, corridor)
+    written, shares = _by_position(example, corridor)
+    writes.bar(range(corridor + 2), written, color=BLUE)
+    writes.set_ylabel("written")
+    image = reads.imshow(shares, "Blues", vmin=0, aspect="auto", interpolation="none")
+    relevant = example.states.relevant[0]
+    reads.axvspan(relevant - 0.5, relevant + 0.5, fill=False, edgecolor=_YELLOW, linewidth=1.5)
+    reads.set(xlabel="position where it was written", ylabel="step of the read")
+    reads.yaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.colorbar(image, ax=reads, location="bottom", label="share of what the step read")
     return figure
+
+
+def _by_position(example: Rollout, corridor: int) -> tuple[np.ndarray, np.ndarray]:
+    """[P] write weights, and the [T, P] share of each step's read, by the writer's position."""
+    assert example.trace is not None
+    trace = example.trace[: int(example.episode.length)]
+    is_at = np.eye(corridor + 2)[example.states.position[: len(trace.write_weights)]]
+    reads = np.asarray(weighted_relevance(trace)).mean(axis=1) @ is_at
+    written = np.asarray(trace.write_weights).sum(axis=1) @ is_at
+    return written, reads / reads.sum(axis=1, keepdims=True).clip(1e-30)
 
 
 def _draw_maze(ax: Axes, example: Rollout, corridor: int) -> None:
@@ -122,8 +125,9 @@ def _draw_maze(ax: Axes, example: Rollout, corridor: int) -> None:
     for x, y, text, colour in squares:
         ax.bar(x, 1, 1, y - 0.5, color=colour, edgecolor=GREY, linewidth=0.6)
         ax.text(x, y, text, ha="center", va="center", fontsize=min(10, 260 / junction))
-    ax.set(aspect="equal", xlim=(-0.6, junction + 0.6), ylim=(-1.6, 1.6), yticks=[])
+    ax.set(xlim=(-0.6, junction + 0.6), ylim=(-1.6, 1.6), yticks=[])
     ax.set_xlabel("position")
+    ax.tick_params(labelbottom=True)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.spines[:].set_visible(False)
 
@@ -137,8 +141,7 @@ def _story(example: Rollout, corridor: int) -> dict[str, object]:
     most_read = []
     arrivals = np.flatnonzero(positions == corridor + 1)
     if example.trace is not None and len(arrivals):
-        reads = np.asarray(weighted_relevance(example.trace))[arrivals[0], :, :length].mean(axis=0)
-        shares = np.bincount(positions, reads) / reads.sum()
+        shares = _by_position(example, corridor)[1][arrivals[0]]
         named = np.argsort(-shares)[:MATCHED_CELLS]
         most_read = [(at, shares[at]) for at in named if shares[at] >= _WORTH_NAMING * shares.max()]
     return {
@@ -146,5 +149,6 @@ def _story(example: Rollout, corridor: int) -> dict[str, object]:
         "symbol": "north" if example.states.symbols[0, relevant] else "south",
         "turn": turn if episode.terminated else None,
         "length": length,
+        "arrival": arrivals[:1].tolist(),
         "most_read": most_read,
     }

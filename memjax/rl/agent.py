@@ -61,20 +61,19 @@ class TrainedAgent:
         usual = self.play(jax.random.key(0), seed=seed).episode
         inputs, seen = (jax.vmap(self.drqn.inputs_of)(each) for each in (rollouts.episode, usual))
         mask, steps = usual.mask[..., None], np.arange(inputs.shape[1])
-        options: dict[str, Any] = {}
+        hops, without_reads = 0, None
         if isinstance(network, ClockedNetwork) and isinstance(network.core, DNC):
-            dnc = network.core.config
-            can_carry = dnc.controller != "feedforward" or dnc.feedback
-            options = {"hops": dnc.hops or 0, "can_carry": can_carry or not network.hidden_inputs}
-            if can_carry:
-                options["without_reads"] = functools.partial(network.apply, zeroed(params, "reads"))
+            hops = (dnc := network.core.config).hops or 0
+            if dnc.controller != "feedforward" or dnc.feedback:
+                without_reads = functools.partial(network.apply, zeroed(params, "reads"))
         return verify(
             functools.partial(network.apply, params),
             inputs,
             at=at,
             chunk_ids=np.where(steps < at[:, None], steps, -1),
             baseline=(seen * mask).sum(axis=0) / mask.sum(axis=0).clip(1),
-            **options,
+            hops=hops,
+            without_reads=without_reads,
         )
 
     def records(self) -> list[dict[str, Any]]:

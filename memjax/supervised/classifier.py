@@ -24,7 +24,7 @@ from memjax.supervised.lime_words import lime_weights
 from memjax.supervised.predictor import Predictor
 from memjax.supervised.reader import SequenceReader
 from memjax.supervised.split import Split
-from memjax.supervised.summary import summary_tables, warnings_of
+from memjax.supervised.summary import guessing_seeds, summary_tables, warnings_of
 from memjax.tracking.history import Top
 from memjax.training.curves import draw_learning
 from memjax.training.seeds import checked_seed
@@ -161,11 +161,11 @@ class Classifier:
         Args:
             tops: the numbers of cells whose votes one pass should count; `config.top` by default.
         """
-        listed, params = self.read(examples), self.params[checked_seed(self.params, seed)]
+        listed, seed = self.read(examples), checked_seed(self.params, seed)
         vectoriser = self._vectoriser.knowing(listed)
         data, table = vectoriser.encode(listed, self._predictor.reader.words_per_step)
         rationales = [example.rationale for example in listed]
-        params, table = jax.device_put((params, table))
+        params, table = jax.device_put((self.params[seed], table))
         tops = tops or (self.config.top,)
         classes = self._vectoriser.classes or ()
         slices = {
@@ -173,7 +173,10 @@ class Classifier:
             "by_group": [example.group for example in listed],
         }
         slices = {title: names for title, names in slices.items() if any(names)}
-        return Examination(self._predictor, params, data, table, rationales, tops, slices)
+        has_learnt = seed not in guessing_seeds(self.summary)
+        return Examination(
+            self._predictor, params, data, table, rationales, tops, slices, has_learnt
+        )
 
     def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
         """The training examples as a seed divided them, into "train" and "dev"."""

@@ -16,13 +16,14 @@ from memjax.supervised.predictor import Predictor
 from memjax.supervised.reader import SequenceReader
 from memjax.tracking.history import Top
 from memjax.tracking.metrics import among_top, hits, mean_where
-from memjax.tracking.verdicts import Verdict, judge, shares_of, stands
+from memjax.tracking.verdicts import Verdict, judge, lead_of, shares_of
 from runjax.errors import UserError
 
 Explainer = Literal["weights", "votes", "leave-one-out", "gradient"]
 Scores = dict[str, float | None]
 _MOST_TIED = 4  # chunks of an example that are removed to test a pick; all would be quadratic
 _SAME_NUMBER = 0.25  # standard deviations of the training labels
+_CLEAR_LOG_ODDS = np.log(3)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -37,6 +38,7 @@ class Examination:
     _tops: tuple[Top, ...] = (10,)
     _slices: Mapping[str, Sequence[str | None]] = dataclasses.field(default_factory=dict)
     """Such as "by_class": the name of each example's class."""
+    _has_learnt: bool = True
 
     @functools.cached_property
     def has_chunk(self) -> np.ndarray:
@@ -57,6 +59,15 @@ class Examination:
         Where the labels are numbers to predict, this is R².
         """
         return self._score(np.ones(len(self._data), bool))
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the predictions do clearly better than they do shuffled among the examples."""
+        random, everyone = np.random.default_rng(0), np.arange(len(self._data))
+        shuffled = [self._score(everyone, random.permutation(everyone)) for _ in range(200)]
+        # Three deviations, or, where the examples are too few for that, half way to perfect.
+        needed = min(3 * np.std(shuffled), (1 - np.mean(shuffled)) / 2)
+        return bool(self.accuracy - np.mean(shuffled) > needed + 1e-6)
 
     @property
     def read_peak(self) -> float:
@@ -129,20 +140,25 @@ class Examination:
 
     def verdicts(self, relevance: np.ndarray | None = None) -> list[Verdict]:
         """Tests each example's explanation: tracking by weights, or else any [E, C] relevance."""
-        data, reader, by_hop, is_bypassed = self._data, self._reader, None, None
+        data, reader, by_hop, bare = self._data, self._reader, None, None
         if relevance is None and reader.hops:
             heads = np.split(self._tracked["weights"], reader.hops, axis=1)
             by_hop = np.stack([data.sum_by_chunk(each.mean(axis=1)) for each in heads], axis=1)
         relevance = self.relevance() if relevance is None else self._checked(relevance)
-        can_carry = reader.has_memory and not reader.isolates
-        if can_carry:
-            is_bypassed = self._stands(np.arange(len(data)), self._without("reads").probabilities)
-
-        def holds(examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
-            edited = self._predictor.edited(self._params, data, self._table, examples, kept)
-            return self._stands(examples, edited)
-
-        return judge(holds, relevance, self.has_chunk, by_hop, is_bypassed, can_carry)
+        if not self._has_learnt:
+            tops = np.where(self.has_chunk, relevance, -np.inf).argmax(axis=1).tolist()
+            return [Verdict("unlearnt", (t,), r) for t, r in zip(tops, relevance, strict=True)]
+        if reader.has_memory and not reader.isolates:
+            bare = self._lead(np.arange(len(data)), self._without("reads").probabilities)
+        return judge(
+            lambda examples, kept: self._lead(examples, self._edited(examples, kept)),
+            relevance,
+            self.has_chunk,
+            by_hop,
+            clear=0 if reader.regresses else _CLEAR_LOG_ODDS,
+            has_background=True,
+            without_reads=bare,
+        )
 
     def controls(self) -> dict[str, float]:
         """Accuracy with another example's chunks, and with either part of the output zeroed."""
@@ -207,12 +223,13 @@ class Examination:
             return np.abs(self.probabilities[:, 0] - self._data.labels) < _SAME_NUMBER
         return self.probabilities.argmax(axis=1) == self._data.labels
 
-    def _score(self, among: np.ndarray) -> float:
-        if not self._reader.regresses:
-            return float(self._is_right[among].mean())
+    def _score(self, among: np.ndarray, predicted: np.ndarray | None = None) -> float:
+        """Of the labels of some examples, given their own predictions or those of others."""
         labels = self._data.labels[among]
-        errors = np.square(self.probabilities[among, 0] - labels).mean()
-        return float(1 - errors / (labels.var() or 1))
+        found = self.probabilities[among if predicted is None else predicted]
+        if self._reader.regresses:
+            return float(1 - np.square(found[:, 0] - labels).mean() / (labels.var() or 1))
+        return float(np.mean(found.argmax(axis=1) == labels))
 
     def _is_same(self, examples: np.ndarray, changed: np.ndarray) -> np.ndarray:
         """[n], whether [n, A] probabilities give the predictions of these examples."""
@@ -220,10 +237,12 @@ class Examination:
             return np.abs(changed - self.probabilities[examples])[:, 0] < _SAME_NUMBER
         return changed.argmax(axis=1) == self.probabilities[examples].argmax(axis=1)
 
-    def _stands(self, examples: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    def _lead(self, examples: np.ndarray, changed: np.ndarray) -> np.ndarray:
+        """[n] log-odds of these examples' predictions. A number's lead falls from 1 as it moves."""
+        before = self.probabilities[examples]
         if self._reader.regresses:
-            return self._is_same(examples, changed)
-        return stands(self.probabilities[examples], changed)
+            return 1 - np.abs(changed - before)[:, 0] / (2 * _SAME_NUMBER)
+        return lead_of(np.log(np.maximum(changed, 1e-30)), before.argmax(axis=1))
 
     @functools.cached_property
     def _supports(self) -> np.ndarray:
@@ -251,6 +270,9 @@ class Examination:
     def _by_chunk(self, examples: np.ndarray, chunks: np.ndarray, alone: bool) -> np.ndarray:
         """[n, A] probabilities of [n] examples from one chunk alone, or else from all but it."""
         kept = (np.arange(self.has_chunk.shape[1]) == chunks[:, None]) == alone
+        return self._edited(examples, kept)
+
+    def _edited(self, examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
         return self._predictor.edited(self._params, self._data, self._table, examples, kept)
 
     @functools.cached_property

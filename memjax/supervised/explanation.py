@@ -35,7 +35,7 @@ class Explanation:
 
     @property
     def verified(self) -> bool:
-        """Whether the prediction goes without a chunk that is named."""
+        """Whether the tests bore out the chunks that are named."""
         return self.verdict is not None and self.verdict.verified
 
     def record(self) -> dict[str, object]:
@@ -124,12 +124,11 @@ def reason_of(explanation: Explanation) -> str:
     """The chain of chunks, and its verdict on a second line."""
     if (verdict := explanation.verdict) is None:
         return "Not tested."
-    chunks, links = explanation.example.chunks, []
-    for at, is_needed in zip(verdict.chain, verdict.needed, strict=True):
-        name = text_of(chunks[at]) if type(chunks[at]) is str else f"chunk {at}"
-        is_spare = not is_needed and len(verdict.chain) > 1
-        links.append(f"{name} (the answer survives its loss)" if is_spare else name)
-    return f"Reason: {' → '.join(links)}\n{str(verdict).capitalize()}."
+    chunks = explanation.example.chunks
+    links = [
+        text_of(chunks[at]) if type(chunks[at]) is str else f"chunk {at}" for at in verdict.chain
+    ]
+    return f"{'Reason' if verdict.verified else 'Most read'}: {' → '.join(links)}\n{verdict}"
 
 
 def shaded_words(parts: Sequence[Part], weights: np.ndarray) -> list[list[tuple[str, float]]]:

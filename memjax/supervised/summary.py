@@ -38,8 +38,18 @@ _SLICE_COLUMNS = {
 _MOST_ROWS = 20
 
 
+def guessing_seeds(summary: Mapping[str, Any]) -> list[int]:
+    return [row["seed"] for row in summary.get("seeds", ()) if row.get("beats_guessing") is False]
+
+
 def warnings_of(summary: Mapping[str, Any]) -> list[str]:
     """What a reader must know before any explanation."""
+    if seeds := guessing_seeds(summary):
+        return [
+            f"The model of seed {', '.join(map(str, seeds))} has learnt nothing to explain: on "
+            "held-out examples it does no better than guessing. Check that the labels follow from "
+            "the inputs, or give it more examples, --epochs or --hops."
+        ]
     if (peak := summary.get("mean", {}).get("read_peak", _FLAT_READ_PEAK)) < _FLAT_READ_PEAK:
         return [
             f"The reads are nearly flat: the most read cell gets {peak:.2f} times the mean one's "
@@ -85,13 +95,11 @@ def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
     if "verdicts" not in mean:
         return tables
     rows = [
-        [name, cell("verdicts", name), OUTCOMES[name]]
-        for name in OUTCOMES
-        if mean["verdicts"][name]
+        [name, OUTCOMES.get(name, ""), cell("verdicts", name)]
+        for name, share in mean["verdicts"].items()
+        if share
     ]
-    note = "Few are verified; more --epochs may help." * ((mean["verdicts"]["verified"] or 0) < 0.6)
-    header = ["verdict", "share", "meaning"]
-    tables.append(Table(header, rows, "Verdicts on the reasons, %", [note]))
+    tables.append(Table(["verdict", "meaning", "share"], rows, "Verdicts, %", labels=2))
     columns = {key: name for key, name in _SLICE_COLUMNS.items() if key in mean["overall"]}
     columns = {"score": measure} | columns
     for kind in ("class", "group"):

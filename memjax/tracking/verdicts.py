@@ -1,15 +1,18 @@
-"""Testing an explanation before it is told: does the answer go when the chunk named is taken away?
+"""Testing an explanation before it is told.
 
-It runs on the host, around compiled passes. Axes: E examples, C chunks, K hops, A answers.
+It is verified if the chunks named are enough for the answer, none of them is idle, and the model
+is clearly surer with them than with nothing. The tests run on the host, around compiled passes.
+Axes: E examples, C chunks, K hops, A answers.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike
 
 from memjax.tracking.ranking import chunk_relevance
 from memjax.tracking.weighted import weighted_relevance
@@ -17,43 +20,40 @@ from runjax.errors import UserError
 from runjax.precision import at_precision
 
 OUTCOMES = {
-    "verified": "without it, the answer changes or loses over half of its lead",
-    "absent": "the answer comes with no input, or from the least read part alone, so it rests on "
-    "something absent, or on the question if there is one",
-    "bypassed": "another part of the input decides the answer, and reaches it past the memory",
-    "carried": "an earlier part of the input decides the answer, and was carried into a later cell",
-    "elsewhere": "another part of the input decides the answer",
-    "redundant": "the answer stands without it, and no other part of the input decides it alone; "
-    "it has several supports, or is what the model falls back on",
+    "verified": "Verified: this is enough for the answer, no part of it is idle, and the model is "
+    "clearly surer with it than with nothing.",
+    "absent": "No evidence: this is what the model says by default, or a guess.",
+    "redundant": "Not verified: the least read parts give this answer too, so it is said "
+    "throughout, or rests on something that is not there.",
+    "elsewhere": "Not verified: what was read is not enough for the answer.",
+    "bypassed": "Not verified: the answer reaches the output past the memory.",
+    "unlearnt": "Nothing to explain: the model does no better than guessing.",
 }
-Holds = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""From [n] examples and the [n, C] chunks kept, to whether each of their answers stands."""
-_LEAST_LEAD = 0.5  # of an answer's lead over the next best, for it to stand
-_LINK = 0.5  # of a hop's read, for a chunk to be a link of the chain
-_STRETCHES = 8  # that are taken away in turn, to find what does decide an answer
+Lead = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From [n] examples and the [n, C] chunks kept, to how far each one's answer then leads."""
+_MOST_NAMED = 8
+_LEAST_READ = 0.1  # of the top chunk's relevance, for another to be named
+_SURER = 4  # times the lead that the answer has with nothing
 _BATCH = 64
 
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
-    """What was read for one answer, and whether the test bore that out."""
+    """What was read for one answer, and whether the tests bore that out."""
 
     outcome: str
-    """verified, or why not: absent, bypassed, carried, elsewhere or redundant."""
+    """verified, or why not: absent, redundant, elsewhere, bypassed or unlearnt."""
     chain: tuple[int, ...]
-    """The chunks named, in the order that the hops read them. The most relevant is among them."""
-    needed: tuple[bool, ...]
-    """For each of those, whether the answer goes without it."""
+    """The chunks named, in the order that the hops read them; if not verified, the most read."""
     relevance: np.ndarray = dataclasses.field(compare=False)
-    """[C], as read; but a link that is not needed is put just below those that are."""
+    """[C], as read; but a chunk that proved idle is put below those that are verified."""
 
     @property
     def verified(self) -> bool:
-        """Whether the answer goes without a chunk of the chain."""
         return self.outcome == "verified"
 
     def __str__(self) -> str:
-        return f"{'verified' if self.verified else 'not verified'}: {OUTCOMES[self.outcome]}"
+        return OUTCOMES[self.outcome]
 
 
 def shares_of(verdicts: Sequence[Verdict]) -> dict[str, float]:
@@ -61,92 +61,105 @@ def shares_of(verdicts: Sequence[Verdict]) -> dict[str, float]:
     return {name: float(np.mean([each.outcome == name for each in verdicts])) for name in OUTCOMES}
 
 
-def stands(scores: np.ndarray, changed: np.ndarray) -> np.ndarray:
-    """[n], whether the best of [n, A] scores keeps half of its lead among the `changed` ones."""
-    is_best = np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
-    before, after = (
-        each[is_best] - np.where(is_best, -np.inf, each).max(axis=1) for each in (scores, changed)
-    )
-    return after >= _LEAST_LEAD * before
+def lead_of(scores: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """[n], the score of each of [n] answers among [n, A], less the best other one."""
+    is_answer = np.arange(scores.shape[1]) == answers[:, None]
+    return scores[is_answer] - np.where(is_answer, -np.inf, scores).max(axis=1)
 
 
 def judge(
-    holds: Holds,
+    lead: Lead,
     relevance: np.ndarray,
     has_chunk: np.ndarray,
     by_hop: np.ndarray | None = None,
-    is_bypassed: np.ndarray | None = None,
-    can_carry: bool = True,
+    *,
+    clear: float = 0.0,
+    has_background: bool = False,
+    without_reads: np.ndarray | None = None,
 ) -> list[Verdict]:
-    """Takes a pass for each chunk named, and at most ten more where the test fails.
+    """Names the most relevant chunks, drops the idle ones, and tests what is left.
 
     Args:
         relevance: [E, C].
         has_chunk: [E, C], False for padding.
-        by_hop: [E, K, C], the share of each hop's read, to name a chain.
-        is_bypassed: [E], True where the answer stands with the reads zeroed.
-        can_carry: whether a cell can hold anything of an earlier chunk.
+        by_hop: [E, K, C], the share of each hop's read, to order a chain.
+        clear: a smaller lead is a guess, and this much is always enough. Otherwise half is.
+        has_background: "nothing" is the least read half of the chunks. That is for a model that
+            never sees an empty input, and so may make anything of one.
+        without_reads: [E] leads with the reads zeroed.
     """
-    places = np.arange(relevance.shape[1])
-    top = np.where(has_chunk, relevance, -np.inf).argmax(axis=1)
+    everyone = np.arange(len(relevance))
+    ranks = np.where(has_chunk, -relevance, np.inf).argsort(axis=1, kind="stable").argsort(axis=1)
+    top, whole = ranks == 0, lead(everyone, has_chunk)
+    floor = _LEAST_READ * abs(relevance[top][:, None])
+    read = top | has_chunk & (ranks < _MOST_NAMED) & (relevance > floor)
+    enough = np.minimum(whole / 2, clear or np.inf)
+    is_guess = whole <= clear
+    suffices = ~is_guess & (lead(everyone, read) >= enough)
+    named = _without_idle(lead, enough, read, ranks, has_chunk, suffices)
 
-    def is_lost(examples: np.ndarray, removed: np.ndarray) -> np.ndarray:
-        if not len(examples):
-            return np.zeros(0, bool)
-        return ~holds(examples, has_chunk[examples] & ~removed)
+    with_them = np.where(suffices, lead(everyone, named), whole)
+    is_default = is_no_surer = _SURER * lead(everyone, has_chunk & False) >= with_them
+    if has_background:
+        background = has_chunk & ~named & (2 * ranks >= has_chunk.sum(axis=1, keepdims=True))
+        is_no_surer = _SURER * lead(everyone, background) >= with_them
+    is_verified = suffices & (with_them >= clear) & ~is_no_surer
+    cases = {
+        "verified": is_verified,
+        "absent": is_guess | is_default,
+        "redundant": is_no_surer,
+        "bypassed": ~suffices & (without_reads is not None and without_reads >= enough),
+    }
+    outcomes = np.select([*cases.values()], [*cases], "elsewhere").tolist()
 
-    chains = [_chain(() if by_hop is None else by_hop[at], best) for at, best in enumerate(top)]
-    owners, links = np.array([(at, link) for at, chain in enumerate(chains) for link in chain]).T
-    needed = np.zeros_like(has_chunk)
-    needed[owners, links] = is_lost(owners, places == links[:, None])
-    outcomes = np.where(needed.any(axis=1), "verified", "absent").astype(object)
-    # A spare hop reads something too, and that must not outrank what the answer needs.
-    adjusted, is_spare = np.array(relevance, float), ~needed[owners, links]
-    ceilings = 0.9 * np.where(needed, relevance, np.inf).min(axis=1)
-    np.minimum.at(adjusted, (owners[is_spare], links[is_spare]), ceilings[owners[is_spare]])
-
-    # An answer that stands with every chunk removed stays "absent". For the others, seek a cause.
-    left = np.flatnonzero(outcomes != "verified")
-    left = left[is_lost(left, has_chunk[left])]
-    sizes = has_chunk[left].sum(axis=1, keepdims=True)
-    stretches = places * np.minimum(sizes, _STRETCHES) // sizes.clip(1)
-    causes = np.zeros_like(has_chunk)
-    for stretch in range(_STRETCHES):
-        removed = (stretches == stretch) & has_chunk[left] & (places != top[left, None])
-        some, removed = left[removed.any(axis=1)], removed[removed.any(axis=1)]
-        causes[some] |= removed & is_lost(some, removed)[:, None]
-    has_cause = np.asarray(causes.any(axis=1))
-    outcomes[has_cause] = "elsewhere"
-    outcomes[can_carry & (causes & (places < top[:, None])).any(axis=1)] = "carried"
-    if is_bypassed is not None:
-        outcomes[has_cause & is_bypassed] = "bypassed"
-
-    # If even the least read chunk gives the answer by itself, then any would: that stays "absent".
-    left = left[~has_cause[left]]
-    least = np.where(has_chunk, relevance, np.inf)[left].argmin(axis=1)
-    outcomes[left[is_lost(left, places != least[:, None])]] = "redundant"
-    return [
-        Verdict(str(outcomes[at]), chain, tuple(needed[at, list(chain)].tolist()), adjusted[at])
-        for at, chain in enumerate(chains)
-    ]
+    named = np.where(is_verified[:, None], named, top)
+    ceiling = 0.9 * np.where(named, relevance, np.inf).min(axis=1, keepdims=True)
+    is_idle = is_verified[:, None] & read & ~named
+    relevance = np.where(is_idle, np.minimum(relevance, ceiling), relevance)
+    return list(map(Verdict, outcomes, _chains(named, by_hop), relevance))
 
 
-def _chain(by_hop: Iterable[np.ndarray], top: int) -> tuple[int, ...]:
-    """The chunk that has most of each hop's [C] read, if one does; then `top`. None repeats."""
-    links = [int(read.argmax()) for read in by_hop if read.max() > _LINK]
-    return tuple(dict.fromkeys([*links, int(top)]))
+def _without_idle(
+    lead: Lead,
+    enough: np.ndarray,
+    named: np.ndarray,
+    ranks: np.ndarray,
+    has_chunk: np.ndarray,
+    is_open: np.ndarray,
+) -> np.ndarray:
+    """Drops from [E, C], least relevant first, what neither the others nor the whole input miss."""
+    named = named.copy()
+    while is_open.any():  # without one chunk, another may have become idle
+        before = named.copy()
+        for rank in reversed(range(_MOST_NAMED)):
+            chunk = named & (ranks == rank)
+            idle = np.flatnonzero(is_open & chunk.any(axis=1) & (named.sum(axis=1) > 1))
+            for among in (named, has_chunk):
+                if len(idle):
+                    idle = idle[lead(idle, (among & ~chunk)[idle]) >= enough[idle]]
+            named[idle] &= ~chunk[idle]
+        is_open = np.asarray((named != before).any(axis=1))
+    return named
+
+
+def _chains(named: np.ndarray, by_hop: np.ndarray | None) -> list[tuple[int, ...]]:
+    """A chunk belongs to the first hop that reads it at least half as much as any does."""
+    by_hop = named[:, None] if by_hop is None else by_hop
+    hops = (2 * by_hop >= by_hop.max(axis=1, keepdims=True)).argmax(axis=1)
+    orders = hops.argsort(axis=1, kind="stable")
+    return [tuple(order[row[order]].tolist()) for row, order in zip(named, orders, strict=True)]
 
 
 def verify(
-    function: Callable[[Any], tuple],
-    inputs: Any,
+    function: Callable[[Array], tuple],
+    inputs: ArrayLike,
     *,
-    at: Any = -1,
-    chunk_ids: Any = None,
-    baseline: Any = 0.0,
+    at: ArrayLike = -1,
+    chunk_ids: ArrayLike | None = None,
+    baseline: ArrayLike = 0.0,
     hops: int = 0,
-    without_reads: Callable[[Any], tuple] | None = None,
-    can_carry: bool = True,
+    without_reads: Callable[[Array], tuple] | None = None,
+    clear: float = 0.0,
 ) -> list[Verdict]:
     """Tracks and tests the answers of any model, for a batch of sequences.
 
@@ -159,7 +172,7 @@ def verify(
         baseline: what stands in for a step that is taken away. It is broadcast to the inputs.
         hops: of the model, to name a chain.
         without_reads: `function` with the reads zeroed, to tell when the memory was bypassed.
-        can_carry: False if the model's cells hold nothing of earlier chunks.
+        clear: a lead below this is a guess, and one above it is enough. For logits, try 1.
     """
     inputs = np.asarray(inputs)
     if inputs.ndim < 2 or not inputs.size:
@@ -172,7 +185,7 @@ def verify(
     baseline = np.broadcast_to(np.asarray(baseline, inputs.dtype), inputs.shape)
 
     @at_precision
-    def answer(function: Callable, inputs: Any, step: Any) -> tuple:
+    def answer(function: Callable, inputs: Array, step: Array) -> tuple:
         scores, *_, trace = function(inputs)
         if scores.shape[-1] < 2 or trace is None:
             raise UserError("the function must return at least two scores, and a Trace last")
@@ -187,18 +200,20 @@ def verify(
         raise UserError("the function's trace holds NaN, or does not begin with an empty memory")
     by_head = np.asarray(chunk_relevance(by_head, jnp.asarray(ids[:, None]), has_chunk.shape[1]))
 
-    def holds(examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    answers = scores.argmax(axis=1)
+
+    def lead(examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
         stays = np.take_along_axis(kept, ids[examples], 1) | (ids[examples] < 0)
         stays = stays.reshape(stays.shape + (1,) * (inputs.ndim - 2))
         changed = np.where(stays, inputs[examples], baseline[examples])
-        return stands(scores[examples], run(changed, at[examples])[0])
+        return lead_of(run(changed, at[examples])[0], answers[examples])
 
-    is_bypassed = None
+    bare = None
     if without_reads is not None:
-        bare = _in_batches(lambda *one: answer(without_reads, *one)[:1], min(count, _BATCH))
-        is_bypassed = stands(scores, bare(inputs, at)[0])
+        run_bare = _in_batches(lambda *one: answer(without_reads, *one)[:1], min(count, _BATCH))
+        bare = lead_of(run_bare(inputs, at)[0], answers)
     by_hop = by_head.reshape(count, hops, -1, has_chunk.shape[1]).mean(axis=2) if hops else None
-    return judge(holds, by_head.mean(axis=1), has_chunk, by_hop, is_bypassed, can_carry)
+    return judge(lead, by_head.mean(axis=1), has_chunk, by_hop, clear=clear, without_reads=bare)
 
 
 def _in_batches(function: Callable, size: int) -> Callable[..., tuple]:

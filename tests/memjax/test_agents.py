@@ -47,7 +47,7 @@ def test_it_is_trained_resumed_explained_and_reported(tmp_path):
     assert summary["test_episodes"] == 100
     assert mean["reward"] > 0.95 > 0.7 > mean["reads_zeroed"]
     assert mean["cause_found"] > 0.9 and mean["wrong_but_verified"] < 0.02
-    assert "without it, the answer changes" in (tmp_path / "report.html").read_text()
+    assert "Verified: this is enough" in (tmp_path / "report.html").read_text()
 
     agent = memjax.load_agent(tmp_path, Marked())
     rollouts = agent.play(jax.random.key(7))

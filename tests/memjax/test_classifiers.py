@@ -175,7 +175,7 @@ def test_explain_takes_new_words_and_keeps_text_as_text(run, tmp_path, capsys):
         (line, each) for line, each in zip(lines, weather(40, 1), strict=True) if line["verified"]
     ]
     assert len(verified) > 30 and all(line["chain"] == each["rationale"] for line, each in verified)
-    assert "Verified: without it" in (run / "explanations.html").read_text()
+    assert "Verified: this is enough" in (run / "explanations.html").read_text()
 
 
 def test_an_extended_run_equals_an_unbroken_one(train, run, model, tmp_path):
@@ -276,6 +276,24 @@ def test_the_defaults_find_the_cause_of_both_classes(tmp_path):
     model = memjax.fit(train, test, tmp_path, memjax.FitConfig(seeds=10, vectors="random"))
     for row in model.summary["seeds"]:
         assert min(row["by_class"][label]["supporting"] for label in ENDINGS) > 0.9
+
+
+def test_a_model_that_has_learnt_nothing_says_so(tmp_path, capsys):
+    rng = random.Random(0)
+    noise = [each | {"label": rng.choice([*ENDINGS])} for each in weather(300, 0)]
+    file, out = write_lines(tmp_path / "noise.jsonl", noise), tmp_path / "run"
+    flags = [f"--train={file}", f"--test={file}", f"--out={out}", "--epochs=3", *FLAGS]
+    assert main(["train", *flags]) == 0
+    for told in (capsys.readouterr().err, (out / "report.html").read_text()):
+        assert "seed 3, 4 has learnt nothing to explain" in told
+    assert {each.verdict.outcome for each in memjax.load(out).explain(file)} == {"unlearnt"}
+
+
+def test_the_report_fits_a_phone(run, browser):
+    phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    browser.get((run / "report.html").as_uri())
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
 
 
 def test_a_question_is_answered_by_a_chain_of_two_facts(tmp_path, capsys):

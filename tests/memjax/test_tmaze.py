@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from memjax import Rollout, TMaze, Trace
-from memjax.report.tmaze import _story
+from memjax.report.tmaze import _story, draw_episode
 from memjax.rl.episodes import Episode, play_episode
 from memjax.rl.tmaze import MazeState
 from runjax import UserError
@@ -75,8 +75,12 @@ def test_a_maze_that_cannot_be_finished_is_refused():
         TMaze(corridor=60)
 
 
-def test_the_report_names_no_position_that_was_hardly_read():
-    episode, states = walk("EEEEN", 0)
-    reads = np.tile(np.eye(9)[2] * 0.99 + np.eye(9)[3] * 0.01, (9, 1, 1))
-    story = _story(Rollout(episode, states, Trace(reads, np.eye(9))), 3)
-    assert story["most_read"] == [(2, pytest.approx(0.99))]
+def test_the_reports_text_and_figure_name_the_same_position():
+    episode, states = walk("WEEEEN", 0)  # so cell 3 is written at position 2
+    reads, writes = np.tile([0, 0, 0.9, 0.1, 0, 0, 0, 0, 0], (9, 1, 1)), np.eye(9)
+    writes[2] *= 0.001  # the cell that is most read holds next to nothing
+    rollout = Rollout(episode, states, Trace(reads, writes))
+    story = _story(rollout, 3)
+    assert story["most_read"] == [(2, pytest.approx(0.99, abs=0.01))]
+    shown = draw_episode(rollout, 3).axes[2].images[0].get_array()
+    assert shown[story["arrival"][0]].argmax() == 2

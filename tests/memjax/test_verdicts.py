@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import memjax
+from memjax.tracking.verdicts import judge
 
 
 def model(score, *cells):
@@ -19,29 +20,49 @@ def model(score, *cells):
 
 
 @pytest.mark.parametrize(
-    ("score", "bare", "outcome"),
+    ("score", "read", "outcome", "chain"),
     [
-        (lambda x: x[3], None, "verified"),
-        (lambda x: x[1], None, "carried"),
-        (lambda x: x[1], lambda x: 0.0, "carried"),
-        (lambda x: x[1], lambda x: x[1], "bypassed"),
-        (lambda x: x[4], None, "elsewhere"),
-        (lambda x: 1 - 2.0 * (x < 0).any(), None, "absent"),
-        (lambda x: x.max(), None, "absent"),  # any step would do
-        (lambda x: jnp.maximum(x[2], x[3]), None, "redundant"),
+        (lambda x: x[3], [3], "verified", (3,)),
+        (lambda x: x[3], [1, 1, 3], "verified", (3,)),  # the most read is idle
+        (lambda x: x[1] * x[3], [1, 3], "verified", (1, 3)),
+        (lambda x: x[0] * x[1] * x[3], [0, 1, 3, 4], "verified", (0, 1, 3)),
+        (lambda x: jnp.maximum(x[2], x[3]), [2, 3, 3], "verified", (3,)),
+        (lambda x: x[1] * x[3], [3], "elsewhere", (3,)),  # needed, but not enough
+        (lambda x: x[1], [3], "elsewhere", (3,)),
+        (lambda x: 1 - 2.0 * (x < 0).any(), [3], "absent", (3,)),
+        (lambda x: 1 + x[3], [3], "absent", (3,)),  # surer, but not clearly
     ],
 )
-def test_each_outcome(score, bare, outcome):
-    without_reads = bare and model(bare, 3)
-    [verdict] = memjax.verify(model(score, 3), np.ones((1, 5, 1)), without_reads=without_reads)
-    assert (verdict.outcome, verdict.chain) == (outcome, (3,))
-    assert verdict.verified == (outcome == "verified") == str(verdict).startswith("verified")
+def test_any_number_of_causes(score, read, outcome, chain):
+    [verdict] = memjax.verify(model(score, *read), np.ones((1, 5, 1)))
+    assert (verdict.outcome, verdict.chain) == (outcome, chain)
+    assert verdict.relevance.argmax() in chain
+    assert verdict.verified == (outcome == "verified") == str(verdict).startswith("Verified")
 
 
-def test_a_chain_is_in_the_order_of_the_hops_and_each_link_is_tested():
+def test_a_guess_has_no_evidence_and_a_bypass_is_named():
+    inputs, faint, other = (
+        np.ones((1, 5, 1)),
+        model(lambda x: x[3] / 9, 3),
+        model(lambda x: x[1], 3),
+    )
+    assert str(memjax.verify(faint, inputs, clear=1)[0]).startswith("No evidence")
+    assert memjax.verify(other, inputs, without_reads=other)[0].outcome == "bypassed"
+
+
+def test_a_chunk_is_no_evidence_if_the_least_read_say_the_same():
+    def lead(examples, kept):  # the first likes any chunk; the second, only chunk 0 or none at all
+        return 5.0 * np.where(examples == 0, kept.any(axis=1), kept[:, 0] | ~kept.any(axis=1))
+
+    relevance = np.tile([0.9, 0.05, 0.03, 0.02], (2, 1))
+    verdicts = judge(lead, relevance, relevance > 0, has_background=True)
+    assert [each.outcome for each in verdicts] == ["redundant", "verified"]
+
+
+def test_a_chain_is_in_the_order_of_the_hops_without_its_idle_links():
     function, ids = model(lambda x: x[4] * x[1], 4, 0, 1), [0, 1, 1, -1, 2]
     verdicts = memjax.verify(function, np.ones((70, 5, 1)), chunk_ids=ids, hops=3)
-    assert {(each.chain, each.needed) for each in verdicts} == {((2, 0, 1), (True, False, True))}
+    assert {each.chain for each in verdicts} == {(2, 1)}
     assert verdicts[0].relevance[0] == pytest.approx(verdicts[0].relevance[1:].min() * 0.9)
 
 
