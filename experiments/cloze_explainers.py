@@ -16,7 +16,7 @@ from recording import record_table
 from story_cloze import RUNS, Files
 
 import memjax
-from memjax.tracking.metrics import top_agreement
+from memjax.tracking.metrics import among_top, hits
 
 EXPLAINERS = ("weights", "votes", "leave-one-out", "gradient")
 
@@ -47,7 +47,8 @@ def main(
             scores = examination.faithfulness(relevance)
             rows[name] = {"alone": scores["alone"], "removed": scores["removed"]}
             for other in ("weights", "lime", "leave-one-out"):
-                agreement = top_agreement(relevance, relevances[other], examination.has_chunk)
+                has_chunk = examination.has_chunk
+                agreement = hits(relevance, has_chunk, among_top(relevances[other], has_chunk))
                 rows[name][f"agrees with {other}"] = agreement.mean()
         seeds.append(rows)
         lime_times.append(milliseconds)

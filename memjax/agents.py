@@ -25,7 +25,7 @@ from memjax.rl.networks import ClockedNetwork, MazeNetwork, zeroed
 from memjax.rl.tmaze import TMaze
 from memjax.tracking.verdicts import Verdict, shares_of
 from memjax.training.parts import Rule, require_recorded, rule_of
-from memjax.training.seeds import Seeds, checked_seed, last_saved, summary_of
+from memjax.training.seeds import Seeds, last_saved, summary_of
 from runjax import hosts, runs
 from runjax.names import Named, name_of, unwrapped
 
@@ -62,7 +62,7 @@ def train_agent(
             row |= _explained(drqn.env, rollouts, verdicts)
         agent = _summarised(agent, rows)
         if hosts.is_leader():
-            write_agent_report(agent._run, agent.summary, rollouts, verdicts)
+            write_agent_report(agent, rollouts, verdicts)
     return agent
 
 
@@ -80,8 +80,8 @@ def train_tmaze(
         agent = _summarised(agent, [{"matching_accuracy": None} | row for row in rows])
         if hosts.is_leader():
             first = jax.tree.map(lambda leaf: leaf[0, 0], jax.device_get(played))
-            write_maze_report(agent._run, config, agent.summary, first)
-    return MazeSummary(agent.summary, agent._run.metrics(), config.corridor)
+            write_maze_report(agent, first, config.corridor)
+    return MazeSummary(agent)
 
 
 def load_agent(
@@ -104,7 +104,7 @@ def load_tmaze(
     opened = runs.reading(run, TMAZE)
     config = opened.settings(TMazeConfig)
     agent = _loaded(opened, config, *maze_drqn(config, addressing))
-    return agent.drqn, jax.device_put(agent.params[checked_seed(agent.params, seed)])
+    return agent.drqn, jax.device_put(agent.params[agent._seed(seed)])
 
 
 def _own_drqn(
@@ -152,7 +152,7 @@ def _trained(
                 control, _ = learners.test(zeroed(params, part), config.test_episodes)
                 scores[f"{part}_zeroed"] = control["reward"]
         rows = jax.tree.map(float, [*seeds.each(seeds.gather(scores)).values()])
-        yield TrainedAgent(config, drqn, seeds.each(seeds.gather(params)), {}, run), rows, played
+        yield TrainedAgent(config, seeds.each(seeds.gather(params)), {}, run, drqn), rows, played
 
 
 def _summarised(agent: TrainedAgent, rows: list[dict[str, Any]]) -> TrainedAgent:
@@ -167,7 +167,7 @@ def _loaded(run: runs.Run, config: RunConfig, drqn: DRQN, names: Names) -> Train
     require_recorded(run, **names)
     seeds = Seeds(config.first_seed, config.seeds)
     params = last_saved(run, Learners(drqn, seeds).init()).params
-    return TrainedAgent(config, drqn, seeds.each(params), run.summary(), run)
+    return TrainedAgent(config, seeds.each(params), run.summary(), run, drqn)
 
 
 def _explained(env: Environment, rollouts: Rollout, verdicts: list[Verdict]) -> dict[str, object]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import logging
 import threading
 from pathlib import Path
@@ -12,16 +11,16 @@ import numpy as np
 
 from memjax.data.examples import Example, Tokens, errors_at, fingerprint, place_of
 from memjax.data.labels import are_numbers, numbers_of
-from memjax.data.sequences import Sequences
 from memjax.data.sources import Format, Source, as_examples, sequences_of, unseen
 from memjax.data.vectoriser import Vectoriser
 from memjax.data.vectors import RANDOM
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
+from memjax.dnc.core import Params
 from memjax.migrations import FIT, RETIRED, as_trained
 from memjax.report.classifier import write_report
-from memjax.supervised.classifier import Classifier, warn_if_overfilled
+from memjax.supervised.classifier import Classifier
 from memjax.supervised.config import FitConfig
-from memjax.supervised.examination import Examination
+from memjax.supervised.examination import Examination, Scores
 from memjax.supervised.learner import SupervisedLearner, TrainState
 from memjax.supervised.predictor import Predictor
 from memjax.supervised.reader import SequenceReader, words_per_step
@@ -67,33 +66,25 @@ def fit(
     if begun := runs.existing(out, FIT):
         config = as_trained(_with_recorded(config, begun.settings(FitConfig)), begun)
         by_sequence = begun.config["dev_by_sequence"]
-    read = functools.partial(
-        as_examples,
-        file_format=file_format,
-        labelled=True,
-        abbreviations=config.abbreviations,
-        encoding=encoding,
+    examples, tests = (
+        as_examples(source, file_format, config.abbreviations, split, encoding, labelled=True)
+        for split, source in (("train", train), ("test", test))
     )
-    examples, tests = read(train, split="train"), read(test)
     with errors_at(_name(train, "training data")):
         config = _with_automatic_settings(config, rule, examples)
         vectoriser = Vectoriser.fit(
             examples, config.vectors, config.input_scale, config.target == "number"
         )
-        with contextlib.suppress(UserError):  # a run keeps the classes that it began with
-            stored = Vectoriser.load(
-                expanded(out) / _VECTORISER, config.vectors, config.input_scale
-            )
-            vectoriser = dataclasses.replace(
-                vectoriser, classes=vectoriser.classes and stored.classes
-            )
+        if begun and vectoriser.classes:  # a run keeps the classes that it began with
+            with contextlib.suppress(UserError):
+                stored = Vectoriser.load(begun.path / _VECTORISER, RANDOM, 1)
+                vectoriser = dataclasses.replace(vectoriser, classes=stored.classes)
         data, table = vectoriser.encode(examples, words_per_step(config))
-        config = _with_enough_cells(config, rule, data)
+        config = _with_enough_cells(config, rule, data.cells_needed)
         learnt_words = len(vectoriser.words) * bool(config.learn_vectors)
         predictor = Predictor(SequenceReader.create(config, rule, vectoriser, learnt_words))
         sequences = sequences_of(examples) if by_sequence else None
         training = SupervisedLearner(config, predictor, data, table, sequences)
-        _require_dense_path_fits(config, training.data)
     settings = dataclasses.asdict(config) | {
         "vectors": _absolute(config.vectors),
         "addressing": rule and rule.name,
@@ -113,18 +104,33 @@ def fit(
     with runs.writing(out, FIT, settings, _MAY_CHANGE) as run:
         fresh = unseen(tests, examples)
         _note_unscorable_tests(vectoriser, tests, len(tests) - len(fresh))
-        warn_if_overfilled(predictor.reader, training.data)
+        predictor.reader.warn_if_overfilled(data)
         if hosts.is_leader():
             vectoriser.save(run.path / _VECTORISER)
-        state = training.seeds.gather(_train(run, training, progress))
-        params = training.seeds.each(state.best)
-        classifier = Classifier(config, params, {}, vectoriser, predictor, run)
-        summary = _summarise(classifier, training, state, examples, tests, fresh, progress)
+        seeds, rows = training.seeds, []
+        state = seeds.gather(_train(run, training, progress))
+        classifier = Classifier(config, seeds.each(state.best), {}, run, vectoriser, predictor)
+        with progress_bar("testing seeds", len(seeds.own), shown=progress) as show:
+            for seed in seeds.own.tolist():
+                dev, at = (
+                    [examples[at] for at in training.split.dev(seed)],
+                    seed - config.first_seed,
+                )
+                best = {f"dev_{training.measure}": float(state.best_dev[at, 0])}
+                best |= {"best_epoch": int(state.best_epoch[at])}
+                rows.append(best | _tested(classifier, seed, dev, fresh or tests, bool(fresh)))
+                show(len(rows), "")
+        summary = {
+            "epochs": config.epochs,
+            "train_examples": len(examples),
+            "test_examples": len(fresh or tests),
+            "repeated_examples": len(tests) - len(fresh),
+        } | summary_of(classifier.params, [row for own in hosts.gather(rows) for row in own])
         classifier = dataclasses.replace(classifier, summary=summary)
         run.write_summary(summary)
         if hosts.is_leader():
             run.write_config()
-            write_report(run, classifier, tests)
+            write_report(classifier, tests)
     classifier._warn()
     return classifier
 
@@ -152,7 +158,7 @@ def load(run: str | Path, *, vectors: str | None = None, addressing: Rule = None
         with reading_damage(opened.path / "summary.json"):  # here, not when it is first shown
             summary_tables(summary)
             warnings_of(summary)
-    return Classifier(config, params, summary, vectoriser, predictor, opened)
+    return Classifier(config, params, summary, opened, vectoriser, predictor)
 
 
 def _name(source: Source, otherwise: str) -> str:
@@ -206,12 +212,21 @@ def _with_automatic_settings(
     )
 
 
-def _with_enough_cells(config: FitConfig, rule: Addressing | None, data: Sequences) -> FitConfig:
-    """With a cell for each step of the longest example."""
-    if not (config.grow_memory and rule == SIMPLIFIED):
+def _with_enough_cells(config: FitConfig, rule: Addressing | None, needed: int) -> FitConfig:
+    """With a cell for each step of the longest example, if the memory may grow."""
+    dnc = config.dnc
+    if rule is None or needed <= dnc.cells:
         return config
-    cells = max(config.dnc.cells, data.cells_needed)
-    return dataclasses.replace(config, dnc=dataclasses.replace(config.dnc, cells=cells))
+    if config.grow_memory and rule == SIMPLIFIED:
+        return dataclasses.replace(config, dnc=dataclasses.replace(dnc, cells=needed))
+    # The dense path keeps a whole memory for each step of each example of a batch.
+    size = 4 * config.seeds * config.batch_size * needed * dnc.cells * dnc.row_size
+    if size > _MOST_DENSE_BYTES:
+        raise UserError(
+            f"{needed:,} steps overfill the {dnc.cells} cells, and an update would take "
+            f"{size / 1e9:.0f} GB; give --cells {needed}, or a smaller --batch-size"
+        )
+    return config
 
 
 def _note_unscorable_tests(vectoriser: Vectoriser, tests: list[Example], repeated: int) -> None:
@@ -222,85 +237,43 @@ def _note_unscorable_tests(vectoriser: Vectoriser, tests: list[Example], repeate
         _log.info("test examples that are also in training are not scored: %d", repeated)
 
 
-def _require_dense_path_fits(config: FitConfig, data: Sequences) -> None:
-    """The dense path keeps a whole memory for each step of each example of a batch."""
-    needed, dnc = data.cells_needed, config.dnc
-    size = 4 * config.seeds * config.batch_size * needed * dnc.cells * dnc.row_size
-    if config.model != "lstm" and needed > dnc.cells and size > _MOST_DENSE_BYTES:
-        raise UserError(
-            f"{needed:,} steps overfill the {dnc.cells} cells, and an update would take "
-            f"{size / 1e9:.0f} GB; give --cells {needed}, or a smaller --batch-size"
-        )
-
-
 def _train(run: runs.Run, training: SupervisedLearner, progress: bool) -> TrainState:
     def epoch(state: TrainState, done: int, stop: threading.Event) -> tuple | None:
-        if (result := training.epoch(state, done, stop)) is None:
-            return None
-        return *result[:2], result[2] | _explanation_curve(training, result[0])
+        result = training.epoch(state, done, stop)
+        if result and training.config.tracked_examples and training.predictor.reader.has_memory:
+            averages = zip(training.seeds.own, unstack(result[0].learner.average), strict=True)
+            points = [_tracking_point(training, *each) for each in averages]
+            result[2].update({k: np.array([p[k] for p in points], np.float32) for k in points[0]})
+        return result
 
     shown = f"dev_{training.measure}"
     return train_in_chunks(run, training.seeds, training.init(), epoch, "epochs", shown, progress)
 
 
-def _explanation_curve(training: SupervisedLearner, state: TrainState) -> dict[str, np.ndarray]:
-    """A point of the paper's figure 6 for each seed: NaN where no example's chunks disagree."""
-    count, predictor = training.config.tracked_examples, training.predictor
-    if not (count and predictor.reader.has_memory):
-        return {}
-    points: dict[str, list[float | None]] = {}
-    for seed, params in zip(training.seeds.own, unstack(state.learner.average), strict=True):
-        sample = training.data.take(training.split.train(seed)[:count])
-        examination = Examination(predictor, params, sample, training.table, (), _CURVE_TOPS)
-        point: dict[str, float | None] = {"coverage": float(examination.disagrees.mean())}
-        picks = examination.picks()
-        for top in _CURVE_TOPS:
-            votes = examination.relevance("votes", top)
-            picks |= {f"votes_{top}_best": votes, f"votes_{top}_worst": -votes}
-        del picks["votes_best"], picks["votes_worst"]
-        for pick, relevance in picks.items():
-            scores = examination.reproduced(relevance)
-            point |= {f"{pick}_{test}": score for test, score in scores.items()}
-        for name, score in point.items():
-            points.setdefault(name, []).append(score)
-    return {name: np.array(scores, np.float32) for name, scores in points.items()}
+def _tracking_point(training: SupervisedLearner, seed: int, params: Params) -> Scores:
+    """Of the paper's figure 6, on some training examples."""
+    sample = training.data.take(training.split.train(seed)[: training.config.tracked_examples])
+    examination = Examination(training.predictor, params, sample, training.table, (), _CURVE_TOPS)
+    picks = {name: each for name, each in examination.picks().items() if "votes" not in name}
+    for top in _CURVE_TOPS:
+        votes = examination.relevance("votes", top)
+        picks |= {f"votes_{top}_best": votes, f"votes_{top}_worst": -votes}
+    scores = {name: examination.reproduced(relevance) for name, relevance in picks.items()}
+    point = {f"{name}_{test}": scores[name][test] for name in scores for test in scores[name]}
+    return point | {"coverage": float(examination.disagrees.mean())}
 
 
-def _summarise(
-    classifier: Classifier,
-    training: SupervisedLearner,
-    state: TrainState,
-    examples: list[Example],
-    tests: list[Example],
-    fresh: list[Example],
-    progress: bool,
+def _tested(
+    classifier: Classifier, seed: int, dev: list[Example], tests: list[Example], are_fresh: bool
 ) -> dict[str, Any]:
-    own, measured = training.seeds.own.tolist(), []
-    with progress_bar("testing seeds", len(own), shown=progress) as show:
-        for seed in own:
-            dev = [examples[at] for at in training.split.dev(seed)]
-            has_learnt = classifier.examine(dev + fresh, seed=seed).beats_guessing
-            examination = classifier.examine(fresh or tests, seed=seed)
-            examination = dataclasses.replace(examination, _has_learnt=has_learnt)
-            measures = examination.measures()
-            if not fresh:  # explanations can still be tested on training examples
-                measures["controls"] = dict.fromkeys(measures["controls"])
-                for by in ("by_class", "by_group"):
-                    for figures in [*measures.get(by, {}).values(), measures.get("overall", {})]:
-                        figures["score"] = None
-            score = examination.accuracy if fresh else None
-            measured.append(
-                {f"test_{training.measure}": score, "beats_guessing": has_learnt} | measures
-            )
-            show(len(measured), "")
-    rows = [row for of_process in hosts.gather(measured) for row in of_process]
-    for row, score, epoch in zip(
-        rows, state.best_dev[:, 0].tolist(), state.best_epoch.tolist(), strict=True
-    ):
-        row |= {f"dev_{training.measure}": score, "best_epoch": epoch}
-    return {
-        "epochs": training.config.epochs,
-        "train_examples": len(training.data),
-        "test_examples": len(fresh or tests),
-        "repeated_examples": len(tests) - len(fresh),
-    } | summary_of(classifier.params, rows)
+    """One seed's figures. On training examples, only its explanations are scored."""
+    has_learnt = classifier.examine(dev + tests * are_fresh, seed=seed).beats_guessing
+    examination = dataclasses.replace(classifier.examine(tests, seed=seed), _has_learnt=has_learnt)
+    row = examination.measures() | {"beats_guessing": has_learnt}
+    if not are_fresh:
+        row["controls"] = dict.fromkeys(row["controls"])
+        slices = (each for by in ("by_class", "by_group") for each in row.get(by, {}).values())
+        for figures in (row.get("overall", {}), *slices):
+            figures["score"] = None
+    measure = "r2" if classifier.config.target == "number" else "accuracy"
+    return {f"test_{measure}": examination.accuracy if are_fresh else None} | row

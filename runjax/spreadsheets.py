@@ -15,7 +15,7 @@ _LONGEST_HEADER = 10_000  # characters
 _ESCAPED = re.compile(r'(?:^|\t)"(?:[^"\t]*"")+[^"\t]*"(?:\t|$)')
 
 
-class Table(NamedTuple):
+class Sheet(NamedTuple):
     header_line: int
     header: list[str]
     rows: Iterator[tuple[int, list[str]]]
@@ -39,7 +39,7 @@ def parse_table(
     needed: Sequence[str],
     spellings: Mapping[str, str],
     holds_row: Callable[[str, str], bool],
-) -> Table:
+) -> Sheet:
     """Finds the header and the delimiter of `text`, which was read from `path`.
 
     Args:
@@ -57,12 +57,19 @@ def parse_table(
     for name in spellings.values():
         if header.count(name) > 1:
             raise UserError(f"{path}, line {at + 1}: two columns are {name}; remove one")
-    rows = (
-        (line, cells)
-        for line, cells in _rows(path, lines, at + 1, delimiter, holds_row)
-        if any(cell.strip() for cell in cells) and list(map(column, cells)) != header
-    )
-    return Table(at + 1, header, rows)
+    width = max(place for place, name in enumerate(header) if name) + 1
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        for line, cells in _rows(path, lines, at + 1, delimiter, holds_row):
+            if any(cell.strip() for cell in cells[width:]):
+                raise UserError(
+                    f"{path}, line {line}: {len(cells)} cells under a header of {width}; mend the "
+                    "row, and put quotes round a cell that holds the delimiter"
+                )
+            if any(cell.strip() for cell in cells) and list(map(column, cells)) != header:
+                yield line, cells
+
+    return Sheet(at + 1, header, rows())
 
 
 def _find_header(

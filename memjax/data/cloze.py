@@ -58,11 +58,8 @@ def _story(header: list[str], cells: list[str], labelled: bool) -> Example:
     is_short = len(cells) < (named if labelled else needed)
     is_shifted = len(cells) < named and _ANSWER not in header[: len(cells)]
     is_short |= is_shifted and bool(_ANSWER_CELL.fullmatch(cells[-1]))
-    if is_short or any(cell.strip() for cell in cells[named:]):
-        raise UserError(
-            f"{len(cells)} cells under a header of {named}; mend the row, and put quotes round "
-            "a sentence that holds the delimiter"
-        )
+    if is_short:
+        raise UserError(f"{len(cells)} cells under a header of {named}; mend the row")
     row = {name: " ".join(cell.split()) for name, cell in zip(header, cells, strict=False)}
     if empty := [name for name in _NEEDED if not row[name]]:
         raise UserError(f"{empty[0]} is empty")

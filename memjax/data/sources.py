@@ -25,11 +25,11 @@ _FEWEST_TEXTS = 10  # of fewer, each many times over, training can spare none
 def as_examples(
     source: Source,
     file_format: str,
-    *,
-    labelled: bool = False,
     abbreviations: bool = True,
     split: str = "test",
     encoding: str | None = None,
+    *,
+    labelled: bool = False,
 ) -> list[Example]:
     """A file is taken to be in `file_format` unless its suffix says otherwise."""
     if file_format not in get_args(Format):

@@ -90,12 +90,6 @@ def _holds_row(cell: str, delimiter: str) -> bool:
 
 def _row(header: list[str], cells: list[str], needed: list[str]) -> dict[str, str]:
     """The cells that have a value, by column."""
-    width = max(at for at, name in enumerate(header) if name) + 1
-    if any(cell.strip() for cell in cells[width:]):
-        raise UserError(
-            f"{len(cells)} cells under a header of {width}; put quotes round a text that holds "
-            "the delimiter"
-        )
     row = {name: cell.strip() for name, cell in zip(header, cells, strict=False) if cell.strip()}
     absent = {
         name: row.pop(name) for name in [*row] if name != "text" and _MISSING.fullmatch(row[name])

@@ -1,33 +1,30 @@
-"""`report.html` of a run in the user's own environment."""
+"""`report.html` of a run of DRQN."""
 
-from collections.abc import Mapping
-
+from memjax.rl.agent import TrainedAgent
 from memjax.rl.episodes import Rollout
 from memjax.tracking.verdicts import OUTCOMES, Verdict
-from memjax.training.curves import draw_rewards
 from runjax.page import inline_svg, write_page
-from runjax.runs import Run
 
 _SHOWN = 5
 
 
-def write_agent_report(
-    run: Run, summary: Mapping[str, object], played: Rollout, verdicts: list[Verdict]
-) -> None:
+def write_run(agent: TrainedAgent, template: str, **more: object) -> None:
+    """The template extends "run.html"."""
+    run = agent._run
+    shown = {"config": run.config, "summary": agent.summary, "title": f"memjax: {run.path.name}"}
+    write_page(run.path / "report.html", "memjax.report", template, **shown, **more)
+
+
+def write_agent_report(agent: TrainedAgent, played: Rollout, verdicts: list[Verdict]) -> None:
     """`played` are the first seed's episodes, and `verdicts` those of their last decisions."""
     episode, trace = played.episode, played.trace
-    write_page(
-        run.path / "report.html",
-        "memjax.report",
+    write_run(
+        agent,
         "agent.html",
-        title=f"memjax: {run.path.name}",
-        environment=run.config["environment"],
-        summary=summary,
         outcomes=OUTCOMES,
-        curves=inline_svg(draw_rewards(run.metrics())),
+        curves=inline_svg(agent.plot()),
         trace=trace and inline_svg(trace[0, : int(episode.length[0])].plot()),
-        decisions=[
-            (int(episode.length[at]) - 1, episode.actions[at], episode.rewards[at].sum(), verdict)
-            for at, verdict in enumerate(verdicts[:_SHOWN])
-        ],
+        decisions=zip(
+            episode.length - 1, episode.actions, episode.rewards, verdicts[:_SHOWN], strict=False
+        ),
     )

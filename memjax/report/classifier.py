@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -12,19 +11,18 @@ from memjax.supervised import explanation as passages
 from memjax.supervised.classifier import Classifier
 from memjax.supervised.explanation import Explanation
 from memjax.supervised.summary import warnings_of
-from memjax.training.curves import draw_learning, draw_seeds, series
+from memjax.training.curves import Records, draw_seeds, series
 from runjax.figures import BLUE, GREY, ORANGE, Figure
 from runjax.files import expanded
 from runjax.page import inline_svg, write_page
-from runjax.runs import Run
 
 _IN_THE_REPORT = 6
 _ON_A_PAGE = 200
 _TRACKED = {"weights": "weights", "votes_10": "votes, 10 cells", "votes_25": "votes, 25 cells"}
 
 
-def write_report(run: Run, classifier: Classifier, tests: Sequence[Example]) -> None:
-    summary, records = classifier.summary, run.metrics()
+def write_report(classifier: Classifier, tests: Sequence[Example]) -> None:
+    run, summary, records = classifier._run, classifier.summary, classifier._run.metrics()
     shown = tests[:: max(1, len(tests) // _IN_THE_REPORT)][:_IN_THE_REPORT]
     write_page(
         run.path / "report.html",
@@ -35,7 +33,7 @@ def write_report(run: Run, classifier: Classifier, tests: Sequence[Example]) -> 
         summary=summary,
         tables=classifier.tables(),
         warnings=warnings_of(summary),
-        learning=records and inline_svg(draw_learning(records)),
+        learning=records and inline_svg(classifier.plot()),
         tracking=records and "coverage" in records[0] and inline_svg(draw_tracking(records)),
         explanations=classifier.explain(shown),
         passages=passages,
@@ -55,7 +53,7 @@ def write_explanations(path: str | Path, explanations: Sequence[Explanation]) ->
     )
 
 
-def draw_tracking(records: list[dict[str, Any]]) -> Figure:
+def draw_tracking(records: Records) -> Figure:
     """The paper's figure 6, with relevance by weights, the controls, and all examples too."""
     figure = Figure(figsize=(9, 5.4), layout="constrained")
     rows = figure.subplots(2, len(_TRACKED), sharex=True, sharey="row")

@@ -1,85 +1,54 @@
 """`report.html` of a T-maze run: the paper's figure 3, and one episode explained."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from memjax.rl.config import TMazeConfig
+from memjax.report.agent import write_run
+from memjax.rl.agent import TrainedAgent
 from memjax.rl.episodes import Rollout
-from memjax.rl.learners import CURVE_EPISODES
 from memjax.rl.tmaze import MATCHED_CELLS, NORTH, RIGHT_TURN_REWARD, WRONG_TURN_REWARD
 from memjax.tracking.weighted import weighted_relevance
-from memjax.training.curves import draw_seeds, series
+from memjax.training.curves import Records, draw_curves
 from runjax.figures import BLUE, GREY, Figure
 from runjax.notebook import records_table
-from runjax.page import inline_svg, write_page
-from runjax.runs import Run
+from runjax.page import inline_svg
 
 _YELLOW = "#f5c542"
 _WORTH_NAMING = 0.25  # of the largest read
-_MODELS = {"dnc": "DNC", "full-dnc": "full DNC", "lstm": "plain LSTM"}
 
 
 class MazeSummary(dict[str, Any]):
-    """What `summary.json` holds."""
+    """What `summary.json` holds, with a row of `records` for each seed."""
 
-    def __init__(self, summary: Mapping[str, Any], metrics: list[dict], corridor: int) -> None:
-        super().__init__(summary)
-        self._curves = metrics, corridor
+    def __init__(self, agent: TrainedAgent) -> None:
+        super().__init__(agent.summary)
+        self._metrics, self._corridor = agent._run.metrics(), agent._run.config["corridor"]
 
-    def records(self) -> list[dict[str, float]]:
-        """A row for each seed, for a DataFrame."""
+    def records(self) -> Records:
         return self["seeds"]
 
     def plot(self) -> Figure:
-        """The paper's figure 3."""
-        return draw_curves(*self._curves)
+        """The paper's figure 3: the curves, with dotted lines for guessing."""
+        figure, guessing = draw_curves(self._metrics), (RIGHT_TURN_REWARD + WRONG_TURN_REWARD) / 2
+        for ax, chance in zip(
+            figure.axes, (guessing, MATCHED_CELLS / (self._corridor + 2)), strict=False
+        ):
+            ax.axhline(chance, color=GREY, linestyle=":")
+        # Early episodes spent walking into walls would flatten the rest of the reward curve.
+        figure.axes[0].set_ylim(-1, RIGHT_TURN_REWARD + 0.2)
+        return figure
 
     def _repr_html_(self) -> str:
         return records_table(self.records(), f"After {self['episodes']:,} episodes")
 
 
-def write_maze_report(
-    run: Run, config: TMazeConfig, summary: Mapping[str, object], example: Rollout
-) -> None:
-    """Writes the page. `example` is one test episode, as NumPy arrays."""
-    write_page(
-        run.path / "report.html",
-        "memjax.report",
-        "tmaze.html",
-        title=f"T-maze: DRQN with a {_MODELS[config.model]}",
-        config=config,
-        addressing=run.config["addressing"],
-        summary=summary,
-        curve_mazes=CURVE_EPISODES,
-        curves=inline_svg(draw_curves(run.metrics(), config.corridor)),
-        episode=inline_svg(draw_episode(example, config.corridor)),
-        story=_story(example, config.corridor),
-    )
-
-
-def draw_curves(records: list[dict[str, Any]], corridor: int) -> Figure:
-    """Reward and matching accuracy against episodes: each seed, their mean, and one deviation."""
-    guessing = (RIGHT_TURN_REWARD + WRONG_TURN_REWARD) / 2
-    panels = [
-        ("reward", "reward per episode", guessing, "guessing"),
-        ("matching_accuracy", "matching accuracy", MATCHED_CELLS / (corridor + 2), "chance"),
-    ]
-    panels = [panel for panel in panels if panel[0] in records[0]]
-    figure = Figure(figsize=(9, 2.7 * len(panels)), layout="constrained")
-    axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
-    for ax, (name, label, baseline, baseline_label) in zip(axes, panels, strict=True):
-        draw_seeds(ax, *series(records, name, "episodes"), BLUE, "mean")
-        ax.axhline(baseline, color=GREY, linestyle=":", label=baseline_label)
-        # Early episodes spent walking into walls would flatten the rest of the reward curve.
-        ax.set_ylim((-0.03, 1.03) if name == "matching_accuracy" else (-1, RIGHT_TURN_REWARD + 0.2))
-        ax.set_ylabel(label)
-        ax.legend(loc="upper left", frameon=False)
-    axes[-1].set(xlabel="training episodes", xlim=(0, None))
-    return figure
+def write_maze_report(agent: TrainedAgent, example: Rollout, corridor: int) -> None:
+    """`example` is one test episode, as NumPy arrays."""
+    curves, episode = map(inline_svg, (MazeSummary(agent).plot(), draw_episode(example, corridor)))
+    write_run(agent, "tmaze.html", curves=curves, episode=episode, story=_story(example, corridor))
 
 
 def draw_episode(example: Rollout, corridor: int) -> Figure:

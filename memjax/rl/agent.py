@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -16,30 +15,19 @@ from memjax.rl.drqn import DRQN
 from memjax.rl.episodes import Rollout
 from memjax.rl.networks import ClockedNetwork, zeroed
 from memjax.tracking.verdicts import Verdict, verify
-from memjax.training.curves import draw_rewards
-from memjax.training.seeds import checked_seed
+from memjax.training.trained import Trained
 from runjax.errors import UserError
-from runjax.figures import Figure
-from runjax.notebook import records_table
-from runjax.runs import Run
-from runjax.settings import flattened
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class TrainedAgent:
+class TrainedAgent(Trained[RunConfig]):
     """Get one from `train_agent` or `load_agent`. A method uses the first seed by default."""
 
-    config: RunConfig
     drqn: DRQN
-    params: Mapping[int, Params]
-    """By seed."""
-    summary: Mapping[str, Any]
-    """What `summary.json` holds; empty if the run has not finished."""
-    _run: Run
 
     def play(self, key: Array, episodes: int = 100, *, seed: int | None = None) -> Rollout:
         """Greedy episodes, with a leading axis over them."""
-        return self._play(self._params(seed), jax.random.split(key, episodes))
+        return self._play(self.params[self._seed(seed)], jax.random.split(key, episodes))
 
     def explain(
         self, rollouts: Rollout, step: int | np.ndarray = -1, *, seed: int | None = None
@@ -54,7 +42,8 @@ class TrainedAgent:
         """
         if rollouts.trace is None:
             raise UserError("this agent's network has no memory to track")
-        network, params, lengths = self.drqn.network, self._params(seed), rollouts.episode.length
+        network, params = self.drqn.network, self.params[self._seed(seed)]
+        lengths = rollouts.episode.length
         at = np.asarray(np.where(np.less(step, 0), lengths + np.asarray(step), step))
         if ((at < 0) | (at >= lengths)).any():
             raise UserError(f"the shortest episode has {lengths.min()} steps, so no step {step}")
@@ -75,20 +64,6 @@ class TrainedAgent:
             hops=hops,
             without_reads=without_reads,
         )
-
-    def records(self) -> list[dict[str, Any]]:
-        """A row of the summary for each seed, for a DataFrame."""
-        return list(map(flattened, self.summary.get("seeds", ())))
-
-    def plot(self) -> Figure:
-        """The learning curves."""
-        return draw_rewards(self._run.metrics())
-
-    def _repr_html_(self) -> str:
-        return records_table(self.records())
-
-    def _params(self, seed: int | None) -> Params:
-        return self.params[checked_seed(self.params, seed)]
 
     @functools.cached_property
     def _play(self) -> Callable[[Params, Array], Rollout]:

@@ -3,86 +3,49 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 
 from memjax.data.examples import Example, Label, Part, fingerprint
-from memjax.data.sequences import Sequences
 from memjax.data.sources import Source, as_examples, sequences_of
 from memjax.data.vectoriser import Vectoriser, step_sizes
 from memjax.data.words import size_of
-from memjax.dnc.core import Params
-from memjax.dnc.modules import DNC
 from memjax.supervised.config import FitConfig
 from memjax.supervised.examination import Examination, Explainer
 from memjax.supervised.explanation import Explanation
 from memjax.supervised.lime_words import lime_weights
 from memjax.supervised.predictor import Predictor
-from memjax.supervised.reader import SequenceReader
 from memjax.supervised.split import Split
 from memjax.supervised.summary import guessing_seeds, summary_tables, warnings_of
 from memjax.tracking.history import Top
-from memjax.training.curves import draw_learning
-from memjax.training.seeds import checked_seed
-from runjax import notebook
+from memjax.training.trained import Trained
 from runjax.errors import UserError
-from runjax.figures import Figure
 from runjax.notebook import Rows
 from runjax.progress import progress_bar
-from runjax.runs import Run
-from runjax.settings import flattened
 from runjax.tables import Table
 
 _log = logging.getLogger(__name__)
 
 
-def warn_if_overfilled(reader: SequenceReader, data: Sequences) -> None:
-    if not isinstance(reader.core, DNC) or reader.grows:
-        return
-    if (needed := data.cells_needed) > (cells := reader.core.config.cells):
-        _log.warning(
-            "%d steps overfill the %d cells, which is slow and blurs what they hold; a run with "
-            "more --cells avoids that",
-            needed,
-            cells,
-        )
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
-class Classifier:
-    """Get one from `fit` or `load`. A method uses the first seed unless it is given another.
+class Classifier(Trained[FitConfig]):
+    """Get one from `fit` or `load`. Each seed's parameters are those of its best epoch on dev.
 
     Examples are a list of `Example`, a file, or a mapping of the arguments of `from_arrays`.
     """
 
-    config: FitConfig
-    params: Mapping[int, Params]
-    """By seed, each from the epoch that did best on its dev examples."""
-    summary: Mapping[str, Any]
-    """What `summary.json` holds; empty if the run has not finished."""
     _vectoriser: Vectoriser
     _predictor: Predictor
-    _run: Run
-
-    def records(self) -> list[dict[str, Any]]:
-        """A row of the summary for each seed, for a DataFrame."""
-        return list(map(flattened, self.summary.get("seeds", ())))
 
     def tables(self) -> list[Table]:
         """The summary, as the commands print it."""
         return summary_tables(self.summary) if self.summary else []
 
-    def plot(self) -> Figure:
-        """The learning curves."""
-        return draw_learning(self._run.metrics())
-
     def _repr_html_(self) -> str:
-        shown = "".join(table._repr_html_() for table in self.tables())
-        return shown or notebook.text("The run has not finished.")
+        return "".join(table._repr_html_() for table in self.tables()) or "Not finished."
 
     def _warn(self) -> None:
         for warning in warnings_of(self.summary):
@@ -97,13 +60,8 @@ class Classifier:
             source, encoding = recorded.get("test_file"), encoding or recorded.get("encoding")
             if not isinstance(source, str) or not Path(source).exists():
                 raise UserError(f"the test file of {self._run.path} is not at hand; name a file")
-        return as_examples(
-            source,
-            str(recorded.get("format", "records")),
-            abbreviations=self.config.abbreviations,
-            split=split,
-            encoding=encoding,
-        )
+        file_format = str(recorded.get("format", "records"))
+        return as_examples(source, file_format, self.config.abbreviations, split, encoding)
 
     def predict(self, examples: Source, *, seed: int | None = None) -> list[Label]:
         listed = self.read(examples)
@@ -118,7 +76,7 @@ class Classifier:
             self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
         )
         examination = self.examine(listed, seed=seed)
-        warn_if_overfilled(self._predictor.reader, examination._data)
+        self._predictor.reader.warn_if_overfilled(examination._data)
         relevance = None if explainer == "weights" else examination.relevance(explainer)
         found = self._explanations(listed, examination, relevance)
         if explainer in ("weights", "votes"):
@@ -161,7 +119,7 @@ class Classifier:
         Args:
             tops: the numbers of cells whose votes one pass should count; `config.top` by default.
         """
-        listed, seed = self.read(examples), checked_seed(self.params, seed)
+        listed, seed = self.read(examples), self._seed(seed)
         vectoriser = self._vectoriser.knowing(listed)
         data, table = vectoriser.encode(listed, self._predictor.reader.words_per_step)
         rationales = [example.rationale for example in listed]
@@ -180,7 +138,7 @@ class Classifier:
 
     def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
         """The training examples as a seed divided them, into "train" and "dev"."""
-        listed, seed = self.read(train, split="train"), checked_seed(self.params, seed)
+        listed, seed = self.read(train, split="train"), self._seed(seed)
         if fingerprint(listed) != self._run.config.get("train"):
             raise UserError("these are not the examples that the run was trained on")
         lengths = np.array([len(self._step_sizes(example.chunks)) for example in listed])
@@ -202,13 +160,11 @@ class Classifier:
         self, examples: list[Example], examination: Examination, relevance: np.ndarray | None
     ) -> Rows[Explanation]:
         found, verdicts = Rows[Explanation](), examination.verdicts(relevance)
-        for example, row, verdict in zip(
-            examples, examination.probabilities, verdicts, strict=True
-        ):
+        for at, (example, row) in enumerate(zip(examples, examination.probabilities, strict=True)):
             by_label = dict(zip(self._vectoriser.labels_of(example), row.tolist(), strict=False))
-            own = verdict.relevance[: len(example.chunks)]
+            own = verdicts[at].relevance[: len(example.chunks)]
             prediction = self._prediction(example, row)
-            verdict = dataclasses.replace(verdict, relevance=own)
+            verdict = dataclasses.replace(verdicts[at], relevance=own)
             found.append(Explanation(example, prediction, by_label, own, verdict=verdict))
         return found
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from memjax.data.sequences import Sequences, StepTable
 from memjax.dnc.core import Params, without_output
-from memjax.supervised.predictor import Predictor
+from memjax.supervised.predictor import Predictor, gradients, track
 from memjax.supervised.reader import SequenceReader
 from memjax.tracking.history import Top
 from memjax.tracking.metrics import among_top, hits, mean_where
@@ -92,7 +92,8 @@ class Examination:
             votes = self._tracked["votes"][:, self._tops.index(top)]
             return data.sum_by_chunk(votes).round(4)  # shared votes must add up to equal totals
         if explainer == "gradient":
-            return data.sum_by_chunk(self._predictor.gradients(self._params, data, self._table))
+            found = self._predictor.map(self._params, data, self._table, gradients)
+            return data.sum_by_chunk(found["gradients"])
         if explainer == "leave-one-out":
             examples, chunks = np.nonzero(self.has_chunk)
             fall = self.probabilities[examples] - self._by_chunk(examples, chunks, alone=False)
@@ -179,17 +180,17 @@ class Examination:
             return {"controls": self.controls()}
         picks = self.picks()
         verdicts = self.verdicts()
-        outcomes = np.array([verdict.outcome for verdict in verdicts])
+        verified = np.array([verdict.verified for verdict in verdicts])
         found = self._found(np.stack([verdict.relevance for verdict in verdicts]))
         is_known = self._supports.any(axis=1)
 
         def figures(among: np.ndarray) -> Scores:
             scores: Scores = {"examples": int(among.sum()), "score": self._score(among)}
-            scores["verified"] = mean_where(outcomes == "verified", among)
+            scores["verified"] = mean_where(verified, among)
             counted = among & is_known & self._is_right
             scores |= {name: mean_where(values, counted) for name, values in found.items()}
             if found:
-                misleads = (outcomes == "verified") * (1 - found["supporting"])
+                misleads = verified * (1 - found["supporting"])
                 scores["wrong_but_verified"] = mean_where(misleads, counted)
             return scores
 
@@ -203,7 +204,7 @@ class Examination:
             "coverage": float(self.disagrees.mean()),
             "picks": {name: self.faithfulness(relevance) for name, relevance in picks.items()},
             "verdicts": shares_of(verdicts),
-            "overall": figures(np.ones(len(outcomes), bool)),
+            "overall": figures(np.ones(len(verdicts), bool)),
         }
 
     def head_reads(self) -> tuple[np.ndarray, np.ndarray]:
@@ -265,7 +266,7 @@ class Examination:
     def _tracked(self) -> dict[str, np.ndarray]:
         if not self._reader.has_memory:
             raise UserError("a plain LSTM has no memory to track; use leave-one-out or gradient")
-        return self._predictor.track(self._params, self._data, self._table, self._tops)
+        return self._predictor.map(self._params, self._data, self._table, track, *self._tops)
 
     def _by_chunk(self, examples: np.ndarray, chunks: np.ndarray, alone: bool) -> np.ndarray:
         """[n, A] probabilities of [n] examples from one chunk alone, or else from all but it."""

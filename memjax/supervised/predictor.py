@@ -1,7 +1,6 @@
 """A reader's compiled functions, run over any number of sequences in batches of a few shapes."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Hashable
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +17,7 @@ from memjax.tracking.weighted import weighted_relevance
 _STEPS_IN_A_BATCH = 4096
 _MOST_IN_A_BATCH = 64
 _VARIANTS_AT_ONCE = 8192
+_BY_STEP = ("weights", "votes", "gradients")  # results that end in the axis T
 
 
 class Predictor:
@@ -25,28 +25,11 @@ class Predictor:
 
     def __init__(self, reader: SequenceReader) -> None:
         self.reader = reader
-        self._compiled: dict[tuple, Callable] = {}
+        self._run = jax.jit(self._of_batch, static_argnums=3)
 
     def probabilities(self, params: Params, data: Sequences, table: StepTable) -> np.ndarray:
         """[E, A]; or [E, 1], for a number."""
-        return self._map(_probabilities, (), params, data, table)["probabilities"]
-
-    def track(
-        self, params: Params, data: Sequences, table: StepTable, tops: tuple[Top, ...]
-    ) -> dict[str, np.ndarray]:
-        """One pass with memory tracking.
-
-        Returns:
-            "probabilities" [E, A]; what each head reads at the query from each step of the chunks,
-            "weights" [E, R, T], and of the chosen branch, "branch_weights" [E, R, S]; "votes"
-            [E, len(tops), T] over that whole branch; and "peak" [E], the most by which a head
-            reads one of the chunks' cells more than their mean, as a ratio.
-        """
-        return self._map(_track, (tops,), params, data, table)
-
-    def gradients(self, params: Params, data: Sequences, table: StepTable) -> np.ndarray:
-        """[E, T] gradient times input, for the log-odds of the prediction, or for its number."""
-        return self._map(_gradients, (), params, data, table)["gradients"]
+        return self.map(params, data, table, _probabilities)["probabilities"]
 
     def edited(
         self,
@@ -65,35 +48,30 @@ class Predictor:
             found.append(self.probabilities(params, copies, table))
         return np.concatenate(found)
 
-    def _map(
-        self, function: Callable, options: tuple, params: Params, data: Sequences, table: StepTable
+    def map(
+        self, params: Params, data: Sequences, table: StepTable, *call: Hashable
     ) -> dict[str, np.ndarray]:
-        """`function` gives two sets of results for an example. The second ones end in axis T."""
-
-        def of_one(params: Params, example: Sequences, table: StepTable) -> tuple[dict, dict]:
-            embedded = self.reader.embed(params, example, table)
-            return function(self.reader, params, embedded, *options)
-
-        if (function, options) not in self._compiled:
-            self._compiled[function, options] = jax.jit(jax.vmap(of_one, (None, 0, None)))
+        """The results for each example of `call`: a function below, and its further arguments."""
         params, table = jax.device_put((params, table))
         results: dict[str, np.ndarray] = {}
         padded, width = self._padded_lengths(data), data.rows.shape[1]
         for steps in np.unique(padded).tolist():
             members = np.flatnonzero(padded == steps)
             size = int(np.clip(_STEPS_IN_A_BATCH // steps, 1, _MOST_IN_A_BATCH))
-            for start in range(0, len(members), size):
-                indices = members[start : start + size]
-                batch = data.take(np.resize(indices, size), steps)
-                by_example, by_step = self._compiled[function, options](params, batch, table)
-                for name, values in jax.device_get(by_example | by_step).items():
-                    shape = (*values.shape[1:-1], width) if name in by_step else values.shape[1:]
+            for indices in np.split(members, range(size, len(members), size)):
+                found = self._run(params, data.take(np.resize(indices, size), steps), table, call)
+                for name, values in jax.device_get(found).items():
+                    if name in _BY_STEP:
+                        more = [(0, 0)] * (values.ndim - 1) + [(0, max(0, width - steps))]
+                        values = np.pad(values[..., :width], more)
                     if name not in results:
-                        results[name] = np.zeros((len(data), *shape), np.float32)
-                    values = values[: len(indices), ..., :width] if name in by_step else values
-                    region: Any = (indices, *map(slice, values.shape[1:]))
-                    results[name][region] = values[: len(indices)]
+                        results[name] = np.zeros((len(data), *values.shape[1:]), np.float32)
+                    results[name][indices] = values[: len(indices)]
         return results
+
+    def _of_batch(self, params: Params, batch: Sequences, table: StepTable, call: tuple) -> dict:
+        steps = jax.vmap(self.reader.embed, (None, 0, None))(params, batch, table)
+        return jax.vmap(lambda one: call[0](self.reader, params, one, *call[1:]))(steps)
 
     def _padded_lengths(self, data: Sequences) -> np.ndarray:
         """16, 64, 128, 256...; but padding never pushes an example off the DNC's fast path."""
@@ -105,38 +83,38 @@ class Predictor:
         return padded.astype(int)
 
 
-def _answer(reader: SequenceReader, logits: Array) -> Array:
-    return logits if reader.regresses else jax.nn.softmax(logits)
+def _answer(reader: SequenceReader, logits: Array) -> dict:
+    return {"probabilities": logits if reader.regresses else jax.nn.softmax(logits)}
 
 
-def _probabilities(
-    reader: SequenceReader, params: Params, steps: EmbeddedExample
-) -> tuple[dict, dict]:
-    return {"probabilities": _answer(reader, reader.logits(params, steps))}, {}
+def _probabilities(reader: SequenceReader, params: Params, steps: EmbeddedExample) -> dict:
+    return _answer(reader, reader.logits(params, steps))
 
 
-def _track(
-    reader: SequenceReader, params: Params, steps: EmbeddedExample, tops: tuple[Top, ...]
-) -> tuple[dict, dict]:
+def track(reader: SequenceReader, params: Params, steps: EmbeddedExample, *tops: Top) -> dict:
+    """One pass with memory tracking. The weights are what each head reads at the query."""
     logits, trace = reader.traced(params, steps)
-    branch = jnp.arange(len(steps.mask), len(trace.write_weights))
-    at_query = trace.replace(read_weights=trace.read_weights[-1:])
-    weights = weighted_relevance(at_query, branch[-1:])[0]
-    weights, branch_weights = jnp.split(weights, [len(steps.mask)], axis=1)
-    votes = [step_relevance(trace, top, branch).sum(axis=0)[: len(steps.mask)] for top in tops]
-
-    holds_chunks = trace.write_weights[: len(steps.mask)].any(axis=0)
+    count = len(steps.mask)
+    branch = jnp.arange(count, len(trace.write_weights))
+    weights = weighted_relevance(trace.replace(read_weights=trace.read_weights[-1:]), branch[-1:])
+    votes = [step_relevance(trace, top, branch).sum(axis=0)[:count] for top in tops]
+    holds_chunks = trace.write_weights[:count].any(axis=0)
     reads = jnp.where(holds_chunks, trace.read_weights[-1], 0)
     peaks = reads.max(axis=1) * holds_chunks.sum() / jnp.maximum(reads.sum(axis=1), 1e-30)
-    by_example = {
-        "probabilities": _answer(reader, logits),
-        "branch_weights": branch_weights,
-        "peak": peaks.max(),
-    }
-    return by_example, {"weights": weights} | ({"votes": jnp.stack(votes)} if votes else {})
+    return (
+        _answer(reader, logits)
+        | {
+            "weights": weights[0, :, :count],  # [R, T], of the chunks
+            "branch_weights": weights[0, :, count:],  # [R, S], of the branch that was chosen
+            "votes": jnp.stack(votes),  # [len(tops), T], over that whole branch
+            "peak": peaks.max(),  # [], the most read of the chunks' cells, over their mean
+        }
+    )
 
 
-def _gradients(reader: SequenceReader, params: Params, steps: EmbeddedExample) -> tuple[dict, dict]:
+def gradients(reader: SequenceReader, params: Params, steps: EmbeddedExample) -> dict:
+    """[T] gradient times input, for the log-odds of the prediction, or for its number."""
+
     def log_odds(chunks: Array) -> Array:
         logits = reader.logits(params, steps.replace(chunks=chunks))
         if reader.regresses:
@@ -144,4 +122,4 @@ def _gradients(reader: SequenceReader, params: Params, steps: EmbeddedExample) -
         is_other = jnp.arange(len(logits)) != logits.argmax()
         return logits.max() - jax.nn.logsumexp(logits, where=is_other)
 
-    return {}, {"gradients": (jax.grad(log_odds)(steps.chunks) * steps.chunks).sum(axis=1)}
+    return {"gradients": (jax.grad(log_odds)(steps.chunks) * steps.chunks).sum(axis=1)}

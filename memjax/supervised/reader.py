@@ -6,6 +6,7 @@ A feedforward controller cannot gather words over steps, so it gets a sentence i
 """
 
 import dataclasses
+import logging
 from typing import Any
 
 import jax
@@ -31,6 +32,7 @@ _FLAG_GAIN_PER_ROOT_FEATURE = 0.3
 _WORDS_PER_STEP = 12
 # These parameters act on numbers of size 1, so they must move faster than a layer's weights.
 _EMBEDDING_GAIN, _POSITION_GAIN = 10.0, 3.0
+_log = logging.getLogger(__name__)
 
 
 class EmbeddedExample(struct.PyTreeNode):
@@ -108,6 +110,11 @@ class SequenceReader:
     @property
     def hops(self) -> int:
         return (self.core.config.hops or 0) if isinstance(self.core, DNC) else 0
+
+    def warn_if_overfilled(self, data: Sequences) -> None:
+        needed = data.cells_needed
+        if isinstance(self.core, DNC) and not self.grows and needed > self.core.config.cells:
+            _log.warning("%d steps overfill the memory, which blurs it; give more --cells", needed)
 
     def init(self, key: Array) -> Params:
         width = self.features + _FLAGS + self._recency(jnp.zeros(1)).shape[1]

@@ -28,11 +28,6 @@ def hits(
     return (chosen * is_hit).sum(axis=1) / chosen.sum(axis=1)
 
 
-def top_agreement(one: np.ndarray, other: np.ndarray, has_chunk: np.ndarray) -> np.ndarray:
-    """[E], the chance that two [E, C] relevances put the same chunk first."""
-    return hits(one, has_chunk, among_top(other, has_chunk))
-
-
 def mean_where(values: np.ndarray, counted: np.ndarray) -> float | None:
     """The mean of the [E] values that are counted, or None if none is."""
     return float(values[counted].mean()) if counted.any() else None

@@ -9,6 +9,14 @@ from matplotlib.ticker import MaxNLocator
 
 from runjax.figures import BLUE, GREY, Figure
 
+Records = list[dict[str, Any]]
+_PANELS = {
+    "accuracy": ("dev_accuracy", "train_accuracy"),
+    "R²": ("dev_r2", "train_r2"),
+    "reward per episode": ("reward", "training_reward"),
+    "matching accuracy": ("matching_accuracy",),
+}
+
 
 def draw_seeds(ax: Axes, x: Sequence[int], values: np.ndarray, colour: str, label: str) -> None:
     """Each seed of [points, seeds] values, their mean, and one deviation. NaN is left out."""
@@ -20,29 +28,27 @@ def draw_seeds(ax: Axes, x: Sequence[int], values: np.ndarray, colour: str, labe
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def draw_learning(records: list[dict[str, Any]]) -> Figure:
-    figure = Figure(figsize=(9, 2.7), layout="constrained")
-    ax = figure.subplots()
-    measure = "r2" if records and "dev_r2" in records[0] else "accuracy"
-    for split, colour in (("train", GREY), ("dev", BLUE)):
-        draw_seeds(ax, *series(records, f"{split}_{measure}"), colour, split)
-    ax.set(xlabel="epochs", ylabel=measure.replace("r2", "R²"))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(frameon=False)
+def draw_curves(records: Records) -> Figure:
+    """A panel for each measure that the lines of `metrics.jsonl` have."""
+    panels = {label: names for label, names in _PANELS.items() if names[0] in records[0]}
+    figure = Figure(figsize=(9, 2.7 * len(panels)), layout="constrained")
+    axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
+    for ax, (label, names) in zip(axes, panels.items(), strict=True):
+        for name, colour in zip(names, (BLUE, GREY), strict=False):
+            draw_seeds(ax, *series(records, name), colour, name.replace("_", " "))
+        ax.set_ylabel(label)
+        ax.legend(frameon=False)
+    axes[-1].set_xlabel(_clock(records))
+    axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
 
 
-def draw_rewards(records: list[dict[str, Any]]) -> Figure:
-    figure = Figure(figsize=(9, 2.7), layout="constrained")
-    ax = figure.subplots()
-    for name, colour, label in (("training_reward", GREY, "training"), ("reward", BLUE, "greedy")):
-        draw_seeds(ax, *series(records, name, "episodes"), colour, label)
-    ax.set(xlabel="training episodes", ylabel="reward per episode")
-    ax.legend(frameon=False)
-    return figure
+def series(records: Records, name: str) -> tuple[list[int], np.ndarray]:
+    """The epochs or episodes, and a measure's [points, seeds] values."""
+    return [line[_clock(records)] for line in records], np.array(
+        [line[name] for line in records], float
+    )
 
 
-def series(
-    records: list[dict[str, Any]], name: str, clock: str = "epochs"
-) -> tuple[list[int], np.ndarray]:
-    return [line[clock] for line in records], np.array([line[name] for line in records], float)
+def _clock(records: Records) -> str:
+    return "epochs" if "epochs" in records[0] else "episodes"

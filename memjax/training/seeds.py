@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import jax
@@ -70,14 +70,6 @@ def unstack(tree: Tree) -> list[Tree]:
     """One pytree of NumPy arrays for each seed."""
     leaves, structure = jax.tree.flatten(jax.device_get(tree))
     return [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
-
-
-def checked_seed(by_seed: Mapping[int, object], seed: int | None) -> int:
-    """That seed, if the run has it; by default its first."""
-    seeds = list(by_seed)
-    if seed is not None and seed not in seeds:
-        raise UserError(f"the run has seeds {seeds[0]} to {seeds[-1]}, not {seed}")
-    return seeds[0] if seed is None else seed
 
 
 def last_saved(run: Run, like: Tree) -> Tree:

@@ -16,7 +16,7 @@ from memjax import (
     weighted_relevance,
     write_history,
 )
-from memjax.tracking.metrics import among_top, hits, top_agreement
+from memjax.tracking.metrics import among_top, hits
 from runjax import UserError
 
 
@@ -144,7 +144,9 @@ def test_scores_are_expectations_over_ties_and_ignore_padding():
     np.testing.assert_allclose(among_top(relevance, has_chunk), [[1, 0, 0, 0], [0.5, 0.5, 0, 0]])
     is_hit = np.array([[0, 1, 0, 0], [1, 0, 0, 1]], bool)
     np.testing.assert_allclose(hits(relevance, has_chunk, is_hit, np.array([2, 1])), [1 / 6, 0.5])
-    np.testing.assert_allclose(top_agreement(relevance, 0 * relevance, has_chunk), [1 / 4, 1 / 3])
+    np.testing.assert_allclose(
+        hits(relevance, has_chunk, among_top(0 * relevance, has_chunk)), [1 / 4, 1 / 3]
+    )
 
 
 @pytest.mark.parametrize("dense", [False, True])
