@@ -269,7 +269,7 @@ def _tested(
     """One seed's figures. On training examples, only its explanations are scored."""
     has_learnt = classifier.examine(dev + tests * are_fresh, seed=seed).beats_guessing
     examination = dataclasses.replace(classifier.examine(tests, seed=seed), _has_learnt=has_learnt)
-    row = examination.measures() | {"beats_guessing": has_learnt}
+    row: dict[str, Any] = examination.measures() | {"beats_guessing": has_learnt}
     if not are_fresh:
         row["controls"] = dict.fromkeys(row["controls"])
         slices = (each for by in ("by_class", "by_group") for each in row.get(by, {}).values())

@@ -15,6 +15,7 @@ from runjax.loops import run_chunks
 from runjax.progress import progress_bar
 from runjax.runs import Run
 from runjax.sharding import SPLIT, WHOLE, Layout
+from runjax.trees import is_key
 
 Tree = TypeVar("Tree")
 Metrics = dict[str, np.ndarray]
@@ -45,7 +46,7 @@ class Seeds:
         """To arrays over all seeds. Every process must call it."""
 
         def joined(leaf: Any) -> Any:
-            if checkpoints.is_key(leaf):
+            if is_key(leaf):
                 return jax.random.wrap_key_data(joined(jax.random.key_data(leaf)))
             return hosts.concatenate(np.asarray(leaf))
 
