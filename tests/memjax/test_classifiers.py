@@ -226,7 +226,9 @@ def test_a_mistake_is_one_line_and_changes_nothing(train, run, tmp_path, capsys)
 def test_the_dev_examples_are_those_that_chose_the_epoch(model):
     examples = [Example(**record) for record in weather(200, 0)]
     parts, others = model.split(examples), model.split(examples, seed=4)
-    assert (len(parts["dev"]), len({*parts["dev"], *parts["train"]})) == (20, 200)
+    dev, train = ({each.chunks for each in parts[name]} for name in ("dev", "train"))
+    assert len({*parts["dev"], *parts["train"]}) == 200 and not dev & train
+    assert len(dev) == round(0.1 * len({each.chunks for each in examples}))
     assert set(parts["dev"]) != set(others["dev"])
     with pytest.raises(UserError, match="not the examples"):
         model.split(examples[1:])
