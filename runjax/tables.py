@@ -46,7 +46,7 @@ class Table:
 
     def markdown(self) -> str:
         def escaped(text: str) -> str:
-            return re.sub(r"([\\|<>*`&]|\b_|_(?=_)|\](?=\())", r"\\\1", text)
+            return re.sub(r"[\\|<>*`&]|\b_+|_+\b|\](?=\()", lambda m: "\\" + "\\".join(m[0]), text)
 
         header, *rows = self._cells(escaped)
         return markdown_table(header, rows) + "".join(f"\n{c}\n" for c in self._captions(escaped))

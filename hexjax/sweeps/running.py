@@ -101,7 +101,8 @@ def sweep(
         try:
             jobs.run(work, cluster)
         finally:
-            (results := Results(tuple(map(result, planned)))).write(out)
+            results = Results(tuple(map(result, as_begun(out, planned, names))))
+            results.write(out)
     return results
 
 

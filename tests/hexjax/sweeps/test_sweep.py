@@ -239,10 +239,10 @@ def test_figures_by_hand():
 
 
 def test_text_stays_text():
-    results = Results((run("=a_b", None, state="failed", error=r"@x | <b> \input{y} 5%"),))
+    results = Results((run("=a_b", None, state="failed", error=r"@x | <b> __c__ \input{y} 5%"),))
     (row,) = csv.DictReader(io.StringIO(to_csv(results.records())))
     assert (row["game"], row["error"][:3]) == ("'=a_b", "'@x")
-    assert r"@x \| \<b\>" in results.table().markdown()
+    assert r"@x \| \<b\> \_\_c\_\_" in results.table().markdown()
     assert r"\textbackslash{}input\{y\} 5\%" in results.table().latex()
     assert r"=a\_b & hex-rl, game+im & 200,000 & 0 of 1 & 1" in results.table().latex()
 
