@@ -15,6 +15,7 @@ from hexjax.envs.packing import Tree
 from hexjax.explain.reasoning.counterfactual import Change, Scene
 from hexjax.explain.reasoning.policy import Decision, Policy
 from hexjax.knowledge import Triple, Turn
+from hexjax.knowledge.facts import PLAYER
 from hexjax.knowledge.graph import titled
 from hexjax.models import Inputs
 from runjax import UserError
@@ -29,6 +30,7 @@ class Probe:
     """One step of one episode, as the agent met it. F below counts its `triples`.
 
     Deleting a triple takes it from the graph. The texts and the recurrent state stay as they were.
+    So does where the player is, since an agent sorts all the other triples by that.
     """
 
     policy: Policy
@@ -74,7 +76,7 @@ class Probe:
 
     def probability(self, kept: np.ndarray, command: str | None = None) -> np.ndarray:
         """[V] of a command (by default the one played), given only the triples in `kept` [V, F]."""
-        places = [(edge, self._places[edge]) for edge in self.scene.edges.values()]
+        places = [(edge, at) for edge, at in self._places.items() if edge[:2] != (PLAYER, "in")]
         deleted = ({edge: None for edge, at in places if not row[at]} for row in kept.tolist())
         return self.probability_if(list(map(Change, deleted)), command)
 
