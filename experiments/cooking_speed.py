@@ -64,7 +64,7 @@ class RulesAlone:
 
     def play(self, state, _, chance, key):
         admissible = rules.admissible(state.game)
-        (action,) = admissible.actions(1, (chance * admissible.count()).astype(int))
+        (action,) = admissible.actions(1, (chance * admissible.total()).astype(int))
         state = rules.step(state, action)
         return restart_if_over(
             self.reset, state, Ends(state.is_over, state.last.number >= LIMIT), key

@@ -59,7 +59,7 @@ def nth_bit(words: Array, ranks: Array, width: int = 32) -> Array:
 def set_bits(words: Array, size: int, start: ArrayLike = 0) -> tuple[Array, Array, Array]:
     """For `size` of the set bits from the `start`-th on: its word, its place, and if it exists."""
     word, rank = locate(count_bits(words), size, start)
-    return word, nth_bit(at(words, word), rank), start + jnp.arange(size) < count_bits(words).sum()
+    return word, nth_bit(at(words, word), rank), jnp.arange(size) + start < count_bits(words).sum()
 
 
 def true_indices(mask: Array, size: int) -> tuple[Array, Array]:

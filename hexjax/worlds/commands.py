@@ -44,7 +44,7 @@ class Admissible(NamedTuple):
             forms.append(own)
         return cls(jnp.concatenate(forms), bits, places)
 
-    def count(self) -> Array:
+    def total(self) -> Array:
         return count_bits(self.bits).sum()
 
     def actions(self, size: int, start: ArrayLike = 0) -> Array:

@@ -34,6 +34,8 @@ def find_world(name_or_path: str | Path, split: str = "train") -> "Cooking | Non
     return Cooking(
         levels or None,
         named["split"] or split,
+        draw=None,
+        sizes=None,
         file=named["file"],
         max_commands=int(named["limit"]) if named["limit"] else None,
         **{name: int(number or 1) for name, number in settings},

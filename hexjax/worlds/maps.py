@@ -21,7 +21,7 @@ class _Walk(NamedTuple):
     seed: Array  # []
 
 
-def draw_map(seed: Array, may_adjoin: np.ndarray, stages: np.ndarray, size: Array) -> Array:
+def draw_map(seed: Array, may_adjoin: np.ndarray, stages: np.ndarray, size: int | Array) -> Array:
     """[R, 4] the room to the north, south, east and west of each, or `ABSENT`.
 
     The walk steps to a neighbouring cell, evenly among those where a room that may adjoin its own

@@ -13,6 +13,7 @@ from jax import Array
 from hexjax.envs.env import Env, Timestep
 from hexjax.envs.graphs import graph_of
 from hexjax.envs.vocabulary import Vocabulary
+from hexjax.games.commands import SLOT
 from hexjax.knowledge import Turn
 from hexjax.models import Inputs
 from hexjax.worlds import sight
@@ -111,7 +112,7 @@ class Cooking(Env):
             jnp.stack([subjects, at(_RELATIONS, relations), objects], axis=1),
         )
         admissible = rules.admissible(state.game)
-        lost_actions = admissible.count() > self.sizes.actions
+        lost_actions = admissible.total() > self.sizes.actions
         inputs = Inputs(
             tokens=tokens,
             lengths=lengths,
@@ -136,7 +137,10 @@ class Cooking(Env):
 
     def encode(self, command: str) -> np.ndarray:
         """The action [3] that plays a command."""
-        return VOCABULARY.encode(command)
+        if not (readings := VOCABULARY.readings(command)):
+            forms = ", ".join(TEMPLATES).replace(SLOT, "_")
+            raise UserError(f"{command!r:.80} is not a command; name things in full, in: {forms}")
+        return np.array(readings[0], np.int32)
 
     def decode(self, action: Any) -> str:
         """The command that an `action` [3] plays, or "" for padding."""
@@ -176,6 +180,6 @@ def _checked(given: dict[str, int]) -> tuple[list[Settings], list[str]]:
             raise UserError(f"{name} must be one of {', '.join(map(str, allowed))}, got {value!r}")
         choices.setdefault("take", range(int(value) + 1))  # the recipe comes first
     counts = {name: int(values.pop(name)) for name in ("recipe", "take", "go")}
-    parts = [f"{name}{count}" for name, count in counts.items()]
     skills = {name: bool(value) for name, value in values.items()}
-    return [Settings(**counts, **skills)], parts + [name for name in skills if skills[name]]
+    parts = [f"{name}{count}" for name, count in counts.items()] + list(filter(skills.get, skills))
+    return [Settings._make([*counts.values(), *skills.values()])], parts

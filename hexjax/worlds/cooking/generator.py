@@ -25,17 +25,17 @@ NO_LIMIT = len(CATALOGUE.portables)
 class Settings(NamedTuple):
     """TextWorld's. They may be traced, and so differ from game to game in one program."""
 
-    recipe: ArrayLike = 1
+    recipe: int | Array = 1
     """How many ingredients, from 1 to 5."""
-    take: ArrayLike = 0
+    take: int | Array = 0
     """How many of them must be found. The player starts with the rest."""
-    go: ArrayLike = 1
+    go: int | Array = 1
     """How many rooms: 1, 6, 9 or 12."""
-    open: ArrayLike = False
+    open: bool | Array = False
     """Whether doors and containers start closed."""
-    cook: ArrayLike = False
-    cut: ArrayLike = False
-    drop: ArrayLike = False
+    cook: bool | Array = False
+    cut: bool | Array = False
+    drop: bool | Array = False
     """Whether the player can carry only as many things as there are ingredients."""
 
 
@@ -88,13 +88,13 @@ def _furnish(settings: Settings, noise: Array, more_noise: Array) -> Array:
     """[X] the places of the rooms, the furniture, the cookbook, the knife and the player."""
     rooms = jnp.where(np.arange(len(CATALOGUE.rooms)) < settings.go, CATALOGUE.rooms, NOWHERE)
     homes = at(rooms, CATALOGUE.ids(list(tables.FURNITURE.values())) - KITCHEN)
-    is_staple = np.isin(list(tables.FURNITURE), tables.STAPLES) & (homes != NOWHERE)
+    is_staple = (homes != NOWHERE) & np.isin(list(tables.FURNITURE), tables.STAPLES)
     # The extra pieces are drawn from all the rest, and those whose room is missing are lost.
     count = settings.go + noise[0] % (18 - settings.go)
     is_extra = pick_several(~is_staple, count, more_noise[: len(homes)])
     has_knife = settings.cut | (noise[1] % 2 == 0)
     knife, cookbook = at(CATALOGUE.ids(["counter", "table"]), noise[2:4] % 2)
-    parts = [
+    parts: list[ArrayLike] = [
         KITCHEN + noise[4] % settings.go,
         np.full(len(_FOODS) + 1, NOWHERE),
         jnp.where(has_knife, knife, NOWHERE),
@@ -184,8 +184,8 @@ def _prepare(game: Game, settings: Settings) -> Game:
     foods, cuts, heats = game.recipe.foods, game.recipe.cuts, game.recipe.heats
     heats = jnp.where(heats == Heat.FRESH, Heat.READY, heats)
     return game.replace(
-        cuts=put_at(game.cuts, foods, cuts, (cuts != Cut.UNCUT) & ~settings.cut),
-        heats=put_at(game.heats, foods, heats, (foods != NOWHERE) & ~settings.cook),
+        cuts=put_at(game.cuts, foods, cuts, (cuts != Cut.UNCUT) & jnp.logical_not(settings.cut)),
+        heats=put_at(game.heats, foods, heats, (foods != NOWHERE) & jnp.logical_not(settings.cook)),
     )
 
 

@@ -36,7 +36,7 @@ _HEATS = {
 
 def read_file(path: str | Path) -> tuple[Game, int]:
     """The game at its start, as NumPy arrays, and its maximum score."""
-    text = read_text(expanded(path), "the game", _MAX_BYTES)
+    text = read_text(expanded(path), "game", _MAX_BYTES)
     mend = "give the .json that `tw-make tw-cooking` writes"
     try:
         record = json.loads(text)
@@ -77,9 +77,10 @@ def game_of(record: dict[str, Any]) -> Game:
     # TextWorld lists commands by its slots, and a game may start with more things than slots.
     used, free = len(facts["used"]), sum(len(keys) == 1 for keys in facts["free"])
     limits = (used + free, np.sum(place == 0) - used) if used + free else (NO_LIMIT, 0)
-    house = House(CATALOGUE, place, is_closed, exits, doors, *np.array(limits, np.int32))
+    layout: Any = place, is_closed, exits, doors, *np.array(limits, np.int32)  # kept on the host
 
-    cuts, heats = tables.CUTS.copy(), tables.HEATS.copy()
+    cuts: Any = tables.CUTS.copy()
+    heats: Any = tables.HEATS.copy()
     for values, words in ((cuts, _CUTS), (heats, _HEATS)):
         for word, value in words.items():
             values[[thing for (thing,) in about(word)]] = value
@@ -91,5 +92,5 @@ def game_of(record: dict[str, Any]) -> Game:
     if not 0 < len(wanted) <= MAX_INGREDIENTS or place[0] not in rooms:
         raise ValueError("it has no recipe or no player")
     wanted += [(NOWHERE, Cut.UNCUT, Heat.FRESH)] * (MAX_INGREDIENTS - len(wanted))
-    foods, wanted_cuts, wanted_heats = np.array(wanted, np.int32).T
-    return Game(house, cuts, heats, Recipe(foods, wanted_cuts, wanted_heats, np.array(True)))
+    recipe: Any = *np.array(wanted, np.int32).T, np.array(True)
+    return Game(House(CATALOGUE, *layout), cuts, heats, Recipe(*recipe))

@@ -332,9 +332,13 @@ def test_a_users_function_draws_the_games():
         return Cooking(2).draw(jax.random.key(jax.random.randint(key, (), 0, 3)))
 
     env = Cooking(2, draw=one_of_three, max_commands=1)
-    states, _ = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), 40))
-    assert len(np.unique(states.game.house.place, axis=0)) == 3
-    assert env.step(jax.tree.map(lambda a: a[0], states), env.encode("look"))[1].truncated
+
+    def opened(key):
+        state, _ = env.reset(key)
+        return state.game.house.place, env.step(state, env.encode("look"))[1].truncated
+
+    places, are_truncated = jax.jit(jax.vmap(opened))(jax.random.split(jax.random.key(0), 40))
+    assert len(np.unique(places, axis=0)) == 3 and are_truncated.all()
 
 
 def test_a_name_opens_the_same_games():
@@ -352,6 +356,11 @@ def test_a_name_opens_the_same_games():
     assert find_world("cooking-4", "valid").name == "cooking-4-valid"
     assert is_unnamed(Cooking(2, draw=lambda key: key).name)
     assert find_world(Cooking(2, draw=Named("mine", ENV.draw)).name) is None
+
+
+def test_an_unknown_command_is_answered_with_the_forms():
+    with pytest.raises(UserError, match=r"'read cookbook' is not a command.*examine _"):
+        ENV.encode("read cookbook")
 
 
 def test_asking_about_a_story_loads_no_jax():
