@@ -182,7 +182,7 @@ def _replayed(replayer: Replayer, record: EpisodeRecord, edit: Edit) -> Contrast
 def _is_same(probe: Probe, one: str, other: str) -> bool:
     """Whether two commands are spelt alike, or change the world alike with the same reply."""
     one, other = spelled_out(one), spelled_out(other)
-    if one == other or set(probe.readings(one)) & set(probe.readings(other)):
+    if one == other or set(probe.envs.readings(one)) & set(probe.envs.readings(other)):
         return True
     first, second, idle = _after(probe, one, other, "look")
     return first.text == second.text and first.world == second.world != idle.world
@@ -200,20 +200,20 @@ def _said_as(probe: Probe, command: str) -> str | None:
 
 def _wordings(probe: Probe, command: str) -> Iterator[str]:
     """The command itself, then less some words, then the valid actions with the same effect."""
-    if probe.readings(command):
+    if probe.envs.readings(command):
         yield command
     verb, *rest = spelled_out(command).split() or [""]
     wanted, idle = _after(probe, command, "look")
     for length in range(min(len(rest), 5), max(len(rest) - _MAX_LEFT_OUT, 0) - 1, -1):
         for words in itertools.combinations(rest[::-1], length):  # nouns come last
-            if probe.readings(shorter := " ".join([verb, *words[::-1]])):
+            if probe.envs.readings(shorter := " ".join([verb, *words[::-1]])):
                 (got,) = _after(probe, shorter)
                 if (got.text, got.world) == (wanted.text, wanted.world):
                     yield shorter
     if wanted.world != idle.world:
         (valid,) = probe.envs.game.valid_actions_all([probe.episode.observation])
         same = (each for each, *_ in valid if _after(probe, each)[0].world == wanted.world)
-        yield from filter(probe.readings, same)
+        yield from filter(probe.envs.readings, same)
 
 
 def _after(probe: Probe, *commands: str) -> list[Outcome]:

@@ -57,7 +57,8 @@ class Player:
         finder: ReasonFinder | None,
     ) -> Iterator[EpisodeRecord]:
         config, is_quick = self._config, self._config.explainer == "none"
-        records, memories = collections.defaultdict(list), collections.defaultdict(list)
+        records: list[list[StepRecord]] = [[] for _ in seeds]
+        memories: list[list[tuple]] = [[] for _ in seeds]
         openings, ends = dict[int, Played](), dict[int, Played]()
         for played in play(
             policy, envs, seeds, config.max_commands, (), (config.seed, first), is_quick

@@ -60,14 +60,14 @@ class Replayer:
 
     def play(self, origin: Outcome, command: str, luck: Outcome | None = None) -> Plan[Outcome]:
         """A command that is refused, or that comes after the ending, changes nothing."""
-        trial = Trial(origin, command, luck or origin)
+        luck = luck or origin
         # States are opaque, so they go by identity. The entry keeps them, and so their ids, alive.
-        key = id(origin.state), command, id(trial.luck.state)
-        if not self._outcomes.get(key):
-            (outcome,) = yield [trial]
+        key = id(origin.state), command, id(luck.state)
+        if not (known := self._outcomes.get(key)):
+            (outcome,) = yield [trial := Trial(origin, command, luck)]
             # Another plan may have played the same meanwhile; they share what follows too.
-            self._outcomes[key] = self._outcomes.get(key, (trial, outcome))
-        return self._outcomes.get(key)[1]
+            known = self._outcomes[key] = self._outcomes.peek(key, (trial, outcome))
+        return known[1]
 
     def play_through(self, seed: int, commands: Sequence[str]) -> Plan[list[Outcome]]:
         """The opening, and the game after each command until it ends."""

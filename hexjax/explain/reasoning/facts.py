@@ -63,7 +63,7 @@ def facts_in(edges: Sequence[Triple], substitutes: Substitutes) -> list[Fact]:
 def without(scene: Scene, facts: Iterable[Fact], rows: Mapping[str, Nodes]) -> Change:
     """In the graph and the texts, each fact gives way to its substitute, if it has one."""
     triples: dict[Triple, Triple | None] = {}
-    swaps, new_rows = list[Swap](), {}
+    swaps, new_rows = list[Swap](), dict[str, Nodes]()
     for thing, attribute, substitute in facts:
         new, name = _pieces(rows[substitute]) if substitute else (), _pieces(scene.row(thing))
         new_rows |= {substitute: rows[substitute]} if substitute else {}

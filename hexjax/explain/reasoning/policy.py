@@ -70,7 +70,8 @@ def _decide(
     agent: Agent, slots: tuple[int, ...], params: Tree, carry: Tree, inputs: Inputs, counters: Array
 ) -> tuple[Tree, Decision]:
     carry, drawn, beliefs, trace = _act(agent, params, carry, inputs, counters)
-    likeliest, probabilities = agent.apply(params, beliefs, _LIKELIEST, method="likeliest")
+    best: Tree = agent.apply(params, beliefs, _LIKELIEST, method="likeliest")
+    likeliest, probabilities = best
     actions = jnp.concatenate([drawn[:, None], likeliest], axis=1)
     scores: Tree = agent.apply(params, beliefs, actions, method="score")
     filled = jax.vmap(functools.partial(filled_slots, slots))(drawn)

@@ -1,6 +1,5 @@
 """Playing a trained agent, and asking it at any step what it would have done otherwise."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ import jax
 import numpy as np
 
 from hexjax.algorithms import inputs_for, start
-from hexjax.envs.batches import Batched, Vmapped, unstacked
+from hexjax.envs.batches import Batched, unstacked
 from hexjax.envs.packing import Tree
 from hexjax.explain.reasoning.counterfactual import Change, Scene
 from hexjax.explain.reasoning.policy import Decision, Policy
@@ -65,15 +64,6 @@ class Probe:
         """The command that this agent would most likely play here."""
         return self.options[1]
 
-    def readings(self, command: str) -> list[tuple[int, int, int]]:
-        """The actions that spell a command."""
-        if self.envs.vocabulary:
-            return self.envs.vocabulary.readings(command)
-        assert isinstance(self.envs, Vmapped)
-        with contextlib.suppress(UserError):
-            return [tuple(self.envs.env.encode(command).tolist())]
-        return []
-
     def probability(self, kept: np.ndarray, command: str | None = None) -> np.ndarray:
         """[V] of a command (by default the one played), given only the triples in `kept` [V, F]."""
         places = [(edge, at) for edge, at in self._places.items() if edge[:2] != (PLAYER, "in")]
@@ -115,7 +105,7 @@ class Probe:
         return params, self.carry, self.inputs, self._actions(command)
 
     def _actions(self, command: str | None) -> np.ndarray:
-        if not (readings := self.readings(command := command or self.command)[:_READINGS]):
+        if not (readings := self.envs.readings(command := command or self.command)[:_READINGS]):
             raise UserError(f"the agent has no template and words for {command!r}")
         return np.array(readings + [(-1, -1, -1)] * (_READINGS - len(readings)), np.int32)
 
@@ -171,9 +161,9 @@ def play(
             probe = Probe(policy, envs, turns[at], commands[at], own_carry, own_inputs, options[at])
             played[at] = Played(probe, decisions[at], reached[at], counts)
         yield played
-        is_ended, is_cut, turns = *jax.device_get((seen.terminated, seen.truncated)), reached
-        has_script = [step + 1 < len(script) for script in scripts]  # which no limit cuts short
-        if not (
-            playing := [i for i in playing if not is_ended[i] and (has_script[i] or not is_cut[i])]
-        ):
+        is_ended, is_cut = np.asarray(seen.terminated), np.asarray(seen.truncated)
+        is_told = [step + 1 < len(script) for script in scripts]  # no limit cuts a script short
+        playing = [at for at in playing if not is_ended[at] and (is_told[at] or not is_cut[at])]
+        if not playing:
             return
+        turns = reached

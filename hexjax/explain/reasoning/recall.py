@@ -24,13 +24,14 @@ def recalled_steps(weights: Sequence[Sequence[jax.Array]]) -> list[list[Recall]]
         return []
     reads, writes = map(np.stack, zip(*weights, strict=True))  # [T, R, N] and [T, N]
     spare = (0, -len(reads) % _ROUNDING)
-    padded = np.pad(reads, (spare, (0, 0), (0, 0))), np.pad(writes, (spare, (0, 0)))
-    shares = np.asarray(_relevance(memory.Trace(*map(jax.numpy.asarray, padded)))).mean(axis=1)
+    reads, writes = np.pad(reads, (spare, (0, 0), (0, 0))), np.pad(writes, (spare, (0, 0)))
+    trace = memory.Trace(jax.device_put(reads), jax.device_put(writes))
+    shares = np.asarray(_relevance(trace)).mean(axis=1)
     return [
         [
             {"step": int(step), "weight": float(own[step])}
             for step in np.argsort(-own, kind="stable")[:_KEPT]
             if own[step] >= _LEAST
         ]
-        for own in (shares[now, 1 : now + 1] for now in range(len(reads)))
+        for own in (shares[now, 1 : now + 1] for now in range(len(weights)))
     ]

@@ -61,9 +61,12 @@ class Contents:
     def packed(self) -> Packed:
         pool = _Pool()
         episodes = [
-            {"number": number, "best": number == self.best and len(self.scores) > 1}
-            | _episode(episode, pool)
-            | (_about(number, episode, self.told, pool) if self.told else {"goals": []})
+            {
+                "number": number,
+                "best": number == self.best and len(self.scores) > 1,
+                **_episode(episode, pool),
+                **(_about(number, episode, self.told, pool) if self.told else {"goals": []}),
+            }
             for number, episode in self.shown.items()
         ]
         return {"episodes": episodes, "pool": list(pool)}

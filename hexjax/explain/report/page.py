@@ -96,7 +96,7 @@ def _max_score(game: str) -> int:
         return 0
 
 
-def _learning_curves(run: runs.Run, max_score: int) -> list[dict[str, object]]:
+def _learning_curves(run: runs.Run, max_score: int) -> list[dict[str, str]]:
     """A figure each, so that a narrow screen can stack them."""
     lines, curves = run.metrics(), []
     for key, title in curve_titles(lines).items() if lines else ():

@@ -57,7 +57,7 @@ def measure_faithfulness(
     for episode, probe in probes(Policy(trained, envs.spec.slots), envs, records, wanted):
         if of_likeliest:
             probe = dataclasses.replace(probe, command=probe.likeliest(), reasons=None)
-        if not (probe.is_nearby.any() and probe.readings(probe.command)):
+        if not (probe.is_nearby.any() and probe.envs.readings(probe.command)):
             continue
         scores = explainer_scores(probe, shuffled, rng)
         scores |= {name: _scores_of(name, mine, probe) for name, mine in explainers.items()}

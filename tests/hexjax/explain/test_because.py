@@ -1,6 +1,9 @@
 """Tested reasons, for hand-made agents whose true reasons are known."""
 
+import itertools
 import math
+import shutil
+from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -69,7 +72,7 @@ class RuleAgent(Agent):
         )
 
 
-def played(folder, game, rules, **settings):
+def played(folder, game, rules, instead=None, **settings):
     """Evaluates the agent of `rules`, which are (command, points, "channel:word ...")."""
     with hexjax.Game(game, valid_actions="off") as opened:
         words = [word.partition(":")[2] for *_, words in rules for word in words.split()]
@@ -89,7 +92,7 @@ def played(folder, game, rules, **settings):
     )
     place = folder, hexjax.TrainConfig(model=MODEL), find_game(game)
     trained = hexjax.TrainedAgent(*place, 0, agent, {}, encoder, extract_by_rules, game=game)
-    return hexjax.evaluate(trained, hexjax.EvaluateConfig(**settings))
+    return hexjax.evaluate(trained, hexjax.EvaluateConfig(**settings), **instead or {})
 
 
 def told(step):
@@ -143,6 +146,20 @@ def test_the_deciding_fact_is_found_in_the_graph_the_text_or_the_memory(courier)
     run = next(step for step in steps if step["command"] == "run")
     test = '98%; with the sleeping bull instead 2%, and "creep" 98%'
     assert run["because"] == f"the angry goose is here ({test})."
+
+
+def test_each_story_of_a_folder_is_played_and_explained(tmp_path):
+    (games := tmp_path / "games").mkdir()
+    for name, suffix in itertools.product("ab", (".z5", ".toml")):
+        shutil.copy(find_game("courier").with_suffix(suffix), games / f"{name}{suffix}")
+    other = {"game": games, "out": tmp_path / "out"}
+    evaluation = played(tmp_path / "run", "courier", COURIER, other, episodes=2, explainer="none")
+    names = [Path(episode["game"]).name for episode in evaluation.trajectories()]
+    assert names == ["a.z5", "a.z5", "b.z5", "b.z5"]
+    assert evaluation.share == pytest.approx(np.mean(evaluation.scores) / 40)
+    told = hexjax.explain.explain_run(other["out"], hexjax.explain.ExplainConfig(repair_budget=0))
+    assert (told.game, {goal["episode"] for goal in told.temporal}) == ("2 games", {0, 1, 2, 3})
+    assert not (tmp_path / "run").exists()
 
 
 def test_the_printed_episode_says_what_each_step_was_for(courier):
@@ -215,8 +232,8 @@ HALL = [
     *[(name, "in", "hall") for name in ("oak door", "cat", "red box", "blue box", "you")],
 ]
 LOOK = (
-    "Hall\nIt is cold. The wing is closed for now. The oak door is closed. A cat sleeps on a red box.\n"
-    "You can see a blue box here."
+    "Hall\nIt is cold. The wing is closed for now. The oak door is closed. "
+    "A cat sleeps on a red box.\nYou can see a blue box here."
 )
 
 

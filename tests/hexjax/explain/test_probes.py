@@ -115,7 +115,7 @@ def test_deleting_a_triple_is_building_the_graph_without_it(trained, probe):
         batched = jax.tree.map(lambda array: array[None, None], inputs)
         beliefs = trained.agent.apply(trained.params, probe.carry[None], batched)[1]
         beliefs = jax.tree.map(lambda array: array[0], beliefs)
-        command = np.array([probe.readings(probe.command)])
+        command = np.array([probe.envs.readings(probe.command)])
         return jax.numpy.exp(trained.agent.apply(trained.params, beliefs, command, method="score"))
 
     fast, graph, checked = -occlusion(probe), probe.episode.graph, 0
