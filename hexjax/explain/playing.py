@@ -1,7 +1,7 @@
 """An agent's episodes as records, with the reasons for each command."""
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.reasoning.attention import ranked, stretches
 from hexjax.explain.reasoning.because import ReasonFinder
 from hexjax.explain.reasoning.policy import Decision, Policy
-from hexjax.explain.reasoning.probing import BATCH_SIZE, Played, Probe, play
+from hexjax.explain.reasoning.probing import BATCH_SIZE, play
 from hexjax.explain.reasoning.recall import recalled_steps
 from hexjax.explain.reasoning.rivals import Choice, find_rivals
 from hexjax.explain.reasoning.substitutes import survey
@@ -24,6 +24,7 @@ from hexjax.explain.records import (
     step_record,
 )
 from hexjax.games.game import MAX_SEED
+from hexjax.knowledge import Turn
 from hexjax.models.base import needs_of
 from hexjax.training.loading import TrainedAgent, without_mask_dropout
 
@@ -39,81 +40,57 @@ class Player:
         """How many steps lost tokens, triples or actions."""
 
     def episodes(self, envs: Batched) -> Iterator[EpisodeRecord]:
-        config, policy, finder = self._config, Policy(self._trained, envs.spec.slots), None
-        if config.explainer == "because" and needs_of(self._trained.agent).any_graph:
+        config, trained, finder = self._config, self._trained, None
+        if config.explainer == "because" and needs_of(trained.agent).any_graph:
+            policy = Policy(trained, envs.spec.slots)
             finder = ReasonFinder(policy, config.top_k, survey(policy, envs))
         seeds = np.random.default_rng(config.seed).integers(MAX_SEED, size=config.episodes).tolist()
-        if config.emulator_seeds == "training" and self._trained.config.emulator_seed is not None:
-            seeds = [self._trained.config.emulator_seed] * config.episodes
+        if config.emulator_seeds == "training" and trained.config.emulator_seed is not None:
+            seeds = [trained.config.emulator_seed] * config.episodes
         for first in range(0, config.episodes, BATCH_SIZE):
-            yield from self._batch(policy, envs, seeds[first : first + BATCH_SIZE], first, finder)
+            for episode in self._batch(envs, seeds[first : first + BATCH_SIZE], first, finder):
+                episode["trained_steps"] = trained.env_steps
+                episode["mask_dropout"] = config.mask_dropout
+                yield episode
 
     def _batch(
-        self,
-        policy: Policy,
-        envs: Batched,
-        seeds: Sequence[int],
-        first: int,
-        finder: ReasonFinder | None,
+        self, envs: Batched, seeds: Sequence[int], first: int, finder: ReasonFinder | None
     ) -> Iterator[EpisodeRecord]:
-        config, is_quick = self._config, self._config.explainer == "none"
-        records: list[list[StepRecord]] = [[] for _ in seeds]
+        config, policy = self._config, Policy(self._trained, envs.spec.slots)
+        steps: list[list[StepRecord]] = [[] for _ in seeds]
         memories: list[list[tuple]] = [[] for _ in seeds]
-        openings, ends = dict[int, Played](), dict[int, Played]()
-        for played in play(
-            policy, envs, seeds, config.max_commands, (), (config.seed, first), is_quick
-        ):
-            openings, ends = openings or played, ends | played
-            steps = {
-                at: step_record(p.probe.episode, p.probe.command, p.reached)
-                for at, p in played.items()
-            }
-            if not is_quick:
-                self._add_reasons(steps, played, first, finder)
-            for at, (_, decision, _, counts) in played.items():
-                records[at].append(steps[at])
-                memories[at] += [decision.memory] if decision and decision.memory else []
+        openings, ends, replayer = dict[int, Turn](), dict[int, Turn](), Replayer(envs.game)
+        draws, is_quick = (config.seed, first), config.explainer == "none"
+        for played in play(policy, envs, seeds, config.max_commands, (), draws, is_quick):
+            for at, (probe, _, reached, counts) in played.items():
+                openings[at], ends[at] = openings.get(at, probe.episode), reached
+                steps[at].append(step_record(probe.episode, probe.command, reached))
                 self.overflows.update({n: int(counts[n]) for n in _LIMITED if n in counts})
+            made = {at: each.decision for at, each in played.items() if each.decision}
+            choices = replayer.run([find_rivals(played[at].probe, made[at]) for at in made])
+            numbered = {first + at: each for at, each in zip(made, choices, strict=True)}
+            told = finder(numbered) if finder else {}
+            for (at, decision), choice in zip(made.items(), choices, strict=True):
+                self._describe(step := steps[at][-1], decision, choice)
+                memories[at] += filter(None, [decision.memory])
+                if told:
+                    step["explanation"], step["because"] = told[first + at]
         for at, seed in enumerate(seeds):
-            for step, recalled in zip(records[at], recalled_steps(memories[at]), strict=False):
+            for step, recalled in zip(steps[at], recalled_steps(memories[at]), strict=False):
                 step["recalled"] = recalled
-            turns = openings[at].probe.episode, ends[at].reached
-            episode = episode_record(envs.name, seed, records[at], *turns)
-            episode["trained_steps"], episode["mask_dropout"] = (
-                self._trained.env_steps,
-                config.mask_dropout,
-            )
-            yield episode
+            yield episode_record(envs.name, seed, steps[at], openings[at], ends[at])
 
-    def _add_reasons(
-        self,
-        steps: Mapping[int, StepRecord],
-        played: Mapping[int, Played],
-        first: int,
-        finder: ReasonFinder | None,
-    ) -> None:
-        made = [(each.probe, each.decision) for each in played.values() if each.decision]
-        choices = Replayer(made[0][0].envs.game).run([find_rivals(*each) for each in made])
-        for step, (probe, decision), choice in zip(steps.values(), made, choices, strict=True):
-            self._describe(step, probe, decision, choice)
-        if finder:
-            told = finder({first + at: choice for at, choice in zip(played, choices, strict=True)})
-            for at, step in steps.items():
-                step["explanation"], step["because"] = told[first + at]
-
-    def _describe(self, step: StepRecord, probe: Probe, decision: Decision, choice: Choice) -> None:
+    def _describe(self, step: StepRecord, decision: Decision, choice: Choice) -> None:
         """Adds what the agent thought, with attention as the explanation."""
-        top_k, (wording, *wordings) = self._config.top_k, choice.wordings
+        probe, top_k, (wording, *wordings) = choice.probe, self._config.top_k, choice.wordings
         if wording != probe.command:
             step["wording"] = wording
         step["value"] = float(decision.value) / self._trained.reward_scale
         step["probability"], step["alternatives"] = choice.probability, []
-        chances = decision.probabilities[:_ALTERNATIVES].tolist()
+        chances = [p for p in decision.probabilities[:_ALTERNATIVES].tolist() if p > 0]
         for command, said, chance in zip(probe.options[1:], wordings, chances, strict=False):
             other = Alternative(command=command, probability=chance)
-            step["alternatives"] += [other | {"wording": said} if said != command else other] * (
-                chance > 0
-            )
+            step["alternatives"].append(other if said == command else other | {"wording": said})
         on_edges = decision.edge_weights.tolist()
         why = ranked(
             (edge, on_edges[at]) for at, edge in probe.scene.edges.items() if on_edges[at] > 0

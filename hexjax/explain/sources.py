@@ -37,7 +37,7 @@ from hexjax.training.sources import AnyGame, as_env
 from runjax import UserError
 from runjax.devices import usable_cpus
 from runjax.files import expanded
-from runjax.names import unwrapped
+from runjax.names import Named
 from runjax.settings import given_or
 
 Explained = AnyGame | TrainedAgent
@@ -106,7 +106,8 @@ class Source:
         """It closes the game that was replayed before, if that is another."""
         if not (self._open and self._open[0] == game):
             self.close()
-            opening = open_game(unwrapped(game), workers=min(usable_cpus(), _MAX_WORKERS))
+            bare = game.part if isinstance(game, Named) else game
+            opening = open_game(bare, workers=min(usable_cpus(), _MAX_WORKERS))
             self._open = game, Replayer(self._stack.enter_context(opening))
         return self._open[1]
 
