@@ -30,11 +30,15 @@ nav:
   - index.md
   - Text games:
       - training.md
+      - cooking.md
+      - sweeps.md
       - agents.md
       - variants.md
+      - own-game.md
       - explaining.md
       - explain-another-agent.md
       - games.md
+      - graph.md
       - language-models.md
       - studies.md
   - Memory tracking:

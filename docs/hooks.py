@@ -7,8 +7,8 @@ from pathlib import Path
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parent.parent
-FOLDERS = ("games", "knowledge", "language", "models", "envs", "algorithms", "explain", "study")
-MODULES = ("hexjax", *(f"hexjax.{name}" for name in FOLDERS), "memjax")
+FOLDERS = "games knowledge language models envs worlds algorithms explain study"
+MODULES = ("hexjax", *(f"hexjax.{name}" for name in FOLDERS.split()), "memjax")
 _OUTSIDE = re.compile(r"\]\(\.\./([^)#]+)")
 
 

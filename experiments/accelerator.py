@@ -1,4 +1,4 @@
-"""Checks JAX's default device against the CPU, and times both learners on it at several sizes.
+"""Checks JAX's default device against the CPU, and times the learners on it at several sizes.
 
 python experiments/accelerator.py [--game zork1]
 
@@ -21,6 +21,7 @@ from recording import record
 import hexjax
 import memjax
 from hexjax import algorithms, models
+from runjax.precision import at_precision
 
 WINDOW, ENVIRONMENTS = 8, 16
 TOLERANCE = 1e-3  # of the gradient's norm
@@ -52,6 +53,22 @@ def text_game_steps(game):
     return sized
 
 
+def cooking_steps():
+    """The same for a whole training step of level 4: drawing games, playing and learning."""
+    env = hexjax.Cooking(4)
+    training = algorithms.Training(env, algorithms.A2C(models.hex_rl(env.spec)), WINDOW)
+
+    def step(state):
+        later = training.step(state)[0]
+        return optax.tree.get(later.learner.optimiser, "mu"), later
+
+    def sized(size):
+        state = jax.jit(training.init, static_argnums=1)(jax.random.key(0), size)
+        return step, (state,), WINDOW * size
+
+    return sized
+
+
 def dnc_steps():
     """The same for one Adam step at the Story Cloze shape, with feedback."""
     shape, adam = memjax.BenchConfig(), optax.adam(1e-4)
@@ -73,7 +90,7 @@ def dnc_steps():
 
 
 def measure(step, arguments, count, is_checked):
-    start = time.perf_counter()
+    start, step = time.perf_counter(), at_precision(step)  # as the commands do
     compiled = jax.jit(step).lower(*arguments).compile()
     row = {"compile_seconds": time.perf_counter() - start}
     seconds = timeit.repeat(lambda: jax.block_until_ready(compiled(*arguments)), number=1, repeat=7)
@@ -88,14 +105,18 @@ def measure(step, arguments, count, is_checked):
 def main(
     game: str = "zork1",
     environments: tuple[int, ...] = (16, 64, 256),
+    games: tuple[int, ...] = (64, 1024, 4096),
     sequences: tuple[int, ...] = (1, 32, 256),
     minutes: float = 6.0,
 ) -> None:
-    """Rates are game steps, or sequences, a second by the clock. The emulator is left out."""
-    jax.config.update("jax_default_matmul_precision", "float32")
+    """Rates are game steps, or sequences, a second by the clock. A story's emulator is left out."""
     deadline, rows = time.monotonic() + 60 * minutes, []
-    learners = {"hexjax": (text_game_steps(game), environments), "memjax": (dnc_steps(), sequences)}
-    for rank in range(max(len(environments), len(sequences))):
+    learners = {
+        "cooking-4": (cooking_steps(), games),
+        "hexjax": (text_game_steps(game), environments),
+        "memjax": (dnc_steps(), sequences),
+    }
+    for rank in range(max(len(games), len(environments), len(sequences))):
         for name, (sized, sizes) in learners.items():
             if rank < len(sizes) and time.monotonic() < deadline:
                 is_checked = rank == 0 and jax.default_backend() != "cpu"

@@ -1,6 +1,7 @@
 """The public names, their parameters and the commands' flags: none is lost, or added by accident.
 
-After a deliberate addition, `python tests/test_interface.py` adds it to interface.txt.
+After a deliberate change, `python tests/test_interface.py` rewrites interface.txt. A line that it
+loses needs its upgrade step in the changelog.
 """
 
 import contextlib
@@ -31,6 +32,7 @@ MODULES += [
         "algorithms",
         "explain",
         "study",
+        "worlds",
     ]
 ]
 
@@ -43,12 +45,14 @@ def commands(package):
 
 
 def parameters(function):
-    """Those that can be given by position have their place too."""
+    """A function's have their place too, if they can be given by position. Fields have none."""
     if not callable(function) or not getattr(function, "__module__", "").startswith(tuple(MODULES)):
         return []
     with contextlib.suppress(ValueError):  # an exception has no signature
         listed = inspect.signature(function).parameters.values()
         own = [each for each in listed if each.name not in ("self", "parent", "name")]
+        if dataclasses.is_dataclass(function) or hasattr(function, "_fields"):
+            return [each.name for each in own]
         return [p.name + f":{at}" * (p.kind != p.KEYWORD_ONLY) for at, p in enumerate(own)]
     return []
 
@@ -125,7 +129,7 @@ def test_a_string_is_no_list_of_commands():
 
 if __name__ == "__main__":
     entries = {}
-    for label, part in sorted(listed() | interface()):
+    for label, part in sorted(interface()):
         entries.setdefault(label, []).append(part)
     lines = (f"{label} ={' '.join(parts)}".removesuffix(" =") for label, parts in entries.items())
     LISTING.write_text("\n".join(lines) + "\n")

@@ -5,16 +5,21 @@ import dataclasses
 from collections.abc import Mapping
 from json import dumps
 from pathlib import Path
+from typing import Annotated, Self
+
+import tyro
 
 import hexjax
 from hexjax import worlds
 from hexjax.cli import printing
 from hexjax.config.presets import PRESETS
-from hexjax.config.training import TrainConfig
+from hexjax.config.training import RunSettings, StorySettings, TrainConfig
 from hexjax.training.folder import KIND, without_foreign_names
 from runjax.cli import Flags, Switch, recorded, with_defaults
 from runjax.devices import prepare_process
 from runjax.hosts import join
+
+_STORY = StorySettings()
 
 
 def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None) -> None:
@@ -31,6 +36,27 @@ def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None)
     printing.print_looking_back(evaluation)
 
 
+@dataclasses.dataclass(frozen=True)
+class TrainFlags(RunSettings):
+    """A `TrainConfig`, with a story's flags in a group of their own."""
+
+    story: Annotated[StorySettings, tyro.conf.OmitArgPrefixes] = _STORY
+
+    @classmethod
+    def of(cls, config: TrainConfig) -> Self:
+        fields = dict(vars(config))
+        return cls(story=StorySettings(**{key: fields.pop(key) for key in vars(_STORY)}), **fields)
+
+    def checked(self, game: str, defaults: TrainConfig) -> TrainConfig:
+        """Refuses a flag that could change nothing."""
+        from hexjax.training.unread import require_read
+
+        fields = dict(vars(self))
+        config = TrainConfig(**vars(fields.pop("story")), **fields)
+        require_read(config, defaults, is_story=worlds.find_world(game) is None)
+        return config
+
+
 def _preset(typed: Mapping[str, str]) -> TrainConfig:
     return PRESETS.get(typed.get("--agent", ""), TrainConfig())
 
@@ -40,12 +66,12 @@ def _resumed(typed: Mapping[str, str]) -> TrainConfig:
     return without_foreign_names(recorded(typed, KIND, _preset(typed)))
 
 
-@with_defaults(_resumed)
+@with_defaults(lambda typed: TrainFlags.of(_resumed(typed)))
 def train(
     game: str,
     /,
     out: Path,
-    config: Flags[TrainConfig],
+    config: Flags[TrainFlags],
     hosts: str | None = None,
     tensorboard: Switch = False,
     json: Switch = False,
@@ -53,7 +79,7 @@ def train(
     """Train an agent. The same command resumes the run, and more --steps extend it.
 
     Args:
-        game: A story file, or a name from `hexjax games list`.
+        game: A story file, or a name from `hexjax games list`, such as cooking.
         out: The run folder.
         hosts: To share the run among processes: auto, or HOST:PORT,COUNT,INDEX.
         tensorboard: Write the metrics for TensorBoard too, into the run's folder.
@@ -61,20 +87,14 @@ def train(
     """
     prepare_process()
     join(hosts)
-    _require_read(game, config, _resumed({"--agent": config.agent, "--out": str(out)}))
+    settings = config.checked(game, _resumed({"--agent": config.agent, "--out": str(out)}))
     board = hexjax.TensorBoard(out / "tensorboard") if tensorboard else None
     with board or contextlib.nullcontext():
-        summary = hexjax.train(game, out, config, callback=board)
+        summary = hexjax.train(game, out, settings, callback=board)
     if json:
         print(dumps(dataclasses.asdict(summary)))
     else:
         printing.print_summary(summary, out)
-
-
-def _require_read(game: str, config: TrainConfig, defaults: TrainConfig) -> None:
-    from hexjax.training.unread import require_read
-
-    require_read(config, defaults, is_story=worlds.find_world(game) is None)
 
 
 def export(
@@ -106,17 +126,17 @@ def load_run(
     return hexjax.load(run, agent=factory, game=game, qa_model=qa_model)
 
 
-@with_defaults(lambda typed: dataclasses.replace(_preset(typed), steps=10_000))
-def bench(game: str = "belfry", /, *, config: Flags[TrainConfig], json: Switch = False) -> None:
+@with_defaults(lambda typed: TrainFlags.of(dataclasses.replace(_preset(typed), steps=10_000)))
+def bench(game: str = "belfry", /, *, config: Flags[TrainFlags], json: Switch = False) -> None:
     """Time training from a cold start, and show where the time goes.
 
     Args:
-        game: A story file, or a name from `hexjax games list`.
+        game: A story file, or a name from `hexjax games list`, such as cooking.
         json: Print the figures as JSON.
     """
     prepare_process()
-    _require_read(game, config, _preset({"--agent": config.agent}))
-    figures = hexjax.bench(game, config, progress=True)
+    settings = config.checked(game, _preset({"--agent": config.agent}))
+    figures = hexjax.bench(game, settings, progress=True)
     if json:
         print(dumps(dataclasses.asdict(figures)))
     else:

@@ -152,10 +152,44 @@ class QConfig:
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainConfig:
+class RunSettings:
+    """For any game."""
+
     agent: str = "hex-rl"
     """hex-rl, lstm-a2c, kg-a2c, qbert, sha-kg, drrn, tdqn, explorer, or your own MODULE:FACTORY.
     As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""
+    steps: int = 1_600_000
+    """Commands to play, over all environments; rounded up to a whole update.
+    The explorer stays within them, and ends early if it wins or finds nothing more."""
+    seed: int = 0
+    algorithm: Literal["a2c", "ppo", "q", "imitation"] | None = None
+    """By default the agent's own: q for DRRN and TDQN, imitation for the explorer, else a2c."""
+    environments: int = 16
+    """Episodes that are played side by side."""
+    window: int = 8
+    """Steps of each environment between updates."""
+    optimiser: str = "adam"
+    """Adam with clipped gradients, or MODULE:NAME of your own optax optimiser."""
+    precision: Literal["float32", "bfloat16"] | None = None
+    """Of the operands of matrix products in training. Sums and parameters stay float32.
+    By default float32, unless JAX's own `jax_default_matmul_precision` is set."""
+    checkpoint_seconds: float = 60.0
+    model: ModelConfig = ModelConfig()
+    """The network's sizes. Each agent takes those that it has."""
+    a2c: A2CConfig = A2CConfig()
+    """For hex-rl, lstm-a2c, kg-a2c, qbert and sha-kg."""
+    ppo: PPOConfig = PPOConfig()
+    """For the same agents, with --algorithm ppo."""
+    q: QConfig = QConfig()
+    """For drrn and tdqn."""
+    explorer: ExplorerConfig = _EXPLORER
+    """For the explorer."""
+
+
+@dataclasses.dataclass(frozen=True)
+class StorySettings:
+    """For a story file. Any other game has its own rewards, graph and limits."""
+
     reward: str | None = None
     """game, game+im or your own MODULE:FUNCTION. With game+im, the default for a story, 2 is
     added to the game's points for each triple that an environment has never held before."""
@@ -163,15 +197,8 @@ class TrainConfig:
     """Where the triples come from: rules, or a model that answers questions."""
     qa_model: str = DEFAULT_READER
     """That model: a name on the Hugging Face hub, a folder, or a run of `hexjax finetune qa`."""
-    steps: int = 1_600_000
-    """Commands to play, over all environments; rounded up to a whole update.
-    The explorer stays within them, and ends early if it wins or finds nothing more."""
-    seed: int = 0
     emulator_seed: int | None = None
     """Pins the game's own random numbers. By default each episode draws a seed of its own."""
-    environments: int = 16
-    window: int = 8
-    """Steps of each environment between updates."""
     max_changes: int = 100
     """An episode times out after so many commands that changed the world."""
     max_idle: int = 100
@@ -179,23 +206,15 @@ class TrainConfig:
     valid_actions: Literal["fast", "exact"] = "fast"
     thoroughness: int = 1
     """Of the fast valid-action search, from 0 to 2."""
-    precision: Literal["float32", "bfloat16"] | None = None
-    """Of the operands of matrix products in training. Sums and parameters stay float32.
-    By default float32, unless JAX's own `jax_default_matmul_precision` is set."""
     workers: int = 0
     """Emulator processes; 0 follows the CPUs at hand. No result depends on it."""
-    checkpoint_seconds: float = 60.0
-    model: ModelConfig = ModelConfig()
-    a2c: A2CConfig = A2CConfig()
-    q: QConfig = QConfig()
     memory: Literal["none", "dnc"] = "none"
     """The explorer's, over game steps. Tracking it tells which earlier steps a command read."""
-    explorer: ExplorerConfig = _EXPLORER
-    algorithm: Literal["a2c", "ppo", "q", "imitation"] | None = None
-    """By default the agent's own: q for DRRN and TDQN, imitation for the explorer, else a2c."""
-    ppo: PPOConfig = PPOConfig()
-    optimiser: str = "adam"
-    """Adam with clipped gradients, or MODULE:NAME of your own optax optimiser."""
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig(StorySettings, RunSettings):
+    """All the settings of a run. It is a plain value: equal ones train and resume alike."""
 
     def __post_init__(self) -> None:
         require_types(self)
