@@ -8,7 +8,7 @@ from jax import Array
 
 from hexjax.models.graph_attention import real_nodes
 from hexjax.models.layers import RowDense
-from hexjax.models.subgraphs import FIRST_DIRECTION, IN, LAST_DIRECTION, PLAYER
+from hexjax.models.subgraphs import FIRST_DIRECTION, HAVE, IN, LAST_DIRECTION, PLAYER
 
 _FARTHEST = 8  # moves
 _CODES = 16  # more than there are directions
@@ -46,9 +46,13 @@ class Round(nn.Module):
     message_size: int = 6
 
     @nn.compact
-    def __call__(self, graph: jraph.GraphsTuple) -> tuple[Array, Array]:
-        """From nodes [N, D] to nodes [N, D], and the size of each edge's messages [2, E]."""
-        nodes, relations, width = graph.nodes, graph.edges, self.message_size
+    def __call__(self, graph: jraph.GraphsTuple, groups: Array) -> tuple[Array, Array]:
+        """From nodes [N, D] to nodes [N, D], and the size of each edge's messages [2, E].
+
+        Args:
+            groups: [G, N] weights that sum up each of a few groups of nodes.
+        """
+        nodes, relations, width = _unit(graph.nodes), graph.edges, self.message_size
         kinds = relations - 1 - (relations - FIRST_DIRECTION).clip(0, _DIRECTIONS - 1)
         count = 2 * max(self.num_relations - _DIRECTIONS, 1)  # of the kinds, both ways
         kinds = jnp.stack([2 * kinds, 2 * kinds + 1])
@@ -57,15 +61,16 @@ class Round(nn.Module):
         said = nn.relu(RowDense(count * width, name="messages")(nodes)).reshape(-1, width)
         messages = said.at[ends[::-1] * count + kinds].get(mode="clip")
         heard = jnp.zeros_like(said).at[readers].add(messages, mode="drop").reshape(len(nodes), -1)
-        overall = real_nodes(graph) @ nn.relu(RowDense(2 * width, name="overall")(nodes))
-        change = RowDense(nodes.shape[-1], name="update")(jnp.hstack([nodes, _squashed(heard)]))
-        change += nn.Dense(nodes.shape[-1], use_bias=False, name="context")(_squashed(overall))
-        return nodes + nn.leaky_relu(change, 0.1), (relations > 0) * messages.sum(axis=-1)
+        size = nodes.shape[-1]
+        change = RowDense(size, name="update")(jnp.hstack([nodes, jnp.log1p(heard)]))
+        overall = nn.relu(nn.Dense(size, name="overall")((groups @ nodes).ravel()))
+        change += nn.Dense(size, use_bias=False, name="context")(overall)
+        return graph.nodes + nn.leaky_relu(change, 0.1), (relations > 0) * messages.sum(axis=-1)
 
 
-def _squashed(sums: Array) -> Array:
-    """One message is nearly as loud as twenty, but they can still be counted."""
-    return 2 * sums / (1 + sums)
+def _unit(vectors: Array) -> Array:
+    """Each row of `vectors` [N, D], with a root mean square of 1."""
+    return vectors * jax.lax.rsqrt(jnp.square(vectors).mean(axis=-1, keepdims=True) + 1e-6)
 
 
 class MessagePassing(nn.Module):
@@ -77,10 +82,14 @@ class MessagePassing(nn.Module):
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, key: Array | None = None) -> tuple[Array, Array]:
         """From nodes [N, D] to nodes [N, D] and weights [2, E, 1]."""
-        codes = jnp.hstack([nn.one_hot(ids, _CODES) for ids in shortest_paths(graph)])
-        wide, loudness = nn.initializers.normal(0.5), 1e-6 * (graph.edges > 0)
+        moves, directions = shortest_paths(graph)
+        is_held = jnp.zeros(len(moves), bool).at[graph.receivers].max(graph.edges == HAVE)
+        groups = jnp.stack([is_held, moves == 0, real_nodes(graph)])
+        groups = groups * jax.lax.rsqrt(1.0 + groups.sum(axis=1, keepdims=True))
+        codes = jnp.hstack([nn.one_hot(ids, _CODES) for ids in (moves + is_held, directions)])
+        wide, loudness = nn.initializers.normal(0.3), 1e-6 * (graph.edges > 0)
         nodes = graph.nodes + RowDense(graph.nodes.shape[-1], kernel_init=wide, name="ways")(codes)
         for _ in range(self.rounds):
-            nodes, sizes = Round(self.num_relations)(graph._replace(nodes=nodes))
+            nodes, sizes = Round(self.num_relations)(graph._replace(nodes=nodes), groups)
             loudness += sizes
-        return nodes, loudness[..., None]
+        return _unit(nodes), loudness[..., None]

@@ -8,7 +8,7 @@ from jax import Array
 from hexjax.models.decoder import MASKED, StepwiseDecoder, word_attention
 from hexjax.models.structures import Belief
 
-_LEAST = 1e-9  # of a probability, so that its logarithm is finite
+_LEAST = 1e-18  # of a probability, so that its logarithm is finite
 
 
 class PointerDecoder(StepwiseDecoder):
@@ -45,5 +45,5 @@ class PointerDecoder(StepwiseDecoder):
     def _words(self, belief: Belief, weights: Array) -> Array:
         """Log-probabilities [V], in proportion to the `weights` [N] of the nodes that have each."""
         odds = word_attention(belief.pointing.graph.nodes.words, weights, self.num_words)
-        odds += jax.lax.stop_gradient(_LEAST * weights.sum() + 1e-18)
+        odds += jax.lax.stop_gradient(_LEAST * weights.sum() + _LEAST)
         return nn.log_softmax(jnp.where(belief.word_mask, jnp.log(odds), MASKED))
