@@ -298,8 +298,15 @@ def test_an_episode_is_truncated_at_its_limit():
     assert [is_truncated(drawn()[4], n) for n in (199, 200)] == [False, True]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("split", "count"), [("train", 4000), ("valid", 3000), ("test", 3000)])
+@pytest.mark.parametrize(
+    ("split", "count"),
+    [
+        pytest.param("all", 400, marks=pytest.mark.slow),
+        pytest.param("train", 4000, marks=pytest.mark.soak),
+        pytest.param("valid", 3000, marks=pytest.mark.soak),
+        pytest.param("test", 3000, marks=pytest.mark.soak),
+    ],
+)
 def test_every_drawn_game_can_be_won(split, count):
     rng, settings = np.random.default_rng(0), list(LEVELS.values()) * (count // 10)
     for recipe in rng.integers(1, 6, count // 2).tolist():
