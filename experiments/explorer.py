@@ -16,26 +16,19 @@ from recording import RESULTS, record, require_committed_code
 
 import hexjax
 from hexjax.explain import explain_run
-from hexjax.explorer.walking import WAIT, Walker
+from hexjax.explorer.walking import WAIT
 from hexjax.games.catalogue import PAPER_GAMES
 from runjax.devices import prepare_process
 from runjax.timing import cpu_seconds, memory_bytes, peak_memory_bytes
 
 HELD_OUT = ("afflicted", "snacktime", "enter", "jewel", "karn", "spirit", "theatre", "tryst205")
-FRESH = hexjax.EvaluateConfig(episodes=20, explainer="attention")
+FRESH = hexjax.EvaluateConfig(episodes=20, explainer="none")
 RANDOM_EPISODES, LEAST_RANDOM_COMMANDS = 5, 100
 
 
 def play(trained: hexjax.TrainedAgent) -> dict[str, Any]:
-    """The policy's scores as the game gives them, and with no reward counted twice."""
-    evaluation, once = hexjax.evaluate(trained, FRESH), []
-    with hexjax.Game(trained.story) as game:
-        for episode in evaluation.trajectories():
-            node = (walker := Walker(game, episode["emulator_seed"])).opening
-            for step in episode["steps"]:
-                (node,) = walker.replayer.run([walker.force(node, step["command"])])
-            once.append(walker.counted_once(node))
-    return {"scores": once, "game_scores": evaluation.scores, "ends": evaluation.ends}
+    evaluation = hexjax.evaluate(trained, FRESH)
+    return {"scores": evaluation.scores, "ends": evaluation.ends}
 
 
 def random_play(game: hexjax.Game, commands: int) -> list[int]:
@@ -43,7 +36,7 @@ def random_play(game: hexjax.Game, commands: int) -> list[int]:
     for _ in range(commands):
         choices = [[a.command for a in valid] or [WAIT] for valid in game.valid_actions_all(seen)]
         seen = game.step_all(seen, list(map(rng.choice, choices)))
-    return [observation.score for observation in seen]
+    return [observation.points for observation in seen]
 
 
 def measure(name: str, config: hexjax.TrainConfig, out: Path) -> None:

@@ -13,7 +13,7 @@ from recording import RESULTS, read, record, splice
 
 import hexjax
 from hexjax.explorer import chance, search, walking
-from hexjax.explorer.command_search import CommandSearch
+from hexjax.explorer.command_finder import CommandFinder
 from hexjax.explorer.exploration import Exploration
 from hexjax.explorer.teacher import taught_scores
 from runjax.tables import markdown_table
@@ -35,12 +35,12 @@ def as_it_falls(_, here, __, command, ___):
 ALL = "all rules"
 RULES = {
     "determinisation": (chance.Determiniser, "likeliest", as_it_falls),
-    "weapons": (CommandSearch, "find_weapons", lambda *_: plan_of(False)),
+    "weapons": (CommandFinder, "find_weapons", lambda *_: plan_of(False)),
     "avoiding the dark": (walking, "is_dark", lambda _: False),
     "the frontier": (search.Search, "_expand", lambda *_: plan_of(None)),
-    "read words": (CommandSearch, "_try_words", lambda *_: plan_of(None)),
-    "near misses": (CommandSearch, "_near_misses", lambda *_: ()),
-    "things in new rooms": (CommandSearch, "is_unusual", lambda *_: False),
+    "read words": (CommandFinder, "_try_words", lambda *_: plan_of(None)),
+    "near misses": (CommandFinder, "_rarely_answered", lambda *_: ()),
+    "things in new rooms": (CommandFinder, "is_unusual", lambda *_: False),
     "travel": (Exploration, "_travel", lambda _: plan_of(None)),
     "collecting": (Exploration, "_collect", lambda _: plan_of(None)),
 }

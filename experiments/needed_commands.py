@@ -17,7 +17,6 @@ from recording import record
 from hexjax.games import Game, Observation, list_games
 from hexjax.games.catalogue import jericho_games
 from hexjax.games.records import Outcome, Plan, Try
-from hexjax.games.replayer import Replayer
 from hexjax.games.walkthroughs import play_walkthrough
 
 
@@ -31,7 +30,7 @@ def follow(original: Game, game: Game, steps: int) -> dict[str, Any]:
     follows_score = seen.score == before.score
     for _, after in zip(range(steps), path, strict=False):
         offered = ["wait", *(action.command for action in game.valid_actions(seen))]
-        waited, *others = Replayer(original).run([outcomes(before, offered)])[0]
+        waited, *others = original.run([outcomes(before, offered)])[0]
         if after.world not in (before.world, waited.world):
             needed += 1
             missed += [after.command] * all(other.world != after.world for other in others)

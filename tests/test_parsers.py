@@ -15,7 +15,7 @@ import memjax
 from hexjax import UserError, language
 from hexjax.cli.games import read_commands
 from hexjax.explain import Trajectory
-from hexjax.explain.trajectories import read_trajectories
+from hexjax.explain.records import read_episodes
 from hexjax.games import find_game
 from hexjax.games.description import read_description
 from hexjax.games.objects import ObjectTable
@@ -67,7 +67,7 @@ READERS = {
         2**24,
     ),
     "trajectories.jsonl": (
-        lambda path: list(map(Trajectory.of, read_trajectories(path))),
+        lambda path: list(map(Trajectory.of, read_episodes(path))),
         json.dumps(EPISODE) + "\n",
         None,
     ),

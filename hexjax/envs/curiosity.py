@@ -9,19 +9,20 @@ from jax import Array
 
 from hexjax.envs.env import Env, Timestep
 from hexjax.knowledge import Turn
+from hexjax.models.graph_attention import real_nodes
 
-POINTS_PER_TRIPLE = 0.1
+POINTS_PER_NODE = 0.1
 
 
 class CuriousState(struct.PyTreeNode):
     inner: Any
-    most: Array  # [] triples that the episode's graph has held at once
+    most: Array  # [] nodes that the episode's graph has held at once
 
 
 class Curious:
-    """An `Env` that also pays for each triple by which an episode's graph outgrows its past."""
+    """An `Env` that also pays for each node by which an episode's graph outgrows its past."""
 
-    def __init__(self, env: Env, points: float = POINTS_PER_TRIPLE) -> None:
+    def __init__(self, env: Env, points: float = POINTS_PER_NODE) -> None:
         self.env, self.points, self.spec = env, points, env.spec
 
     def __getattr__(self, name: str) -> Any:
@@ -55,4 +56,4 @@ class Curious:
 
 
 def _size(timestep: Timestep) -> Array:
-    return (timestep.observation.graph.edges > 0).sum()
+    return real_nodes(timestep.observation.graph).sum()

@@ -133,10 +133,11 @@ class StepwiseDecoder(nn.Module):
         """
         slots = jnp.array(self.slots)[:, None]
         only_zero = jnp.where(jnp.arange(self.num_words) == 0, 0.0, MASKED)
-        of_first = each(lambda own, t: own.first_words(belief, t))(self, jnp.arange(len(slots)))
-        joint = self.templates(belief)[:, None] + jnp.where(slots > 0, of_first, only_zero)
+        of_templates, likely = jax.lax.top_k(self.templates(belief), min(_BEGINNINGS, len(slots)))
+        of_first = each(lambda own, template: own.first_words(belief, template))(self, likely)
+        joint = of_templates[:, None] + jnp.where(slots[likely] > 0, of_first, only_zero)
         of_beginnings, places = jax.lax.top_k(joint.ravel(), min(_BEGINNINGS, joint.size))
-        templates, firsts = jnp.divmod(places, self.num_words)
+        templates, firsts = likely[places // self.num_words], places % self.num_words
         of_second = each(lambda own, *ids: own.second_words(belief, *ids))(self, templates, firsts)
         of_second = jnp.where(slots[templates] > 1, of_second, only_zero)
         best, places = jax.lax.top_k((of_beginnings[:, None] + of_second).ravel(), count)

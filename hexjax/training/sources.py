@@ -71,6 +71,7 @@ def set_up(
     recorded = run.config if run else {}
     with open_story(str(game), config) as story:
         story.start(config.emulator_seed)  # a fault in the description must not claim the folder
+        story.require_score()
         identity = _identity(story, str(game), config)
         extractor = parts.extractor
         if not extractor:

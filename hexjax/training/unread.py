@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hexjax.config.training import ModelConfig, TrainConfig, completed
 from hexjax.models.base import needs_of
-from hexjax.training.parts import ALGORITHMS, TINY_SPEC, agent_factory, agent_for
+from hexjax.training.parts import ALGORITHMS, TINY_SPEC, agent_factory, agent_for, require_factory
 from runjax import UserError
 from runjax.settings import flattened
 
@@ -29,7 +29,7 @@ def require_read(config: TrainConfig, defaults: TrainConfig, is_story: bool) -> 
 def _unread(
     config: TrainConfig, defaults: TrainConfig, is_story: bool
 ) -> Iterator[tuple[str, str]]:
-    factory = agent_factory(config.agent)
+    factory = require_factory(agent_factory(config.agent))
     agent = agent_for(factory, TINY_SPEC, config)
     needs, for_agent = needs_of(agent), f"for {config.agent}"
     algorithm = config.algorithm or needs.learning

@@ -13,9 +13,10 @@ from hexjax.explain import explain_instead
 from hexjax.explain.immediate.recall import recalled_steps
 from hexjax.explorer.trainer import ExplorerTrainer
 from hexjax.models.memory import StepMemory
-from hexjax.sweeps.plan import Planned
-from hexjax.sweeps.running import _Folder
+from hexjax.sweeps.folder import result_in
+from hexjax.sweeps.results import RunResult
 from memjax import DNCConfig
+from runjax.sweeps import Status
 
 from ...untimed import untimed
 
@@ -102,9 +103,7 @@ def test_a_command_can_be_contrasted_with_another(run):
 
 
 def test_a_sweep_counts_a_run_that_ended_early_as_done(run):
-    planned = Planned("belfry", hexjax.load(run).config)
-    (run.parent / planned.name).symlink_to(run)
-    result = _Folder(run.parent, {"belfry": ("belfry", 50)}, ()).result(planned)
+    result = result_in(run, RunResult("belfry", hexjax.load(run).config, "waiting", 50), Status())
     assert (result.state, result.mean_score) == ("done", 50)
 
 
