@@ -27,8 +27,9 @@ from memjax.data.vector_files import read_vectors
 BELFRY = find_game("belfry")
 KEY = Key("bcd", {"bcd-A01": [Row("A", "steps", ("x", "y"), "cave", n, 0) for n in range(2)]})
 STEP = {"look": "Hall", "triples": [["you", "in", "hall"]], "command": "n", "text": "", "score": 1}
-STEP |= {"explanation": [{"sentence": "I am here."}], "value": 0.5}
-EPISODE = {"emulator_seed": 1, "score": 1, "end": "limit", "steps": [STEP, STEP]}
+STEP |= {"explanation": [{"sentence": "I am here.", "triple": STEP["triples"][0], "weight": 1.0}]}
+STEP |= {"inventory": "", "value": 0.5}
+EPISODE = {"emulator_seed": 1, "score": 1, "end": "limit", "opening": "", "steps": [STEP, STEP]}
 ANSWER = {"question": "Who?", "answers": [{"text": "Ann", "answer_start": 0}]}
 SQUAD = {"data": [{"title": "t", "paragraphs": [{"context": "Ann ran.", "qas": [ANSWER]}]}]}
 CLOZE = "InputSentence1,InputSentence2,InputSentence3,InputSentence4,RandomFifthSentenceQuiz1,"

@@ -9,7 +9,7 @@ from jax import Array
 
 from hexjax.algorithms.base import Algorithm, Batch, LearnerState, Loss, LossOutput, Metrics, static
 from hexjax.algorithms.supervision import supervision_terms
-from hexjax.config.training import A2CConfig
+from hexjax.config.training import STORY_DEFAULTS, A2CConfig
 from hexjax.models import Distributions
 
 
@@ -76,18 +76,18 @@ def a2c_loss(a2c: "A2C", params: Any, batch: Batch) -> tuple[Array, LossOutput]:
 
 
 class A2C(Algorithm):
-    """One update for each batch. `A2CConfig` explains the numbers."""
+    """One update for each batch. `A2CConfig` explains the numbers; the defaults are a story's."""
 
     loss: Loss = static(a2c_loss)
-    value_weight: float = A2CConfig.value_weight
-    validity_weight: float = A2CConfig.validity_weight
+    value_weight: float = STORY_DEFAULTS["value_weight"]
+    validity_weight: float = STORY_DEFAULTS["validity_weight"]
     coverage_weight: float = A2CConfig.coverage_weight
     template_weight: float = A2CConfig.template_weight
     object_weight: float = A2CConfig.object_weight
     entropy_weight: float = A2CConfig.entropy_weight
-    supervised_steps: float = A2CConfig.supervised_steps
-    least_supervision: float = A2CConfig.least_supervision
-    fade_power: float = A2CConfig.fade_power
+    supervised_steps: float = STORY_DEFAULTS["supervised_steps"]
+    least_supervision: float = STORY_DEFAULTS["least_supervision"]
+    fade_power: float = STORY_DEFAULTS["fade_power"]
 
     def update(
         self, learner: LearnerState, batch: Batch, axis_name: str | None = None

@@ -80,8 +80,8 @@ class Algorithm(struct.PyTreeNode):
     @classmethod
     def of(cls, agent: Agent, config: Any) -> Self:
         """Takes its numbers from the fields of `config` that have their names."""
-        names = cls.__dataclass_fields__.keys() & vars(config).keys()
-        return cls(agent, **{name: getattr(config, name) for name in names})
+        given = {name: value for name, value in vars(config).items() if value is not None}
+        return cls(agent, **{name: given[name] for name in cls.__dataclass_fields__.keys() & given})
 
     def init(self, key: Array, observation: Inputs) -> LearnerState:
         """`observation` is one of one environment, and gives the shapes."""

@@ -1,7 +1,7 @@
 """The settings of a training run: the Python API, the flags and `config.json` alike."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
 from hexjax.config.explorer import ExplorerConfig
 from hexjax.games.game import MAX_SEED
@@ -15,7 +15,23 @@ from runjax.settings import (
 )
 
 _EXPLORER = ExplorerConfig()
-ROUNDS = 3
+STORY_DEFAULTS: dict[str, Any] = {
+    "rounds": 0,
+    "value_weight": 0.5,
+    "validity_weight": 0.5,
+    "supervised_steps": 100_000,
+    "fade_power": 6.0,
+    "least_supervision": 0.02,
+}
+ENV_DEFAULTS: dict[str, Any] = {
+    "rounds": 3,
+    "value_weight": 5.0,
+    "validity_weight": 0.02,
+    "supervised_steps": 40_000,
+    "fade_power": 2.0,
+    "least_supervision": 0.001,
+}
+"""For the settings that are None. These were chosen on cooking's `valid` split."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,24 +92,29 @@ class A2CConfig:
     discount: float = 0.9
     reward_scale: float = 0.1
     """Rewards are multiplied by this before learning."""
-    value_weight: float = 0.5
+    value_weight: float | None = None
+    """By default 0.5 for a story, and 5 for any other game."""
     template_weight: float = 0.0
     """Of the paper's valid-template loss, which is averaged over templates."""
     object_weight: float = 0.0
     """Of the paper's valid-object loss, which is averaged over the dictionary."""
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
-    supervised_steps: int = 100_000
-    """After so many steps, the template, object and coverage weights begin to fade."""
-    least_supervision: float = 0.02
-    """The share of those weights that stays; 1 keeps them whole."""
-    validity_weight: float = 0.5
-    """Of the loss that moves probability onto the valid commands, and prefers none of them."""
+    supervised_steps: int | None = None
+    """After so many steps, the template, object and coverage weights begin to fade.
+    By default 100,000 for a story, else 40,000."""
+    least_supervision: float | None = None
+    """The share of those weights that stays; 1 keeps them whole. By default 0.02 for a story,
+    else 0.001."""
+    validity_weight: float | None = None
+    """Of the loss that moves probability onto the valid commands, and prefers none of them.
+    By default 0.5 for a story, else 0.02."""
     coverage_weight: float = 0.5
     """Of the loss that keeps every valid command likely enough to be tried. At each step it is
     divided by 1 plus the points that the critic expects."""
-    fade_power: float = 6.0
-    """The fading weights are multiplied by (`supervised_steps` / steps played) to this power."""
+    fade_power: float | None = None
+    """The fading weights are multiplied by (`supervised_steps` / steps played) to this power.
+    By default 6 for a story, else 2."""
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -164,6 +185,9 @@ class RunSettings:
     seed: int = 0
     algorithm: Literal["a2c", "ppo", "q", "imitation"] | None = None
     """By default the agent's own: q for DRRN and TDQN, imitation for the explorer, else a2c."""
+    reward: str = "game+im"
+    """game, game+im or, for a story, your own MODULE:FUNCTION. game+im adds to the game's points
+    an intrinsic reward for what is new in the graph."""
     environments: int = 16
     """Episodes that are played side by side."""
     window: int = 8
@@ -188,11 +212,8 @@ class RunSettings:
 
 @dataclasses.dataclass(frozen=True)
 class StorySettings:
-    """For a story file. Any other game has its own rewards, graph and limits."""
+    """For a story file. Any other game has its own graph and limits."""
 
-    reward: str | None = None
-    """game, game+im or your own MODULE:FUNCTION. With game+im, the default for a story, 2 is
-    added to the game's points for each triple that an environment has never held before."""
     graph: Literal["rules", "qa"] = "rules"
     """Where the triples come from: rules, or a model that answers questions."""
     qa_model: str = DEFAULT_READER
@@ -222,10 +243,10 @@ class TrainConfig(StorySettings, RunSettings):
         require_at_least(self, 1, "steps", "environments", "window", "max_changes", "max_idle")
         require_at_least(self, 0, "workers", "checkpoint_seconds")
         require_range(self, 0, MAX_SEED, "seed", "emulator_seed")
-        if self.reward not in (None, "game", "game+im") and ":" not in str(self.reward):
+        if self.reward not in ("game", "game+im") and ":" not in str(self.reward):
             raise UserError(f"reward must be game, game+im or MODULE:FUNCTION, got {self.reward!r}")
         for name in ("agent", "reward", "optimiser"):
-            if not isinstance(getattr(self, name) or "", str):
+            if not isinstance(getattr(self, name), str):
                 raise UserError(f"{name} is a name here; give the {name} itself to hexjax.train")
         require_range(self, 0, 2, "thoroughness")
         if self.algorithm == "ppo" and self.environments % self.ppo.minibatches:
@@ -236,10 +257,13 @@ class TrainConfig(StorySettings, RunSettings):
 
 def completed(config: TrainConfig, is_story: bool) -> TrainConfig:
     """With the defaults that depend on the kind of game."""
-    reward, rounds = ("game+im", 0) if is_story else ("game", ROUNDS)
-    rounds = rounds if config.model.rounds is None else config.model.rounds
-    model = dataclasses.replace(config.model, rounds=rounds)
-    return dataclasses.replace(config, reward=config.reward or reward, model=model)
+    defaults = STORY_DEFAULTS if is_story else ENV_DEFAULTS
+
+    def filled(group: Any) -> Any:
+        open_ = (name for name, value in vars(group).items() if value is None and name in defaults)
+        return dataclasses.replace(group, **{name: defaults[name] for name in open_})
+
+    return dataclasses.replace(config, model=filled(config.model), a2c=filled(config.a2c))
 
 
 DEMO = TrainConfig(steps=12_000, model=ModelConfig(max_tokens=192, max_triples=48))

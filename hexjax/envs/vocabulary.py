@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hexjax.config.training import ROUNDS
+from hexjax.config.training import ENV_DEFAULTS
 from hexjax.games.commands import SLOT, fill
 from hexjax.games.things import WORD
 from hexjax.knowledge.facts import RELATIONS
@@ -83,7 +83,7 @@ class Vocabulary:
             num_words=len(words),
             num_pieces=len(tokeniser),
             num_relations=len(relations) + 1,
-            rounds=ROUNDS,
+            rounds=ENV_DEFAULTS["rounds"],
         )
         self.relations.setdefault("on", self.relations["in"])  # both say what holds a thing
         self.cut, self._words_per_node = cut, words_per_node

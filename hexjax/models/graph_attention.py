@@ -92,14 +92,12 @@ class GraphEncoder(nn.Module):
     """Whether the layer can tell one relation from another."""
     layer: nn.Module | None = None
     """In place of the GAT, with its signature. Its attention may be None."""
-    spread: float = 1.0
-    """Of the untrained embeddings. If it is small, a name that training never met says little."""
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, key: Array | None = None) -> tuple[Array, Array]:
         """From a graph of `Nodes` to vectors [N, output_size] and edge attention [2, E, H]."""
         table = self.param(
-            "embedding", nn.initializers.normal(self.spread), (self.num_pieces, self.node_size)
+            "embedding", nn.initializers.normal(1.0), (self.num_pieces, self.node_size)
         )
         pieces = graph.nodes.pieces
         sums = jnp.asarray(table).at[0].set(0)[pieces].sum(axis=1)  # piece 0 is padding

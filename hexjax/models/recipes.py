@@ -90,7 +90,7 @@ def _grounded(spec: AgentSpec) -> GroundedAgent:
 def _pointing(spec: AgentSpec) -> GroundedAgent:
     layer = MessagePassing(spec.rounds, spec.num_relations)
     return _grounded(spec).clone(
-        graph_encoder=graph_encoder(spec).clone(layer=layer, spread=0.1, output_size=None),
+        graph_encoder=graph_encoder(spec).clone(layer=layer, output_size=None),
         text_attention=None,
         graph_attention=HierarchicalAttention(channels=1),
         decoder=PointerDecoder(spec.slots, spec.num_words, spec.node_size, spec.num_relations),

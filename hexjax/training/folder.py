@@ -4,18 +4,17 @@ import dataclasses
 from typing import Any
 
 from hexjax.config.explorer import ExplorerConfig
-from hexjax.config.training import A2CConfig, ModelConfig, TrainConfig
+from hexjax.config.training import A2CConfig, ModelConfig, TrainConfig, completed
 from runjax import runs
 
 WEIGHTS_ONLY = "weights_only"
 # How a run was trained if it does not record a setting.
 _UNRECORDED = TrainConfig(
-    reward="game+im",
-    model=ModelConfig(grounded=False, distant_facts=False, roles=0, rounds=0),
+    model=ModelConfig(grounded=False, distant_facts=False, roles=0),
     a2c=A2CConfig(least_supervision=1, validity_weight=0, coverage_weight=0, fade_power=2),
     explorer=ExplorerConfig(instructions_per_step=10**12),
 )
-KIND = runs.Kind("hexjax train", dataclasses.asdict(_UNRECORDED))
+KIND = runs.Kind("hexjax train", dataclasses.asdict(completed(_UNRECORDED, is_story=True)))
 
 
 def without_foreign_names(recorded: TrainConfig) -> TrainConfig:

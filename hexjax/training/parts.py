@@ -29,9 +29,9 @@ TINY_SPEC = AgentSpec(slots=(0, 1, 2), num_words=2, num_pieces=2, num_relations=
 AGENTS: dict[str, AgentFactory] = {
     name: getattr(models, name.replace("-", "_")) for name in PRESETS
 }
-OURS: dict[str, dict[Any, Any]] = {
+OURS: dict[str, dict[str, Any]] = {
     "agent": AGENTS,
-    "reward": {None: None, "game": game_reward, "game+im": intrinsic_reward},
+    "reward": {"game": game_reward, "game+im": intrinsic_reward},
     "optimiser": {"adam": None},
 }
 ALGORITHMS: dict[str, tuple[type[Algorithm], str]] = {
@@ -85,7 +85,7 @@ class Parts:
 
 def resolved(config: TrainConfig, parts: Parts, is_story: bool) -> tuple[TrainConfig, Parts]:
     """The parts that the settings name, and settings that name the parts that were given."""
-    if not is_story and (parts.reward or parts.extractor or config.reward not in (None, "game")):
+    if not is_story and (parts.reward or parts.extractor or config.reward not in OURS["reward"]):
         raise UserError("an Env has its own rewards and graph; to change them, wrap it in your own")
     names: Any = {key: name for key, name in parts.names.items() if key in OURS}
     config = dataclasses.replace(completed(config, is_story), **names)

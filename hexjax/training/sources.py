@@ -11,6 +11,7 @@ from hexjax import worlds
 from hexjax.config.training import TrainConfig
 from hexjax.envs.batches import Batched, Vmapped
 from hexjax.envs.contract import require_env
+from hexjax.envs.curiosity import Curious
 from hexjax.envs.env import Env
 from hexjax.envs.observations import Encoder
 from hexjax.envs.stories import story_vocabulary, train_subwords
@@ -63,7 +64,7 @@ def set_up(
     method = methods(needs)
     config = method.require(config, env is None)
     if env is not None:
-        envs = Vmapped(env)
+        envs = Vmapped(Curious(env) if config.reward == "game+im" else env)
         name = name_of(game) if isinstance(game, Named) else getattr(env, "name", name_of(env))
         identity = {"game": envs.name, "environment": name, "sizes": sizes_of(env.spec)}
         yield Setup(envs, config, parts, method, identity)

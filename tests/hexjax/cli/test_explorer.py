@@ -6,11 +6,11 @@ import signal
 import jax
 import numpy as np
 import pytest
+from hexjax.explain.immediate.recall import recalled_steps
 
 import hexjax
 from hexjax.cli import main
 from hexjax.explain import explain_instead
-from hexjax.explain.immediate.recall import recalled_steps
 from hexjax.explorer.trainer import ExplorerTrainer
 from hexjax.models.memory import StepMemory
 from hexjax.sweeps.folder import result_in

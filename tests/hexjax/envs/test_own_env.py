@@ -124,9 +124,9 @@ def test_each_agents_whole_step_on_cooking_lowers_for_accelerators(name):
 @pytest.mark.parametrize(
     ("settings", "parts", "cause"),
     [
-        ({"reward": "game+im"}, {}, "its own rewards"),
+        ({"reward": "mine:reward"}, {}, "its own rewards"),
         ({}, {"reward": hexjax.envs.game_reward}, "its own rewards"),
-        ({"agent": "explorer"}, {}, "searches one story"),
+        ({"agent": "explorer", "reward": "game"}, {}, "searches one story"),
     ],
 )
 def test_what_only_a_story_can_do_is_refused(tmp_path, settings, parts, cause):

@@ -85,18 +85,19 @@ def test_shortest_paths():
 def test_a_round_of_messages():
     x, layer = np.random.default_rng(0).normal(size=(18, 3)), Round(15, message_size=2)
     graph = GRAPH._replace(nodes=x.astype("f"))
-    weights = (params := random_params(layer, graph))["params"]
-    said = np.maximum(dense(weights["messages"], x), 0).reshape(18, 5, 2, 2)
+    groups, unit = x[:, :2].T > 0, x / np.sqrt((x**2).mean(axis=1, keepdims=True))
+    weights = (params := random_params(layer, graph, groups))["params"]
+    said = np.maximum(dense(weights["messages"], unit), 0).reshape(18, 5, 2, 2)
     heard, place = np.zeros_like(said), names(GRAPH).index
     for subject, relation, object_ in TRIPLES:
         kind = {"in": 0, "have": 1, "is": 2, "needs": 4}.get(relation, 3)
         heard[place(subject), kind, 0] += said[place(object_), kind, 0]
         heard[place(object_), kind, 1] += said[place(subject), kind, 1]
-    overall = np.maximum(dense(weights["overall"], x), 0)[list(map(place, NAMES))].sum(axis=0)
-    change = dense(weights["update"], np.c_[x, (2 * heard / (1 + heard)).reshape(18, -1)])
-    change += dense(weights["context"], 2 * overall / (1 + overall))
+    overall = np.maximum(dense(weights["overall"], (groups @ unit).ravel()), 0)
+    change = dense(weights["update"], np.c_[unit, np.log1p(heard).reshape(18, -1)])
+    change += dense(weights["context"], overall)
     expected = x + np.maximum(change, 0.1 * change)
-    assert_allclose(jax.jit(layer.apply)(params, graph)[0], expected, atol=1e-4)
+    assert_allclose(jax.jit(layer.apply)(params, graph, groups)[0], expected, atol=1e-4)
 
 
 def test_the_pointing_network_treats_two_names_that_it_never_met_alike():
