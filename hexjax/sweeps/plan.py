@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from hexjax import worlds
 from hexjax.config.presets import PRESETS, preset
-from hexjax.config.training import TrainConfig
+from hexjax.config.training import TrainConfig, completed
 from hexjax.games.catalogue import PAPER_GAMES
 from runjax import UserError
 from runjax.settings import flattened, from_json, require_at_least, require_types
@@ -126,13 +126,13 @@ def plan(config: SweepConfig, parts: Mapping[str, str] | None = None) -> list[Pl
     seeds = range(config.first_seed, config.first_seed + (config.seeds or SEEDS[config.protocol]))
     points = [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
     given = (*_OF_PROTOCOL[config.protocol], *values)
-    usual = {game: "game" if worlds.find_world(game) else "game+im" for game in config.games}
+    is_story = {game: not worlds.find_world(game) for game in config.games}
     named = {key: parts[key] for key in ("agent", "reward", "optimiser") if key in parts}
     labels = [f"{key}={name}" for key, name in parts.items() if key not in _OWN_AXES]
     for seed, agent, point, game in itertools.product(seeds, config.agents, points, config.games):
-        own = _changed(under_protocol(agent, config.protocol), point)
+        own = completed(_changed(under_protocol(agent, config.protocol), point), is_story[game])
         axes = [f"{name}={_flat(own)[name]}" for name in point if len(values[name]) > 1]
-        for reward in config.rewards or (own.reward or usual[game],):
+        for reward in config.rewards or (own.reward,):
             cell = {"reward": reward, "seed": seed, "steps": config.steps or own.steps} | named
             planned.append(Planned(game, _changed(own, cell), " ".join(axes + labels), given))
     if len({run.name for run in planned}) < len(planned):
@@ -165,10 +165,10 @@ def differences(config: TrainConfig, other: TrainConfig) -> dict[str, tuple[obje
 
 
 def departures(config: TrainConfig) -> list[str]:
-    """From the paper's protocol."""
+    """From the paper's protocol, on a story."""
     paper = under_protocol(config.agent, "paper")
     budget = [f"{config.steps:,} steps, not {paper.steps:,}"] * (config.steps != paper.steps)
-    changed = differences(config, paper).items()
+    changed = differences(completed(config, True), completed(paper, True)).items()
     return budget + [f"{name} is {ours}, not {theirs}" for name, (ours, theirs) in changed]
 
 

@@ -11,6 +11,7 @@ import pytest
 import hexjax
 from hexjax import Cluster, Results, SweepConfig, UserError
 from hexjax.cli import main
+from hexjax.config.training import completed
 from hexjax.games.catalogue import PAPER_GAMES
 from hexjax.sweeps.plan import departures, plan, under_protocol
 from hexjax.sweeps.published import published
@@ -170,6 +171,16 @@ def test_a_script_sweeps_and_compares_its_own_parts_on_a_cooking_level(tmp_path)
     (row,) = csv.DictReader(io.StringIO((tmp_path / "tables/comparison.csv").read_text()))
     assert (row["game"], row["agent"], row["seeds"]) == ("cooking-1", "__main__:agent", "2")
     assert float(row["evaluation_score_high"]) > float(row["evaluation_score"]) >= 0
+
+
+def test_a_default_that_a_run_spelled_out_is_no_departure_and_the_run_is_taken_over(tmp_path):
+    config = SweepConfig(("belfry",), protocol="paper", seeds=1)
+    recorded = completed(plan(config)[0].config, is_story=True)
+    assert recorded.model.rounds == 0 and not departures(recorded)
+    done = RunResult("belfry", recorded, "done", 50, recorded.steps, 7.0, 9)
+    (known := tmp_path / "known.json").write_text(Results((done,)).to_json())
+    again = hexjax.sweep(tmp_path / "new", dataclasses.replace(config, known=known), dry_run=True)
+    assert again.runs == (done,)
 
 
 def test_settings_become_departures():
