@@ -4,12 +4,7 @@ import dataclasses
 
 from hexjax.games.game import MAX_SEED
 from runjax.runs import Kind
-from runjax.settings import (
-    require_at_least,
-    require_positive,
-    require_range,
-    require_types,
-)
+from runjax.settings import require_at_least, require_positive, require_range, require_types
 
 DEFAULT_READER = "deepset/tinyroberta-squad2"
 

@@ -91,14 +91,8 @@ def _read(key: Key, file: Path) -> Iterator[Response]:
         return key.code in cell.partition("\n")[2].lower()
 
     _, header, rows = parse_table(file, text, _NEEDED, _COLUMNS, holds_row)
-    width = max(at for at, name in enumerate(header) if name) + 1
     for line, cells in rows:
         where = f"{file}, line {line}"
-        if any(cell.strip() for cell in cells[width:]):
-            raise UserError(
-                f"{where}: {len(cells)} cells under a header of {width}; mend the row, and put "
-                "quotes round a comment that holds the delimiter"
-            )
         given = dict.fromkeys(header, "") | dict(zip(header, map(_plain, cells), strict=False))
         if not (form := forms.get(given["form"].lower())):
             raise UserError(

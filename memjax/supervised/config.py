@@ -4,12 +4,7 @@ import dataclasses
 from typing import Literal
 
 from memjax.dnc.config import DNCConfig
-from runjax.settings import (
-    require_at_least,
-    require_positive,
-    require_range,
-    require_types,
-)
+from runjax.settings import require_at_least, require_positive, require_range, require_types
 
 _READER_DNC = DNCConfig(
     hidden_size=64,
