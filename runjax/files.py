@@ -10,15 +10,16 @@ import re
 import shutil
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import psutil
 from charset_normalizer import from_bytes
 
 from runjax.errors import UserError
 
+Parsed = TypeVar("Parsed")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 _DRAFT = re.compile(r"\..+\.(?:(?P<host>[0-9a-f]{8})-)?(?P<pid>\d{1,9})\.tmp")
@@ -131,6 +132,20 @@ def decode(data: bytes, what: str, encoding: str | None = None, mend: str = "") 
 def read_text(path: Path, what: str, limit: int) -> str:
     """A user's text file of at most `limit` bytes; `what` names it in errors."""
     return decode(read_bytes(path, what, limit), f"the {what} {path}")
+
+
+def read_versioned(
+    path: Path, what: str, limit: int, newest: int, parse: Callable[[dict[str, Any]], Parsed]
+) -> Parsed:
+    """One of our own JSON files, whose `format_version` is at most `newest`."""
+    text = read_text(path, what, limit)
+    try:
+        if (saved := json.loads(text))["format_version"] <= newest:
+            return parse(saved)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = repr(error)[:200]
+        raise UserError(f"{path} is damaged or not a {what} ({cause}); give another") from None
+    raise UserError(f"{path} was written by a newer hexmem; upgrade to open it")
 
 
 def require_empty(folder: Path) -> None:

@@ -16,7 +16,7 @@ import filelock
 
 from runjax import hosts
 from runjax.errors import UserError, reading_damage
-from runjax.files import expanded, read_text, require_empty, sync, write_json
+from runjax.files import expanded, read_text, read_versioned, require_empty, sync, write_json
 from runjax.names import UNNAMED, is_unnamed, require_named
 from runjax.settings import Config, filled_in, flattened, from_json, given_or
 
@@ -138,15 +138,12 @@ def reading(path: str | Path, kind: Kind | str) -> Run:
     file = path / "config.json"
     if not file.is_file():
         raise UserError(f"{path} has no config.json; give the --out folder of `{kind.command}`")
-    text = read_text(file, "run configuration", _MAX_BYTES)
-    try:
-        config = filled_in(json.loads(text), json.loads(json.dumps(kind.implied)))
-        config = _without_guessed_names(config)
-        is_newer, made_by = config["format_version"] > FORMAT_VERSION, config["kind"]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise UserError(f"{file} is damaged or not a run's; use another folder") from None
-    if is_newer:
-        raise UserError(f"{path} was written by a newer hexmem; upgrade to open it")
+
+    def parse(saved: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        config = filled_in(saved, json.loads(json.dumps(kind.implied)))
+        return config["kind"], _without_guessed_names(config)
+
+    made_by, config = read_versioned(file, "run's configuration", _MAX_BYTES, FORMAT_VERSION, parse)
     if made_by != kind.command:
         raise UserError(
             f"{path} holds a run of `{made_by}`, not `{kind.command}`; use another folder"

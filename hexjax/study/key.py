@@ -1,12 +1,11 @@
 """`key.json`, which alone says what method is behind each explanation on each form."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hexjax.study.design import QUESTIONS, Kind, Showing
 from runjax.errors import UserError
-from runjax.files import read_text
+from runjax.files import read_versioned
 
 FORMAT_VERSION = 1
 _MAX_BYTES = 2**28
@@ -40,17 +39,10 @@ def read_key(study: Path) -> Key:
     path = study / "key.json"
     if not path.is_file():
         raise UserError(f"{study} has no key.json; give the --out folder of `hexjax study export`")
-    text = read_text(path, "study key", _MAX_BYTES)
-    try:
-        saved = json.loads(text)
-        if saved["format_version"] <= FORMAT_VERSION:
-            return Key(saved["code"], _forms(saved))
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise UserError(f"{path} is damaged or not a study's key") from None
-    raise UserError(f"{study} was written by a newer hexmem; upgrade to open it")
+    return read_versioned(path, "study's key", _MAX_BYTES, FORMAT_VERSION, _key)
 
 
-def _forms(saved: dict[str, Any]) -> dict[str, list[Row]]:
+def _key(saved: dict[str, Any]) -> Key:
     forms = {}
     for name, part in saved["parts"].items():
         kind, methods, items = part["kind"], (part["method"], part["against"]), part["items"]
@@ -64,4 +56,4 @@ def _forms(saved: dict[str, Any]) -> dict[str, list[Row]]:
             ]
     if not (forms and all(forms.values())):
         raise ValueError("a study has forms, and each has rows")
-    return forms
+    return Key(saved["code"], forms)

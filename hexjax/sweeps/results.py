@@ -16,7 +16,7 @@ from hexjax.sweeps.scores import Estimate, Row, estimate, score_table, write_tab
 from hexjax.training.folder import KIND
 from runjax import UserError
 from runjax.figures import Figure
-from runjax.files import expanded, read_text, replacing, write_text
+from runjax.files import expanded, read_versioned, replacing, write_text
 from runjax.notebook import Record
 from runjax.settings import filled_in, from_json, require_types
 from runjax.tables import Table
@@ -81,14 +81,7 @@ class Results:
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """From a sweep's `results.json`."""
-        text = read_text(expanded(path), "results file", 2**26)
-        try:
-            saved = json.loads(text)
-            if saved["format_version"] <= FORMAT_VERSION:
-                return cls(tuple(map(_restored, saved["runs"])))
-        except (ValueError, KeyError, TypeError, RecursionError, UserError) as error:
-            raise UserError(f"{path} is damaged, or not a sweep's results ({error})") from None
-        raise UserError(f"{path} was written by a newer hexmem; upgrade to open it")
+        return cls(read_versioned(expanded(path), "sweep's record", 2**26, FORMAT_VERSION, _runs))
 
     def to_json(self) -> str:
         """A line for each run. One that has not begun lists no setting that is a default."""
@@ -181,6 +174,10 @@ class Results:
         eps, best = self.scores(game, column)
         seeds = f"{len(done)} of {len(runs)}"
         return Row(game, agent, runs[0].variant, steps, seeds, eps, best, notes=notes)
+
+
+def _runs(saved: Record) -> tuple[RunResult, ...]:
+    return tuple(map(_restored, saved["runs"]))
 
 
 def _restored(record: Record) -> RunResult:
