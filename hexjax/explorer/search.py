@@ -3,6 +3,7 @@
 When progress stalls it probes every known room for more commands.
 """
 
+import functools
 import random
 from typing import Any
 
@@ -17,7 +18,7 @@ from hexjax.explorer.teacher import taught_scores
 from hexjax.explorer.walking import Node, Walker
 from hexjax.explorer.world_model import RoomCommand, WorldModel
 from hexjax.games.memo import as_tuples
-from hexjax.games.records import Plan, Result
+from hexjax.games.records import Plan
 
 _EXPLORATIONS = 16  # side by side
 _OPENING_PROBES = 100_000  # allowed before any step has paid for them
@@ -31,7 +32,7 @@ _COUNTERS = ("score", "expected", "is_won", "rounds", "depth", "found_at", "prog
 class Search:
     def __init__(self, walker: Walker, config: ExplorerConfig, seed: int) -> None:
         self.walker, self._config, self._seed = walker, config, seed
-        self.world_model = WorldModel()
+        self.world_model, self._run = WorldModel(), walker.game.run_one
         self.commands = CommandFinder(walker, self.world_model)
         self.archive = Archive(walker)
         self.path: tuple[str, ...] = ()
@@ -68,12 +69,8 @@ class Search:
                     archive.offer(node, self._run(self._probe_if_novel(node, node)))
         elif walker.steps - self.progress_at < self._patience:
             limits = config.turns, config.max_path, last_step
-            plans = [
-                Exploration(walker, self.world_model, self._report, archive.draw(rng), rng).run(
-                    *limits
-                )
-                for _ in range(_EXPLORATIONS)
-            ]
+            explore = functools.partial(Exploration, walker, self.world_model, self._report)
+            plans = [explore(archive.draw(rng), rng).run(*limits) for _ in range(_EXPLORATIONS)]
             plans += [self._expand(n, last_step) for n in archive.take_frontier(_EXPLORATIONS)]
             walker.game.run(plans)
         else:
@@ -202,6 +199,3 @@ class Search:
         if is_new or (can_spare and finder.is_unusual(node)):
             is_new |= yield from finder.find_quickly(node)
         return is_new
-
-    def _run(self, plan: Plan[Result]) -> Result:
-        return self.walker.game.run([plan])[0]

@@ -23,7 +23,6 @@ from hexjax.explorer.search import Search
 from hexjax.explorer.teacher import Teacher
 from hexjax.explorer.walking import Node, Walker
 from hexjax.games.game import MAX_SEED
-from hexjax.games.records import Plan, Result
 from hexjax.models import Inputs
 from hexjax.training.parts import Method
 from hexjax.training.trainer import Line
@@ -69,7 +68,7 @@ class ExplorerTrainer:
         self._env, self._config, self._progress = env, config, Progress()
         self.algorithm, self._agent = algorithm, algorithm.agent
         assert config.emulator_seed is not None  # a search restores states of one game
-        self._walker = Walker(env.game, config.emulator_seed)
+        self._walker, self._run = Walker(env.game, config.emulator_seed), env.game.run_one
         self._search = Search(self._walker, config.explorer, config.seed)
         self._demonstrations = DemonstrationSet(
             env, has_memory=optax.tree.size(self._agent.initial_carry(1)) > 0
@@ -155,7 +154,7 @@ class ExplorerTrainer:
         self._progress = Progress(**host["progress"])
         self._search.restore(host["search"], host_arrays["archive"])
         if self._progress.phase in ("rehearse", "imitate"):
-            self._trail = self._retraced(self._progress.path)
+            self._trail = self._run(self._walker.retrace(self._walker.opening, self._progress.path))
             self._search.restore(host["search"], host_arrays["archive"])  # as if it had not been
         self._demonstrations.restore(host_arrays)
         self._env.overflows = collections.Counter(host["overflows"])
@@ -212,9 +211,6 @@ class ExplorerTrainer:
         self._env.candidates.fill(self._walker, search.world_model, self._trail)
         self._progress = Progress("rehearse", config.steps, list(search.path))
         self._demonstrations.episodes = []
-
-    def _retraced(self, path: list[str]) -> list[Node]:
-        return self._run(self._walker.retrace(self._walker.opening, path))
 
     def _rehearse(self) -> None:
         """The teacher plays the first few, every other one with slips. Then the policy plays."""
@@ -315,9 +311,6 @@ class ExplorerTrainer:
 
     def _pure_chances(self, params: Any, batch: dict[str, Array]) -> Array:
         return chances(self._agent, params, self._demonstrations.examples(batch, None))
-
-    def _run(self, plan: Plan[Result]) -> Result:
-        return self._walker.game.run([plan])[0]
 
 
 def _require(config: TrainConfig, is_story: bool) -> TrainConfig:

@@ -181,7 +181,7 @@ class Emulator:
         self._first_look = self._reply_to("look")
         for command in ("look", "inventory"):
             restore()
-            buffer_size, more, instructions = frotz.trace(command)
+            buffer_size, more, instructions = frotz.profile(command)
             cleared |= more
         if frotz.halted.value:
             self._recover()

@@ -162,7 +162,7 @@ class Frotz:
 
         return restore
 
-    def trace(self, command: str) -> tuple[int, set[int], int]:
+    def profile(self, command: str) -> tuple[int, set[int], int]:
         """Plays a command slowly, for the size of the game's input buffer (0 if it takes a key),
         the attributes that it clears and the number of its instructions."""
         lib, cleared, instructions = self.lib, set(), 0

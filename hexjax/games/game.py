@@ -118,7 +118,7 @@ class Game:
         seed = self.info.default_seed if seed is None else seed
         if not 0 <= seed <= MAX_SEED:
             raise UserError(f"the emulator seed must be between 0 and {MAX_SEED}, got {seed}")
-        return self.run([self._start(seed)])[0]
+        return self.run_one(self._start(seed))
 
     def observe(self, env: Any) -> Observation:
         """Where a `jericho.FrotzEnv` of the same story stands. It is read, never played."""
@@ -127,7 +127,7 @@ class Game:
         memory, stack, *machine, rng, text = env.get_state()
         stack[: 2 * machine[1]] = 0  # the unused end
         state = State(memory.tobytes(), stack.tobytes(), (*machine, *map(int, rng)))
-        seen = dataclasses.replace(self.run([self._start(state)])[0], score=env.get_score())
+        seen = dataclasses.replace(self.run_one(self._start(state)), score=env.get_score())
         reply = text.decode("cp1252").strip()
         ending = (endings.told_ending(reply) or "ended") if env.game_over() else None
         return dataclasses.replace(seen, text=reply, ending="victory" if env.victory() else ending)
@@ -199,6 +199,9 @@ class Game:
     def run(self, plans: Sequence[Plan[Result]]) -> list[Result]:
         """The results of generators that ask the emulator for commands, run side by side."""
         return self._pool.run(plans)
+
+    def run_one(self, plan: Plan[Result]) -> Result:
+        return self.run([plan])[0]
 
     def save_learning(self) -> dict[str, Any]:
         """As JSON, all that the searches have learnt from play. Later results depend on it."""

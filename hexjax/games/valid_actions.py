@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from hexjax.games.commands import SLOT, direction_of, fill, refusal
 from hexjax.games.observation import Observation
@@ -118,7 +118,7 @@ def one_per_effect(
 def try_everything(info: GameInfo, here: Observation) -> Plan[tuple[Candidate, ...]]:
     """Tries every template with every arrangement of the things in sight."""
     words = [*(thing.word for thing in here.things), EVERYTHING]
-    candidates: Iterable[Any] = (
+    candidates: Iterable[Candidate] = (
         (template, *filling)
         for slots in range(3)
         for template in templates_with(info, slots)

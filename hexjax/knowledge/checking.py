@@ -82,7 +82,7 @@ def check_game(game: str | Path, seconds: float = 5.0, seed: int = 0) -> GameChe
             if not steps or time.monotonic() < deadline:  # the search costs far more than the rest
                 offered = [action.command for action in opened.valid_actions(seen)]
                 tried = ([command] if command else []) + _random_commands(opened, seen, rng)
-            checks = opened.run([_check_by_play(seen, offered, tried, opened.follows_score)])[0]
+            checks = opened.run_one(_check_by_play(seen, offered, tried, opened.follows_score))
             for name, is_right, case in (*checks, *_check_by_tree(opened, before, seen)):
                 results[name].append((is_right, case))
             command = rng.choice(offered or [*DIRECTIONS]) if command is None else command
