@@ -220,14 +220,15 @@ class ExplorerTrainer:
         opening = walker.begin(rng.randrange(MAX_SEED)) if number else walker.opening
         teacher = Teacher(walker, self._search.world_model, self._trail)
         slips = slipping(config.explorer.slip_rate * (number % 2), rng)
-        player = self._policy(rng) if progress.updates else slips
+        is_own = number > 0 and progress.updates > 0  # the first is always the path itself
+        player = self._policy(rng) if is_own else slips
         steps = self._rehearsal_steps if number else 2 * self._trial_length
         lessons = self._run(self._rehearsals.run(teacher, player, opening, steps))
         self._demonstrations.add(lessons)
         progress.rehearsals += 1
-        if progress.updates and all(lesson.chosen == lesson.advice for lesson in lessons):
+        if is_own and all(lesson.chosen == lesson.advice for lesson in lessons):
             progress.flawless.append(len(lessons))
-        elif progress.updates:
+        elif is_own:
             progress.flawless = []
             if number % 2:  # learning costs more than rehearsing
                 progress.due = progress.updates + _UPDATES_AT_ONCE
