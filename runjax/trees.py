@@ -26,7 +26,7 @@ def from_arrays(arrays: Mapping[str, np.ndarray], like: Tree) -> Tree:
 
     def leaf(path: Any, model: Any) -> Any:
         array = arrays[_name(path)]
-        return jax.random.wrap_key_data(array) if is_key(model) else array
+        return jax.random.wrap_key_data(jax.numpy.asarray(array)) if is_key(model) else array
 
     return jax.tree.map_with_path(leaf, like)
 

@@ -72,7 +72,7 @@ class Words:
                 candidates += [(*stem, word) for word in words[count:]]
         yield from probe(info, here, candidates, tried)
 
-    def note(self, effective: Iterable[Candidate]) -> None:
+    def note(self, effective: Iterable[tuple]) -> None:
         """Is told of candidates that have changed the world."""
         stems = [candidate[:-1] for candidate in effective]
         self.proven |= {stem: None for stem in stems if self._filled.get(stem, -1) >= 0}

@@ -183,13 +183,13 @@ class Game:
         awaits: Awaits = "command"
         if state.wants_key or (self._knows_views and inference.are_alike(*views[:2])):
             awaits = "key" if state.wants_key else "answer"
-            sight = (before.look, before.inventory, before.things) if before else ("", "", ())
+            look, inventory = (before.look, before.inventory) if before else ("", "")
+            things = before.things if before else ()
         else:
             look, inventory = ("" if view.ending else view.text for view in views[:2])
-            sight = look, inventory, (yield from self._finder.find(state, score, look, inventory))
-        idle = views[-1].world
-        reached = score, ending, world, state, None, awaits, idle
-        return Observation(command, text, *sight, *reached, max_score=most)
+            things = yield from self._finder.find(state, score, look, inventory)
+        shown = command, text, look, inventory, things, score, ending, world, state
+        return Observation(*shown, awaits=awaits, idle_world=views[-1].world, max_score=most)
 
     def plan_valid_actions(self, seen: Observation) -> Plan[list[Action]]:
         """A cached list stays as it is. Only `valid_actions` adds what has been proven since."""
