@@ -1,7 +1,8 @@
 """Training as a state and a pure function of it: collect a window, then learn from it."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,9 +13,8 @@ from jax import Array
 from hexjax.algorithms.acting import ActorState, collect, inputs_for, start
 from hexjax.algorithms.base import Algorithm, Batch, LearnerState, Metrics
 from hexjax.algorithms.replay import Replay, ReplayState
-from hexjax.envs.batches import Batched
-from hexjax.envs.env import Env
-from hexjax.models import Inputs
+from hexjax.envs.batches import Batched, batched
+from hexjax.envs.env import Env, Timestep
 from hexjax.models.base import needs_of
 
 Learnt = tuple[LearnerState, ReplayState | None, Metrics]
@@ -40,7 +40,7 @@ class Report(struct.PyTreeNode):
     counts: dict[str, Array]  # [T, B] as in `Timestep`
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Training:
     """`step` can be jitted, scanned, and mapped over seeds or devices."""
 
@@ -52,19 +52,28 @@ class Training:
     axis_name: str | None = None
     """Along which gradients are averaged, if the environments are split over devices."""
 
-    def init(self, key: Array, environments: int) -> TrainState:
-        keys = self.keys(key, jnp.arange(environments))
-        actor = start(self.env, self.algorithm.agent, keys)
-        learner, replay = self.init_learning(key, inputs_for(self.algorithm.agent, actor.timesteps))
+    def init(
+        self,
+        key: Array,
+        environments: int | Sequence[int],
+        compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda function: function,
+    ) -> TrainState:
+        """For so many `environments`, or for those of a larger run that have these numbers.
+
+        Args:
+            compiled: such as `jax.jit`, for the parts that can be.
+        """
+        numbers = range(environments) if isinstance(environments, int) else environments
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.array(numbers))
+        opened = functools.partial(start, self.env, self.algorithm.agent)
+        actor = (compiled(opened) if batched(self.env).is_pure else opened)(keys)
+        learner, replay = compiled(self._init_learning)(key, actor.timesteps)
         return TrainState(learner, actor, replay, keys, jnp.zeros((), jnp.int32))
 
-    @staticmethod
-    def keys(key: Array, numbers: Array) -> Array:
-        """[B] of the environments with these `numbers` [B]."""
-        return jax.vmap(jax.random.fold_in, (None, 0))(key, numbers)
-
-    def init_learning(self, key: Array, inputs: Inputs) -> tuple[LearnerState, ReplayState | None]:
-        """`inputs` [B, ...] give the shapes."""
+    def _init_learning(
+        self, key: Array, timesteps: Timestep
+    ) -> tuple[LearnerState, ReplayState | None]:
+        inputs = inputs_for(self.algorithm.agent, timesteps)
         learner = self.algorithm.init(key, jax.tree.map(lambda array: array[0], inputs))
         if not self.replay:
             return learner, None
@@ -93,7 +102,7 @@ class Training:
         def update(learner: LearnerState, batch: Batch) -> tuple[LearnerState, Metrics]:
             return self.algorithm.update(learner, batch, self.axis_name)
 
-        if not self.replay:
+        if not (self.replay and replay):
             learner, losses = update(learner, batch)
             return learner, replay, losses
         replay = jax.vmap(self.replay.add, (0, 1))(replay, self._kept(batch))

@@ -251,8 +251,6 @@ class TrainConfig(StorySettings, RunSettings):
         require_range(self, 0, 2, "thoroughness")
         if self.algorithm == "ppo" and self.environments % self.ppo.minibatches:
             raise UserError(f"ppo.minibatches must divide the {self.environments} environments")
-        if self.memory != "none" and self.agent != "explorer" and ":" not in self.agent:
-            raise UserError(f"{self.agent} takes no memory; use --agent explorer")
 
 
 def completed(config: TrainConfig, is_story: bool) -> TrainConfig:

@@ -1,6 +1,5 @@
 from .batches import Batched as Batched
 from .batches import batched as batched
-from .curiosity import Curious as Curious
 from .env import Env as Env
 from .env import Timestep as Timestep
 from .environments import Episode as Episode

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from hexjax.envs.env import Env, Timestep
-from hexjax.envs.env_game import EnvGame, name_of
+from hexjax.envs.env_game import EnvGame, env_name
 from hexjax.envs.vocabulary import Ids, Vocabulary
 from hexjax.games import Playable
 from hexjax.knowledge import Turn
@@ -54,7 +55,7 @@ class Batched(abc.ABC):
     def turns(self, states: Any) -> Sequence[Turn]: ...
 
     @abc.abstractmethod
-    def commands(self, states: Any, actions: Array) -> list[str]:
+    def commands(self, states: Any, actions: ArrayLike) -> list[str]:
         """What the `actions` [B, 3] play."""
 
     @abc.abstractmethod
@@ -85,7 +86,7 @@ class Vmapped(Batched):
     game: EnvGame
 
     def __init__(self, env: Env) -> None:
-        self.env, self.name, self.spec = env, name_of(env), env.spec
+        self.env, self.name, self.spec = env, env_name(env), env.spec
         self.vocabulary, self.game = getattr(env, "vocabulary", None), EnvGame(env)
         self.stopwatch = Stopwatch()
         self._reset, self._step = jax.jit(jax.vmap(env.reset)), jax.jit(jax.vmap(env.step))
@@ -99,7 +100,7 @@ class Vmapped(Batched):
 
     def play(self, states: Any, commands: Sequence[str]) -> tuple[Any, Timestep]:
         actions = [(self.readings(command) or [(-1, -1, -1)])[0] for command in commands]
-        return self._step(states, np.int32(actions))
+        return self._step(states, np.array(actions, np.int32))
 
     def restart(self, states: Any, timesteps: Timestep, keys: Array) -> tuple[Any, Timestep]:
         return self._restart(states, timesteps, keys)
@@ -107,7 +108,7 @@ class Vmapped(Batched):
     def turns(self, states: Any) -> list[Turn]:
         return list(map(self.game.turn, unstacked(jax.device_get(states))))
 
-    def commands(self, states: Any, actions: Array) -> list[str]:
+    def commands(self, states: Any, actions: ArrayLike) -> list[str]:
         return list(map(self.env.decode, np.asarray(actions)))
 
     def readings(self, command: str) -> list[Ids]:

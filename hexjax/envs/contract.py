@@ -62,7 +62,7 @@ def _play(env: Env, steps: int, seed: int) -> Iterator[str]:
         ended, cut = np.asarray(reached[1].terminated), np.asarray(reached[1].truncated)
         if reached[1].observation.is_first.any() or not np.isfinite(reached[1].reward).all():
             yield "step must clear is_first, and give a finite reward"
-        for state, timestep in (_row(reached, at) for at in np.flatnonzero(ended)):
+        for state, timestep in (_row(reached, at) for at in np.flatnonzero(ended).tolist()):
             yield from _of_observation(env, state, timestep)
         if ended.any():
             later = step(reached[0], actions)[1]
@@ -71,7 +71,9 @@ def _play(env: Env, steps: int, seed: int) -> Iterator[str]:
         now, is_over = restart(*reached, keys), ended | cut
         if not _is_opening(now[1])[is_over].all():
             yield "restart does not open an episode where one is over"
-        if not all(_equal(_row(now, at), _row(reached, at)) for at in np.flatnonzero(~is_over)):
+        if not all(
+            _equal(_row(now, at), _row(reached, at)) for at in np.flatnonzero(~is_over).tolist()
+        ):
             yield "restart changes an episode that is not over"
 
 

@@ -8,10 +8,11 @@ from flax import struct
 from jax import Array
 
 from hexjax.envs.env import Env, Timestep
+from hexjax.envs.env_game import env_name
 from hexjax.knowledge import Turn
 from hexjax.models.graph_attention import real_nodes
 
-POINTS_PER_NODE = 0.1
+_POINTS_PER_NODE = 0.1
 
 
 class CuriousState(struct.PyTreeNode):
@@ -22,11 +23,9 @@ class CuriousState(struct.PyTreeNode):
 class Curious:
     """An `Env` that also pays for each node by which an episode's graph outgrows its past."""
 
-    def __init__(self, env: Env, points: float = POINTS_PER_NODE) -> None:
-        self.env, self.points, self.spec = env, points, env.spec
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.env, name)
+    def __init__(self, env: Env) -> None:
+        self.env, self.spec = env, env.spec
+        self.name, self.vocabulary = env_name(env), getattr(env, "vocabulary", None)
 
     def reset(self, key: Array) -> tuple[CuriousState, Timestep]:
         inner, timestep = self.env.reset(key)
@@ -35,7 +34,7 @@ class Curious:
     def step(self, state: CuriousState, action: Array) -> tuple[CuriousState, Timestep]:
         inner, timestep = self.env.step(state.inner, action)
         most = jnp.maximum(state.most, _size(timestep))
-        reward = timestep.reward + self.points * (most - state.most)
+        reward = timestep.reward + _POINTS_PER_NODE * (most - state.most)
         return CuriousState(inner, most), timestep.replace(reward=reward)
 
     def restart(

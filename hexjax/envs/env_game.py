@@ -29,7 +29,7 @@ class EnvGame:
     templates: Sequence[str] = ()  # its valid actions miss nothing
 
     def __init__(self, env: Env) -> None:
-        self.env, self.name = env, name_of(env)
+        self.env, self.name = env, env_name(env)
         self.idle = "wait" if _can_say(env, "wait") else "look"
         self._reset = by_rows(lambda seed: env.reset(jax.random.key(seed))[0])
         self._step = by_rows(lambda state, action: env.step(state, action)[0])
@@ -99,7 +99,7 @@ class EnvGame:
         return Outcome(seen.text, seen.score, seen.ending, seen.world, Position(state, turn))
 
 
-def name_of(env: Env) -> str:
+def env_name(env: Env) -> str:
     return getattr(env, "name", type(env).__name__)
 
 

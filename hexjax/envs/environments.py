@@ -52,11 +52,13 @@ class Episode(Turn):
 
     @classmethod
     def restore(cls, record: dict[str, Any], memory: bytes, stack: bytes) -> Self:
-        fields = {name: as_tuples(value) for name, value in record["observation"].items()}
-        state = State(memory, stack, fields["state"])
-        things = tuple(map(Thing._make, fields["things"]))
+        fields: dict[str, Any] = {
+            name: as_tuples(value) for name, value in record["observation"].items()
+        }
+        fields["state"] = State(memory, stack, fields["state"])
+        fields["things"] = tuple(map(Thing._make, fields["things"]))
         return cls(
-            Observation(**fields | {"state": state, "things": things}),
+            Observation(**fields),
             list(map(Action._make, as_tuples(record["valid_actions"]))),
             KnowledgeGraph.from_json(record["graph"]),
             record["changes"],

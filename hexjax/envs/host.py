@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from hexjax.envs.batches import Arrays, Batched, stacked, unstacked
 from hexjax.envs.env import Timestep
@@ -81,7 +82,7 @@ class HostEnv(Batched):
             0.0 if before.observation.done else self.reward(before, after)
             for before, after in zip(states, reached, strict=True)
         ]
-        return reached, self.timesteps(reached).replace(reward=np.float32(rewards))
+        return reached, self.timesteps(reached).replace(reward=np.array(rewards, np.float32))
 
     def restart(
         self, states: Sequence[Episode], timesteps: Timestep, keys: Array
@@ -101,9 +102,9 @@ class HostEnv(Batched):
         return states, jax.tree.map(replaced, timesteps, self.timesteps(openings))
 
     def turns(self, states: Sequence[Episode]) -> Sequence[Turn]:
-        return states
+        return [Turn(e.observation, e.valid_actions, self.encoder.ordered(e.graph)) for e in states]
 
-    def commands(self, states: Sequence[Episode], actions: Array) -> list[str]:
+    def commands(self, states: Sequence[Episode], actions: ArrayLike) -> list[str]:
         """With the words that the dictionary cuts spelled out, where they are in sight."""
         vocabulary, commands = self.encoder.vocabulary, []
         for episode, action in zip(states, np.asarray(actions), strict=True):
@@ -157,8 +158,9 @@ class HostEnv(Batched):
         inputs, lost = self.encoder.counted(seen, episode.graph, valid)
         lost["actions"] |= len(valid) > _MAX_VALID
         is_long = episode.changes >= self.max_changes or episode.idle >= self.max_idle
-        fields: Any = np.float32(0), seen.done, is_long and not seen.done, table(valid, _MAX_VALID)
-        return Timestep(inputs, *fields, counts=lost | {"valid": episode.idle == 0})
+        flags = np.float32(0), seen.done, is_long and not seen.done
+        fields: Any = *flags, table(valid, _MAX_VALID), lost | {"valid": episode.idle == 0}
+        return Timestep(inputs, *fields)
 
 
 def _key_data(keys: Any) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Texts and graphs as arrays of fixed shape, on the host."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -21,7 +22,7 @@ from hexjax.models.structures import NUM_TEXTS, sized
 class EncodedGraph(NamedTuple):
     arrays: jraph.GraphsTuple
     edges: list[Triple]
-    """The triple at each real edge: the newest that fit."""
+    """The triple at each real edge."""
     overflowed: bool
 
 
@@ -32,8 +33,15 @@ def texts_of(observation: Observation) -> tuple[str, str, str, str]:
 class Encoder:
     """From what a player sees to what an agent with these `needs` is given, as NumPy arrays."""
 
-    def __init__(self, vocabulary: Vocabulary, config: ModelConfig, needs: Needs) -> None:
-        self.vocabulary, self.config, self.needs = vocabulary, config, needs
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        config: ModelConfig,
+        needs: Needs,
+        choose: Callable[[KnowledgeGraph], Sequence[Triple]] | None = None,
+    ) -> None:
+        """`choose` may narrow the triples that the agent is given."""
+        self.vocabulary, self.config, self.needs, self._choose = vocabulary, config, needs, choose
         self.spec = sized(vocabulary.spec, config)
         self._tokens = functools.lru_cache(20_000)(self._tokenise)
         self._node = functools.lru_cache(20_000)(lambda node: vocabulary.nodes([title_of(node)]))
@@ -58,6 +66,14 @@ class Encoder:
     ) -> tuple[Inputs, dict[str, bool]]:
         """The inputs, and whether they lost "tokens", "triples" or "actions" to their limits."""
         return self._inputs(texts_of(seen), seen.points, graph, seen.command is None, valid)
+
+    def ordered(self, graph: KnowledgeGraph) -> KnowledgeGraph:
+        """The same graph, with the triples that the agent is given at its end."""
+        if not (self.needs.any_graph and (kept := self.graph(graph)).overflowed):
+            return graph
+        left_out = set(graph.edges).difference(kept.edges)
+        edges = *(edge for edge in graph.edges if edge in left_out), *kept.edges
+        return dataclasses.replace(graph, edges=edges)
 
     def ids(self, actions: Sequence[Action]) -> list[Ids]:
         """Of those `actions` that the vocabulary can spell."""
@@ -99,15 +115,11 @@ class Encoder:
     def _encode_graph(self, graph: KnowledgeGraph) -> EncodedGraph:
         max_edges = self.config.max_triples if self.needs.any_graph else 1
         max_nodes, relations = max(max_edges * 3 // 4, 1), self.vocabulary.relations
-        places, edges = {PLAYER: 0}, list[Triple]()
-        known = [edge for edge in graph.edges if edge.relation in relations]
-        for edge in known[: -max_edges - 1 : -1]:
-            if len(places) + (edge.subject not in places) + (edge.object not in places) > max_nodes:
-                break
-            places.setdefault(edge.subject, len(places))
-            places.setdefault(edge.object, len(places))
-            edges.append(edge)
-        edges.reverse()
+        chosen = self._choose(graph) if self._choose else graph.edges
+        edges = [edge for edge in chosen if edge.relation in relations]
+        if len(edges) > max_edges or len(_places(edges)) > max_nodes:
+            edges = _nearest(graph, edges, max_edges, max_nodes)
+        places = _places(edges)
         triples = np.zeros((3, max_edges), np.int32)
         triples.T[: len(edges)] = [(places[s], relations[r], places[o]) for s, r, o in edges] or 0
         rows = [*map(self._node, places), *[self._node("")] * (max_nodes - len(places))]
@@ -118,6 +130,26 @@ class Encoder:
         for array in jax.tree.leaves(arrays):
             array.flags.writeable = False  # they are cached
         return EncodedGraph(arrays, edges, len(edges) < len(graph.edges))
+
+
+def _places(edges: Sequence[Triple]) -> dict[str, int]:
+    """Each node's number."""
+    names = dict.fromkeys([PLAYER, *(name for edge in edges for name in edge[::2])])
+    return {name: place for place, name in enumerate(names)}
+
+
+def _nearest(
+    graph: KnowledgeGraph, edges: list[Triple], max_edges: int, max_nodes: int
+) -> list[Triple]:
+    """Those of `edges` that fit: first what is at hand, and then the newest."""
+    near = {edge for part in graph.subgraph_edges() for edge in part}
+    names, kept = {PLAYER}, set[Triple]()
+    for edge in sorted(reversed(edges), key=lambda edge: edge not in near)[:max_edges]:
+        if len(names | {edge.subject, edge.object}) > max_nodes:
+            break
+        names.update(edge[::2])
+        kept.add(edge)
+    return [edge for edge in edges if edge in kept]
 
 
 def table(actions: Sequence[Ids], rows: int) -> np.ndarray:

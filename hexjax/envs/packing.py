@@ -30,7 +30,9 @@ def by_rows(
             size = next(size for size in sizes if size >= len(some))
             batch = jax.tree.map(_stack, *some, *some[:1] * (size - len(some)))
             leaves, structure = jax.tree.flatten(jax.device_get(compiled(*batch, **same)))
-            results += [structure.unflatten(leaf[at] for leaf in leaves) for at in range(len(some))]
+            results += [
+                jax.tree.unflatten(structure, [x[at] for x in leaves]) for at in range(len(some))
+            ]
         return results
 
     return mapped

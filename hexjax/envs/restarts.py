@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from hexjax.envs.rows import on_one_row
+
 
 def restart_if_over(reset: Callable[[Array], Any], state: Any, timestep: Any, key: Array) -> Any:
     """`reset(key)` if the episode has ended or met a limit, and otherwise `(state, timestep)`.
@@ -15,28 +17,8 @@ def restart_if_over(reset: Callable[[Array], Any], state: Any, timestep: Any, ke
     Under `vmap`, however deeply nested, it pays for `reset` only where an episode is over.
     """
     is_over = timestep.terminated | timestep.truncated
-    rows = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], (is_over, key, (state, timestep)))
-    return jax.tree.map(lambda leaf: leaf[0], _restarter(jax.jit(reset))(*rows))
-
-
-def _restarter(reset: Callable[[Array], Any]) -> Callable[[Array, Array, Any], Any]:
-    """A function of B episodes, for which a `vmap` only makes B larger."""
-
-    @jax.custom_batching.custom_vmap
-    def restart(is_over: Array, keys: Array, episodes: Any) -> Any:
-        return _restart_rows(reset, is_over, keys, episodes)
-
-    @restart.def_vmap
-    def flattened(size: int, is_batched: Any, *arguments: Any) -> tuple[Any, Any]:
-        def merge(has_axis: bool, leaf: Array) -> Array:
-            return lax.collapse(leaf if has_axis else lax.broadcast(leaf, (size,)), 0, 2)
-
-        rows = restart(*jax.tree.map(merge, tuple(is_batched), arguments))
-        shape = size, len(rows[1].terminated) // size
-        split = jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), rows)
-        return split, jax.tree.map(lambda _: True, split)
-
-    return restart
+    compiled = jax.jit(reset)  # so that it is traced once
+    return on_one_row(lambda *rows: _restart_rows(compiled, *rows), is_over, key, (state, timestep))
 
 
 def _restart_rows(reset: Callable[[Array], Any], is_over: Array, keys: Array, episodes: Any) -> Any:

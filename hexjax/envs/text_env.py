@@ -1,6 +1,7 @@
 """A text game as pure JAX functions. The saved game travels in the state."""
 
 import collections
+import dataclasses
 import functools
 import json
 import threading
@@ -138,8 +139,8 @@ class TextEnv:
 
     def turn(self, state: EnvState) -> Episode:
         """The texts, valid actions and graph of one state, outside compiled code."""
-        record, memory, stack = (np.asarray(part).tobytes() for part in vars(state).values())
-        return Episode.restore(json.loads(zlib.decompress(record)), memory, stack)
+        episode = _unpacked(state)
+        return dataclasses.replace(episode, graph=self.encoder.ordered(episode.graph))
 
     @functools.cached_property
     def _whole_words(self) -> dict[str, str]:
@@ -163,12 +164,12 @@ class TextEnv:
         return call_host(guarded, self._like, *arguments)
 
     def _step(self, states: EnvState, actions: Array) -> tuple[EnvState, Timestep]:
-        return _packed(*self.host.step(list(map(self.turn, unstacked(states))), actions))
+        return _packed(*self.host.step(list(map(_unpacked, unstacked(states))), actions))
 
     def _restart(self, states: EnvState, timesteps: Timestep, keys: Array) -> Any:
         if not (timesteps.terminated | timesteps.truncated).any():
             return states, timesteps
-        return _packed(*self.host.restart(list(map(self.turn, unstacked(states))), timesteps, keys))
+        return _packed(*self.host.restart(list(map(_unpacked, unstacked(states))), timesteps, keys))
 
 
 def _packed(episodes: Sequence[Episode], timesteps: Timestep) -> tuple[EnvState, Timestep]:
@@ -181,3 +182,8 @@ def _packed(episodes: Sequence[Episode], timesteps: Timestep) -> tuple[EnvState,
         arrays: Any = [np.frombuffer(part, np.uint8) for part in parts]
         states.append(EnvState(*arrays))
     return stacked(states), timesteps
+
+
+def _unpacked(state: EnvState) -> Episode:
+    record, memory, stack = (np.asarray(part).tobytes() for part in vars(state).values())
+    return Episode.restore(json.loads(zlib.decompress(record)), memory, stack)

@@ -12,6 +12,7 @@ from hexjax.games.commands import SLOT, fill
 from hexjax.games.things import WORD
 from hexjax.knowledge.facts import RELATIONS
 from hexjax.models import AgentSpec, Nodes
+from hexjax.models.subgraphs import LAST_DIRECTION
 from runjax import UserError
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -59,7 +60,8 @@ class Vocabulary:
         words: what may fill a slot, such as "lamp" or "red apple". Word 0 stands for an empty
             slot, so it should be nothing that a command needs.
         tokeniser: for texts and for the names of nodes.
-        relations: an edge holds the place of its relation here, counted from 1.
+        relations: an edge holds the place of its relation here, counted from 1. Add any of your
+            own after ours, which the networks know by their places.
         words_per_node: how many words a node can have. It has its whole name, if that is a word,
             and otherwise the words in its name.
         cut: how the game's parser shortens a word.
@@ -74,8 +76,10 @@ class Vocabulary:
         words_per_node: int = 1,
         cut: Callable[[str], str] = str,
     ) -> None:
+        if tuple(relations[:LAST_DIRECTION]) != RELATIONS[:LAST_DIRECTION]:
+            raise UserError("relations must begin with hexjax.knowledge.facts.RELATIONS")
         self.templates, self.words, self.tokeniser = tuple(templates), tuple(words), tokeniser
-        self.listed = {"templates": templates, "words": words, "relations": relations}
+        self.listed = {"templates": [*templates], "words": [*words], "relations": [*relations]}
         """What a run stores of it, beside the tokeniser."""
         self.relations = {name: index for index, name in enumerate(relations, start=1)}
         self.spec = AgentSpec(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Generator, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from hexjax.games.commands import MAX_COMMAND_LENGTH
 from hexjax.games.objects import ObjectTable
@@ -54,7 +54,8 @@ class Outcome(NamedTuple):
     ending: Ending | None = None
     world: int = 0
     """A hash of where every object is and what attributes it has, the score and the ending."""
-    state: State = State(b"", b"", ())
+    state: Any = State(b"", b"", ())
+    """What the game plays on from. Only the game reads it."""
     """Empty, and so false, unless it was asked for."""
     error: str | None = None
     """Set if the emulator failed; the other fields then mean nothing."""

@@ -4,11 +4,11 @@ import dataclasses
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from hexjax.games import Action, Observation
 from hexjax.games.playable import Playable
-from hexjax.games.records import Ending, State
+from hexjax.games.records import Ending
 from hexjax.knowledge.facts import Extractor
 from hexjax.knowledge.graph import KnowledgeGraph
 from hexjax.knowledge.rules import extract_by_rules
@@ -45,7 +45,7 @@ class Turn:
         graph = KnowledgeGraph.of(triples)
         world = zlib.crc32(repr((sorted(graph.edges), score, ending)).encode())
         shown = command, text, look, inventory, (), score, ending, world
-        seen = Observation(*shown, cast(State, state), triples=graph.edges)
+        seen = Observation(*shown, state, triples=graph.edges)
         return cls(seen, list(valid_actions), graph)
 
     def to_json(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def score_features(score: Array) -> Array:
 
 
 def needs_of(agent: nn.Module) -> Needs:
-    """A module that does not say is given what HEX-RL is given."""
+    """A module that does not say is taken to need what the paper's HEX-RL needs."""
     return getattr(agent, "needs", Needs())
 
 

@@ -26,7 +26,7 @@ class PointerDecoder(StepwiseDecoder):
         self.query = nn.Dense(size + self.num_relations, kernel_init=nn.initializers.normal(0.1))
 
     def templates(self, belief: Belief) -> Array:
-        return nn.log_softmax(jnp.log(belief.template_attention + _LEAST))
+        return nn.log_softmax(jnp.log(jnp.asarray(belief.template_attention) + _LEAST))
 
     def first_words(self, belief: Belief, template: Array) -> Array:
         return self._words(belief, belief.pointing.affordances[:, template])

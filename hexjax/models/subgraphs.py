@@ -49,7 +49,7 @@ def split(graph: jraph.GraphsTuple, by: Split) -> jraph.GraphsTuple:
     """The sub-graphs that `Needs.subgraphs` describes."""
     scene = _Scene(graph)
     if by == "linked":
-        homes = _numbered([scene.held, scene.present | scene.room, scene.beside, True])
+        homes = _numbered([scene.held, scene.present | scene.room, scene.beside, scene.held | True])
         return graph._replace(nodes=graph.nodes.replace(subgraph=homes), globals=jnp.zeros(1, int))
     if by == "relations":
         parts = scene.is_attribute, scene.is_inventory, scene.is_object, scene.is_way

@@ -12,6 +12,7 @@ import numpy as np
 
 from hexjax.config.training import TrainConfig
 from hexjax.envs.batches import Batched, Vmapped
+from hexjax.envs.env_game import env_name
 from hexjax.envs.host import HostEnv
 from hexjax.envs.observations import Encoder
 from hexjax.envs.vocabulary import Vocabulary, WholeWords
@@ -31,6 +32,7 @@ from hexjax.training.parts import (
     require_factory,
 )
 from hexjax.training.sources import (
+    SIZES,
     AnyGame,
     as_env,
     game_checksum,
@@ -88,9 +90,9 @@ class TrainedAgent:
         if (game := game or self.game) is None:
             raise UserError(f"{self.path} was trained on an Env of your own; give it as `game`")
         if env := as_env(game, split):
-            if sizes_of(env.spec) != self.sizes:
+            if sizes_of(env.spec, getattr(env, "vocabulary", None)) != self.sizes:
                 raise UserError(
-                    f"{Vmapped(env).name} has other commands or words than {self.path} was "
+                    f"{env_name(env)} has other commands or words than {self.path} was "
                     "trained on; give a game of the same kind"
                 )
             yield Vmapped(env)
@@ -144,7 +146,7 @@ def open_run(
     story, extractor = None, unwrapped(extractor)
     with reading_damage(folder.path / "config.json"):
         name, sizes = str(folder.config["game"]), folder.config.get("sizes")
-        spec = sizes and AgentSpec(**sizes | {"slots": tuple(sizes["slots"])})
+        spec = sizes and AgentSpec(tuple(sizes["slots"]), *(sizes[name] for name in SIZES[1:]))
     if spec:
         vocabulary, game = read_vocabulary(folder, None), game or (name if as_env(name) else None)
     else:
@@ -156,7 +158,8 @@ def open_run(
         spec = vocabulary.spec
     module = agent_for(factory, spec, config)
     ours, needs = algorithm_for(module, config, Parts()), needs_of(module)
-    encoder: Any = vocabulary and Encoder(vocabulary, config.model, needs)
+    choose = migrations.choice_of_triples(folder, needs)
+    encoder: Any = vocabulary and Encoder(vocabulary, config.model, needs, choose)
     any_words = Vocabulary(["look"], [""], WholeWords([]))  # no weight's shape depends on them
     blank = (encoder or Encoder(any_words, config.model, needs)).blank()
     shapes = jax.eval_shape(ours.init, jax.random.key(0), blank).params
@@ -168,9 +171,21 @@ def open_run(
         scale, learnt = float(host["reward_scale"]), host["shared"][0].get("agent")
     if not host.get("has_policy", True):
         raise UserError(f"{folder.path} has no policy yet; run its `hexjax train` again")
-    parts = module, saved.arrays["params"], encoder, extractor or extract_by_rules, scale
-    playing = game, sizes_of(spec), methods(needs).story_env, learnt
-    return TrainedAgent(folder.path, config, story, saved.step, *parts, *playing)
+    return TrainedAgent(
+        path=folder.path,
+        config=config,
+        story=story,
+        env_steps=saved.step,
+        agent=module,
+        params=saved.arrays["params"],
+        encoder=encoder,
+        extractor=extractor or extract_by_rules,
+        reward_scale=scale,
+        game=game,
+        sizes=sizes or sizes_of(spec, vocabulary),
+        story_env=methods(needs).story_env,
+        learnt=learnt,
+    )
 
 
 def export_weights(trained: TrainedAgent, out: str | Path) -> Path:

@@ -3,7 +3,8 @@
 import dataclasses
 import math
 import zlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -13,11 +14,13 @@ from hexjax.algorithms.replay import ReplayState, Ring
 from hexjax.envs.batches import Arrays, Batched
 from hexjax.envs.environments import Episode
 from hexjax.envs.host import HostEnv
+from hexjax.envs.observations import share_out
 from hexjax.games import Game
 from hexjax.games.commands import SLOT, refusal
 from hexjax.games.released import released_lists
+from hexjax.knowledge import KnowledgeGraph, Triple
 from hexjax.knowledge.facts import RELATIONS
-from hexjax.models import Inputs
+from hexjax.models import Inputs, Needs
 from runjax import runs
 from runjax.checkpoints import Checkpoint
 from runjax.trees import to_arrays
@@ -34,6 +37,31 @@ def vocabulary(run: runs.Run, story: Game) -> dict[str, Any]:
         "words": list(words),
         "relations": RELATIONS[: RELATIONS.index("needs")],
     }
+
+
+def choice_of_triples(
+    run: runs.Run, needs: Needs
+) -> Callable[[KnowledgeGraph], list[Triple]] | None:
+    """Their sub-graphs by place had less room. A policy that learnt a long path depends on it."""
+    if run.config["format_version"] > 2 or needs.subgraphs != "places":
+        return None
+    size = run.config["model"]["max_triples"] * 3 // 4
+
+    def choose(graph: KnowledgeGraph) -> list[Triple]:
+        attributes, inventory, objects, ways = graph.subgraph_edges()
+        held, near = {edge.object for edge in inventory}, {*attributes, *inventory, *objects, *ways}
+        carried = inventory + [edge for edge in attributes if edge.subject in held]
+        here = objects + [edge for edge in attributes if edge.subject not in held]
+        parts = carried, here, ways, [edge for edge in graph.edges if edge not in near]
+        for room in range(size, -1, -1):
+            lengths = share_out(list(map(len, parts)), room)
+            kept = [part[len(part) - n :] for part, n in zip(parts, lengths, strict=True)]
+            if sum(len({name for edge in part for name in edge[::2]}) for part in kept) < size:
+                break
+        chosen = {edge for part in kept for edge in part}
+        return [edge for edge in graph.edges if edge in chosen]
+
+    return choose
 
 
 def restated(run: runs.Run | None, settings: dict[str, Any]) -> list[str]:
@@ -94,7 +122,8 @@ def _rehearse_again(progress: dict[str, Any], arrays: Arrays) -> None:
     """Their rehearsals hold sub-graphs, and not the whole graph. The path and weights stay."""
     for name in [name for name in arrays if name.startswith("lessons_")]:
         del arrays[name]
-        progress |= {"phase": "rehearse", "rehearsals": 0, "flawless": []}
+        if progress["phase"] != "search":
+            progress |= {"phase": "rehearse", "rehearsals": 0, "flawless": []}
 
 
 def _replay_as_arrays(rows: np.ndarray, envs: HostEnv) -> Arrays:
@@ -111,7 +140,7 @@ def _replay_as_arrays(rows: np.ndarray, envs: HostEnv) -> Arrays:
     def ring(tables: tuple[np.ndarray, ...]) -> Ring:
         longest = max(*map(len, tables), 1)
         padded = np.stack([np.pad(each, ((0, longest - len(each)), (0, 0))) for each in tables])
-        counts: Any = np.int32(list(map(len, tables)))
+        counts: Any = np.array(list(map(len, tables)), np.int32)
         return Ring(_steps(padded, blank, envs.encoder.needs.any_graph), counts)
 
     return to_arrays({"replay": ReplayState(*map(ring, zip(*rings, strict=True)))})
@@ -125,7 +154,7 @@ def _steps(records: np.ndarray, blank: Any, has_graph: bool) -> Batch:
         leaves, structure = jax.tree.flatten(like)
         ends = np.cumsum([math.prod(leaf.shape) for leaf in leaves])
         parts = zip(np.split(columns, ends, axis=-1), leaves, strict=False)
-        return structure.unflatten(part.reshape(part.shape[:2] + x.shape) for part, x in parts)
+        return jax.tree.unflatten(structure, [a.reshape(a.shape[:2] + x.shape) for a, x in parts])
 
     def inputs(columns: np.ndarray) -> Inputs:
         front = blank.tokens, blank.lengths, blank.score, blank.graph
@@ -135,5 +164,5 @@ def _steps(records: np.ndarray, blank: Any, has_graph: bool) -> Batch:
         return Inputs(tokens, lengths, score, graph if has_graph else None, is_first, valid)
 
     before, after = map(inputs, np.split(words[..., :-4], 2, axis=-1))
-    rewards, ended = words[..., -1].view(np.float32), records[..., -1] > 0
+    rewards, ended = words[..., -1].view(np.float32), cast(Any, records[..., -1] > 0)
     return Batch(before, words[..., -4:-1], rewards, ended, after)

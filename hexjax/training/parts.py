@@ -89,6 +89,8 @@ def resolved(config: TrainConfig, parts: Parts, is_story: bool) -> tuple[TrainCo
         raise UserError("an Env has its own rewards and graph; to change them, wrap it in your own")
     names: Any = {key: name for key, name in parts.names.items() if key in OURS}
     config = dataclasses.replace(completed(config, is_story), **names)
+    if config.memory != "none" and config.agent != "explorer" and ":" not in config.agent:
+        raise UserError(f"{config.agent} takes no memory; use --agent explorer")
     for key in OURS.keys() - parts.names.keys():
         name = getattr(config, key)
         found = OURS[key][name] if name in OURS[key] else imported(name, key)

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from hexjax.games.catalogue import known_name
 from hexjax.knowledge import Extractor, QAExtractor, extract_by_rules
 from hexjax.language import Subwords
 from hexjax.language.reader import Reader
+from hexjax.models import AgentSpec
 from hexjax.models.base import needs_of
 from hexjax.training import migrations
 from hexjax.training.parts import TINY_SPEC, Method, Methods, Parts, agent_for, resolved
@@ -32,7 +34,7 @@ from runjax.names import Named, name_of, unwrapped
 
 AnyGame = str | Path | Env | Named[Env]
 _SUBWORDS, _VOCABULARY = "subwords.model", "vocabulary.json"
-_SIZES = "slots", "num_words", "num_pieces", "num_relations"
+SIZES = "slots", "num_words", "num_pieces", "num_relations"
 
 
 class Setup(NamedTuple):
@@ -66,13 +68,18 @@ def set_up(
     if env is not None:
         envs = Vmapped(Curious(env) if config.reward == "game+im" else env)
         name = name_of(game) if isinstance(game, Named) else getattr(env, "name", name_of(env))
-        identity = {"game": envs.name, "environment": name, "sizes": sizes_of(env.spec)}
+        identity = {
+            "game": envs.name,
+            "environment": name,
+            "sizes": sizes_of(env.spec, envs.vocabulary),
+        }
         yield Setup(envs, config, parts, method, identity)
         return
     recorded = run.config if run else {}
     with open_story(str(game), config) as story:
         story.start(config.emulator_seed)  # a fault in the description must not claim the folder
-        story.require_score()
+        if "reward" not in parts.names:
+            story.require_score()
         identity = _identity(story, str(game), config)
         extractor = parts.extractor
         if not extractor:
@@ -97,9 +104,10 @@ def open_story(game: str | Path, config: TrainConfig) -> Game:
     )
 
 
-def sizes_of(spec: object) -> dict[str, Any]:
-    """The part of an `AgentSpec` that the game fixes, as JSON."""
-    return json.loads(json.dumps({name: getattr(spec, name) for name in _SIZES}))
+def sizes_of(spec: AgentSpec, vocabulary: Vocabulary | None) -> dict[str, Any]:
+    """As JSON, the part of a `spec` that the game fixes, and a checksum of what its ids mean."""
+    meaning = vocabulary and zlib.crc32(json.dumps(vocabulary.listed).encode())
+    return json.loads(json.dumps({name: getattr(spec, name) for name in SIZES} | {"ids": meaning}))
 
 
 def game_checksum(game: Game) -> str:

@@ -18,7 +18,6 @@ from hexjax.algorithms import (
     act,
     collect,
     inputs_for,
-    start,
 )
 from hexjax.algorithms.base import COMPILE_QUICKLY
 from hexjax.algorithms.replay import Replay, ReplayState
@@ -36,7 +35,16 @@ Line = dict[str, Any]
 _SCORED_EPISODES = 100
 _CHUNK = 16  # windows in one compiled call
 _REPEATS = 10  # of a window, to time the learner
-_BY_STEP, _BY_WINDOW = PartitionSpec(None, AXIS), PartitionSpec(None, None, AXIS)
+
+
+def _specs(kind: Any, usual: PartitionSpec, **others: PartitionSpec) -> Any:
+    """How each field of a pytree is split over the devices."""
+    return kind(**dict.fromkeys(kind.__dataclass_fields__, usual) | others)
+
+
+_STATE = _specs(TrainState, SPLIT, learner=WHOLE, windows=WHOLE)
+_BATCH = _specs(Batch, PartitionSpec(None, AXIS), carry=SPLIT)
+_REPORTS = _specs(Report, PartitionSpec(None, None, AXIS), losses=WHOLE)
 
 
 class Trainer(Protocol):
@@ -79,13 +87,13 @@ class Loop:
         self._layout = layout = Layout(config.environments, "environments")
         self._training = Training(envs, algorithm, config.window, _replay(envs, config), AXIS)
         self._rounded = functools.partial(at_precision, precision=config.precision)
-        batch = Batch(**dict.fromkeys(Batch.__dataclass_fields__, _BY_STEP) | {"carry": SPLIT})
-        specs = (WHOLE, SPLIT, batch, SPLIT), (WHOLE, SPLIT, WHOLE)
-        self._learn = layout.spread(self._rounded(self._training.learn), *specs, donated=(0, 1))
-        state = TrainState(WHOLE, SPLIT, SPLIT, SPLIT, WHOLE)
-        specs = (state, WHOLE), (state, Report(WHOLE, *[_BY_WINDOW] * 4))
-        self._chunk = layout.spread(self._rounded(self._pure_chunk), *specs, donated=(0,))
-        self.state = self._placed(self._initial_state())
+        given, learnt = (WHOLE, SPLIT, _BATCH, SPLIT), (WHOLE, SPLIT, WHOLE)
+        self._learn = layout.spread(self._rounded(self._training.learn), given, learnt, (0, 1))
+        chunk = self._rounded(self._pure_chunk)
+        self._chunk = layout.spread(chunk, (_STATE, WHOLE), (_STATE, _REPORTS), donated=(0,))
+        once = functools.partial(jax.jit, compiler_options=COMPILE_QUICKLY)
+        key, own = jax.random.key(config.seed), range(config.environments)[layout.own]
+        self.state = self._placed(self._training.init(key, own, once))
         self._windows = self._episodes = 0
         self._scores: collections.deque[int] = collections.deque(maxlen=_SCORED_EPISODES)
         self._counts = collections.Counter[str]()
@@ -180,17 +188,6 @@ class Loop:
     @property
     def _window_steps(self) -> int:
         return self._config.window * self._config.environments
-
-    def _initial_state(self) -> TrainState:
-        """As `Training.init`, for this process's environments, and compiled for a single call."""
-        key, agent = jax.random.key(self._config.seed), self.algorithm.agent
-        keys = Training.keys(key, np.arange(self._config.environments)[self._layout.own])
-        quickly = functools.partial(jax.jit, compiler_options=COMPILE_QUICKLY)
-        opened = functools.partial(start, self._envs, agent)
-        actor = (quickly(opened) if self._envs.is_pure else opened)(keys)
-        init = quickly(lambda key, seen: self._training.init_learning(key, inputs_for(agent, seen)))
-        learner, replay = init(key, actor.timesteps)
-        return TrainState(learner, actor, replay, keys, jnp.zeros((), jnp.int32))
 
     def _placed(self, state: TrainState) -> TrainState:
         """Where later steps leave its arrays, so that nothing is compiled twice."""

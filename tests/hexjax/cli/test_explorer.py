@@ -6,11 +6,11 @@ import signal
 import jax
 import numpy as np
 import pytest
-from hexjax.explain.immediate.recall import recalled_steps
 
 import hexjax
 from hexjax.cli import main
 from hexjax.explain import explain_instead
+from hexjax.explain.reasoning.recall import recalled_steps
 from hexjax.explorer.trainer import ExplorerTrainer
 from hexjax.models.memory import StepMemory
 from hexjax.sweeps.folder import result_in
@@ -123,7 +123,10 @@ def test_recalled_steps_by_hand():
     reads = np.array(
         [[[1, 0, 0]], [[0.5, 0.5, 0]], [[0, 0.25, 0.75]], [[0, 0.75, 0.25]]], np.float32
     )
-    recalled = [[tuple(read.values()) for read in own] for own in recalled_steps(reads, writes)]
+    recalled = [
+        [tuple(read.values()) for read in own]
+        for own in recalled_steps(list(zip(reads, writes, strict=True)))
+    ]
     assert recalled[:3] == [[], [(0, 0.5)], [(1, 0.75), (0, 0.25)]]
     assert recalled[3] == [(0, 0.375), (2, 0.375), (1, 0.25)]
 

@@ -162,6 +162,12 @@ def test_the_encoder_of_another_story_is_refused(env):
         hexjax.TextEnv("courier", encoder=env.encoder)
 
 
+_SHARDED = """key(0), 8))
+    mesh, split = jax.sharding.Mesh(jax.devices(), "x"), jax.P("x")
+    specs = {"in_specs": split, "out_specs": split, "check_vma": False}
+    spread = jax.shard_map(jax.vmap(env.step), mesh=mesh, **specs)
+    jax.block_until_ready(jax.jit(spread)(states, jnp.zeros((8, 3), int)))
+"""
 _BUSY_POLICY = """
 import jax, jax.numpy as jnp, hexjax
 with hexjax.TextEnv("belfry", valid_actions="off") as env:
@@ -181,3 +187,12 @@ def test_one_cpu_is_enough():
     cpu = str(min(os.sched_getaffinity(0)))
     command = ["taskset", "-c", cpu, sys.executable, "-c", _BUSY_POLICY]
     assert subprocess.run(command, timeout=200).returncode == 0
+
+
+@pytest.mark.slow
+def test_it_can_be_sharded_over_as_many_devices_as_cores():
+    command = [sys.executable, "-c", _BUSY_POLICY.replace("key(0), 8))", _SHARDED)]
+    flags = f"{os.environ['XLA_FLAGS']} --xla_force_host_platform_device_count=2"
+    assert (
+        subprocess.run(command, env=os.environ | {"XLA_FLAGS": flags}, timeout=200).returncode == 0
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import hexjax
 from hexjax.cli import main
 from hexjax.envs.stories import story_vocabulary
 from hexjax.envs.vocabulary import WholeWords
@@ -78,8 +79,8 @@ def test_the_dictionary_cuts_words_at_z_characters(story):
 
 def test_a_score_that_cannot_be_followed_is_no_reward(tmp_path):
     path = Path(shutil.copy(STORIES / "tally.z5", tmp_path))
-    with Game(path) as game, pytest.raises(UserError, match=r"tally\.toml"):
-        game.require_score()
+    with pytest.raises(UserError, match=r"tally\.toml"):
+        hexjax.train(path, tmp_path / "run")
     assert "Score: doubtful" in str(check_game(path, seconds=0.01))
     path.with_suffix(".toml").write_text("score = 'Stars: (-?\\d+)'\nscore_command = 'score'")
     with Game(path) as game:

@@ -131,3 +131,17 @@ def test_a_row_dense_has_a_linear_layers_derivatives(derivative):
 
     plain = of(lambda params, x: dense(params["params"], x))
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-5), of(layer.apply), plain)
+
+
+def test_a_graph_that_overflows_keeps_what_is_at_hand():
+    at_hand, newest = [("den", "east", "hall"), ("you", "in", "hall")], [("key", "is", "lit")]
+    graph = KnowledgeGraph.of([*at_hand, *TRIPLES[-5:], *newest])
+    encoder = Encoder(VOCABULARY, hexjax.ModelConfig(max_triples=8), Needs())
+    kept = encoder.graph(graph).edges
+    assert set(at_hand) < set(kept) < set(graph.edges)
+    assert encoder.ordered(graph).edges[-len(kept) :] == tuple(kept)
+
+
+def test_relations_of_ones_own_come_after_ours():
+    with pytest.raises(hexjax.UserError, match="relations must begin"):
+        Vocabulary(["look"], [""], WholeWords([]), ("in", "have", "is", "likes"))
