@@ -144,7 +144,7 @@ def _nearest(
     """Those of `edges` that fit: first what is at hand, and then the newest."""
     near = {edge for part in graph.subgraph_edges() for edge in part}
     names, kept = {PLAYER}, set[Triple]()
-    for edge in sorted(reversed(edges), key=lambda edge: edge not in near)[:max_edges]:
+    for edge in sorted(edges, key=near.__contains__)[: -max_edges - 1 : -1]:
         if len(names | {edge.subject, edge.object}) > max_nodes:
             break
         names.update(edge[::2])

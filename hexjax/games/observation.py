@@ -1,9 +1,9 @@
 """All that a player sees after a command."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal
 
-from hexjax.games.records import Deeds, Ending, Outcome, State
+from hexjax.games.records import Deeds, Ending, Outcome
 from hexjax.games.things import Thing
 
 Awaits = Literal["command", "answer", "key"]
@@ -23,7 +23,8 @@ class Observation:
     ending: Ending | None
     world: int
     """Equal for two observations if no object, nor the score, differs."""
-    state: State = dataclasses.field(repr=False)
+    state: Any = dataclasses.field(repr=False)
+    """What the game plays on from. Only the game reads it."""
     error: str | None = None
     """Why the command was refused or lost; the game is then as it was before."""
     awaits: Awaits = "command"

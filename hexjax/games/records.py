@@ -55,8 +55,7 @@ class Outcome(NamedTuple):
     world: int = 0
     """A hash of where every object is and what attributes it has, the score and the ending."""
     state: Any = State(b"", b"", ())
-    """What the game plays on from. Only the game reads it."""
-    """Empty, and so false, unless it was asked for."""
+    """What the game plays on from. A story's is empty, and so false, unless it was asked for."""
     error: str | None = None
     """Set if the emulator failed; the other fields then mean nothing."""
     views: Sequence["Outcome"] = ()

@@ -150,7 +150,7 @@ def test_the_intrinsic_reward_pays_once_for_each_new_node():
     read, key = env.encode("read note"), jax.random.key(0)
     state, first = env.step(env.reset(key)[0], read)
     state, second = env.step(state, read)
-    state, _ = env.restart(state, second.replace(truncated=jnp.True_), key)
+    state, _ = env.restart(state, second.replace(truncated=jnp.bool_(True)), key)
     assert [first.reward, second.reward, env.step(state, read)[1].reward] == pytest.approx(
         [0.3, 0, 0.3]
     )

@@ -252,7 +252,7 @@ def test_reasons_name_the_edges_that_were_weighted(turns, turn, inputs):
                 pieces[pieces > 0].tolist()
                 == encoder.vocabulary.tokeniser.encode(reason.triple[name])[-4:]
             )
-    assert reasons(encoder, KnowledgeGraph(), np.ones(24)) == []
+    assert reasons(encoder, KnowledgeGraph(), np.ones(48)) == []
 
 
 def test_substrings_quote_the_attended_words(turns, turn, inputs):
