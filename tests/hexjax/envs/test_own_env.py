@@ -136,21 +136,11 @@ def test_what_only_a_story_can_do_is_refused(tmp_path, settings, parts, cause):
     assert not (tmp_path / "run").exists()
 
 
-def test_the_intrinsic_reward_pays_once_for_each_new_node():
-    class Unseen(Vault):
-        def observe(self, state, timestep):  # the keys show only once the note is read
-            graph = timestep.observation.graph
-            graph = graph._replace(edges=graph.edges * ((jnp.arange(7) < 3) | state.has_read))
-            return state, timestep.replace(observation=timestep.observation.replace(graph=graph))
-
-        def reset(self, key):
-            return self.observe(*super().reset(key))
-
-    env = Curious(Unseen())
+def test_the_intrinsic_reward_pays_once_in_an_episode_for_each_new_role():
+    env = Curious(Vault())
     read, key = env.encode("read note"), jax.random.key(0)
-    state, first = env.step(env.reset(key)[0], read)
+    state, first = env.step(env.reset(key)[0], read)  # the chest needs, and a key is needed
     state, second = env.step(state, read)
     state, _ = env.restart(state, second.replace(truncated=jnp.bool_(True)), key)
-    assert [first.reward, second.reward, env.step(state, read)[1].reward] == pytest.approx(
-        [0.3, 0, 0.3]
-    )
+    rewards = first.reward, second.reward, env.step(state, read)[1].reward
+    assert rewards == pytest.approx((0.1, 0, 0.1))
