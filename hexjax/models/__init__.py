@@ -13,6 +13,8 @@ from hexjax.models.explorer import ExplorerAgent, explorer
 from hexjax.models.flat import FlatAgent
 from hexjax.models.graph_attention import GraphAttention, GraphEncoder
 from hexjax.models.grounded import GroundedAgent
+from hexjax.models.messages import MessagePassing
+from hexjax.models.pointer import PointerDecoder
 from hexjax.models.recipes import (
     command_decoder,
     drrn,
@@ -56,8 +58,10 @@ __all__ = [
     "HexAgent",
     "HierarchicalAttention",
     "Inputs",
+    "MessagePassing",
     "Needs",
     "Nodes",
+    "PointerDecoder",
     "QValues",
     "RelationalConvolution",
     "TemplateValues",
