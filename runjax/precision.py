@@ -18,7 +18,9 @@ def at_precision(
     @functools.wraps(function)
     def rounded(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         chosen = precision or jax.config.values["jax_default_matmul_precision"] or "float32"
-        with jax.default_matmul_precision("BF16_BF16_F32" if precision == "bfloat16" else chosen):
+        if precision == "bfloat16":  # which XLA cannot compile for some products on a CPU
+            chosen = "float32" if jax.default_backend() == "cpu" else "BF16_BF16_F32"
+        with jax.default_matmul_precision(chosen):
             return function(*arguments, **named)
 
     return rounded

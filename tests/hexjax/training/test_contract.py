@@ -3,6 +3,7 @@
 import dataclasses
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import pytest
 
@@ -110,7 +111,9 @@ def test_a_grounded_agent_may_not_read_the_text():
 
     def leaking(spec):
         parts = vars(hex_rl(spec))
-        return Leaking(**{name: parts[name] for name in Leaking.__dataclass_fields__})
+        return Leaking(
+            **{name: parts[name] for name in parts.keys() & Leaking.__dataclass_fields__}
+        )
 
     with pytest.raises(UserError, match=r"contract: .*it is grounded[^;]*$"):
         check_agent(leaking)
@@ -119,6 +122,21 @@ def test_a_grounded_agent_may_not_read_the_text():
 @pytest.mark.slow
 def test_the_pointing_network_keeps_it():
     assert check_agent(lambda spec: hex_rl(dataclasses.replace(spec, rounds=2))) is None
+
+
+def test_it_checks_in_full_float32():
+    seen = set()
+
+    class Watched(Counter):
+        def __call__(self, *given):
+            seen.add(jax.config.jax_default_matmul_precision)
+            if "float32" in seen:
+                raise ZeroDivisionError  # the rest of the check is slow
+            return super().__call__(*given)
+
+    with pytest.raises(UserError, match="ZeroDivisionError"):
+        check_agent(lambda spec: lstm_a2c(spec).clone(text_encoder=Watched()))
+    assert "float32" in seen
 
 
 def test_an_exception_is_a_fault_with_its_cause():

@@ -25,6 +25,7 @@ from hexjax.training.parts import Parts, algorithm_for
 from hexjax.training.running import new_trainer
 from hexjax.training.sources import set_up
 from runjax import DivergedError, UserError
+from runjax.precision import at_precision
 
 from ...untimed import untimed
 
@@ -138,7 +139,7 @@ def test_ppo_takes_the_shared_settings_and_a_subclass_gets_the_optimiser():
         (None, None, "HIGHEST"),
         (None, "high", "HIGH,"),
         ("float32", "high", "HIGHEST"),
-        ("bfloat16", None, "bf16"),
+        ("bfloat16", None, "HIGHEST"),
     ],
 )
 def test_the_precision_reaches_the_matrix_products(trainer_for, precision, of_jax, wanted):
@@ -156,6 +157,12 @@ def test_the_precision_reaches_the_matrix_products(trainer_for, precision, of_ja
     with jax.default_matmul_precision(of_jax):
         trainer.step()
     assert [wanted in program for program in seen] == [True] * 2
+
+
+def test_bfloat16_is_for_accelerators(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    product = jax.jit(at_precision(jax.numpy.dot, "bfloat16"))
+    assert "bf16" in product.lower(*[np.ones((2, 2), "f")] * 2).as_text()
 
 
 def test_given_parts_are_used_recorded_and_asked_for_again(tmp_path):
