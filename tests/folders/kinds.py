@@ -121,7 +121,7 @@ def _read_sweep():
 
 
 def _prepare_explained_run():
-    assert run(f"{_TRAIN} --out agent --steps 8") == 0
+    assert run(f"{_train('embedding')} --out agent --steps 8") == 0
     assert run("hexjax evaluate agent --episodes 1 --max-commands 6") == 0
     assert run("hexjax explain agent --faithfulness-steps 0") == 0
 
@@ -136,19 +136,27 @@ def _analyse():
 _SIZES = "embedding-size=4 hidden-size=4 node-size=4 graph-size=4 max-tokens=64 max-triples=32"
 _SETTINGS = ["environments=2", "window=4", "model.max-pieces=128"]
 _SETTINGS += [f"model.{size}" for size in _SIZES.split()]
-_TRAIN = f"hexjax train belfry --workers 1 {' '.join(f'--{each}' for each in _SETTINGS)}"
+
+
+def _train(*unread):
+    flags = (f"--{each}" for each in _SETTINGS if not any(name in each for name in unread))
+    return f"hexjax train belfry --workers 1 {' '.join(flags)}"
+
+
 _TUNE = "--model base --out run --batch-size 2 --max-length 32 --learning-rate 0.1 --steps"
 _DNC = "--out run --hidden-size 4 --cells 12 --word-size 4 --batch-size 4"
 TRAINING = {
-    "hex-rl": Kind(f"{_TRAIN} --out run --steps", _play, budget=16),
+    "hex-rl": Kind(f"{_train('embedding')} --out run --steps", _play, budget=16),
     "drrn": Kind(
-        f"{_TRAIN} --out run --agent drrn --q.batch-size 2 --model.max-actions 8 --steps",
+        f"{_train('node', 'triples')} --out run --agent drrn --q.batch-size 2 "
+        "--model.max-actions 8 --steps",
         _play,
         budget=16,
     ),
     "explorer": Kind(
-        f"{_TRAIN} --out run --agent explorer --memory dnc --model.max-actions 8 "
-        "--explorer.rehearsals 1 --explorer.batch-size 2 --explorer.updates 1 --steps",
+        f"{_train('environments', 'window')} --out run --agent explorer --memory dnc "
+        "--model.max-actions 8 --explorer.rehearsals 1 "
+        "--explorer.batch-size 2 --explorer.updates 1 --steps",
         _play,
         budget=400,
     ),
@@ -169,6 +177,7 @@ TRAINING = {
         2,
     ),
 }
+SECOND_FORMAT = {f"{name}-2": TRAINING[name] for name in ("hex-rl", "drrn", "explorer")}
 KINDS = TRAINING | {
     "sweep": Kind(
         "hexjax sweep --out run --games belfry --agents lstm-a2c --seeds 1 --steps 8 "

@@ -7,8 +7,15 @@ import jax
 import pytest
 
 import hexjax
+from hexjax.algorithms import QLearning
+from hexjax.runs import method_for
+from hexjax.training import migrations
+from hexjax.training.folder import KIND
+from hexjax.training.parts import Parts
+from hexjax.training.sources import set_up
+from runjax import checkpoints, runs
 
-from .kinds import KINDS, TRAINING, run
+from .kinds import KINDS, SECOND_FORMAT, TRAINING, run
 
 
 def assert_close(now, then):
@@ -34,6 +41,31 @@ def test_the_same_command_extends_it(name, stored):
     after = (stored / "metrics.jsonl").read_text()
     assert after.startswith(before)
     assert len(after) > len(before)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SECOND_FORMAT)
+def test_a_folder_of_the_second_format_gives_what_it_gave_and_goes_on(name, stored):
+    kind, before = SECOND_FORMAT[name], (stored / "metrics.jsonl").read_text()
+    assert_close(kind.results(), json.loads((stored.parent / "results.json").read_text()))
+    assert run(f"{kind.command} {2 * kind.budget}") == 0
+    after = (stored / "metrics.jsonl").read_text()
+    assert after.startswith(before) and len(after) > len(before)
+
+
+@pytest.mark.parametrize("name", ["drrn", "drrn-2"])
+def test_an_old_replay_is_read_whole(stored):
+    """Each step must follow from the one before, and be one that the game offered."""
+    config, folder = hexjax.load(stored).config, runs.reading(stored, KIND)
+    with set_up("belfry", config, Parts(), method_for, folder) as setup:
+        old = checkpoints.load(folder, {})
+        arrays = migrations.checkpoint(old, QLearning(None), setup.envs).host_arrays
+    steps = {name.removeprefix("replay:every:steps:"): rows for name, rows in arrays.items()}
+    assert arrays["replay:every:count"].tolist() == [8, 8]
+    assert (steps["inputs:tokens"][:, 1:] == steps["next_inputs:tokens"][:, :-1]).all()
+    assert steps["inputs:is_first"].tolist() == [[1] + [0] * 7] * 2
+    assert (steps["inputs:valid_actions"] == steps["actions"][:, :, None]).all(-1).any(-1).all()
+    assert (steps["rewards"] == steps["next_inputs:score"] - steps["inputs:score"]).all()
 
 
 @pytest.mark.slow
