@@ -91,12 +91,12 @@ class Vault(hexjax.Env):  # which brings `restart`
         )
 
 
-def main(out="runs/vault", steps=30_000):
+def main(out="runs/vault", steps=20_000):
     hexjax.prepare_process()
     env = Vault()
     hexjax.check_env(env)
-    settings = hexjax.TrainConfig(steps=steps, a2c=hexjax.A2CConfig(supervised_steps=5000))
-    hexjax.train(env, out, settings)
+    sooner = hexjax.A2CConfig(supervised_steps=4000, fade_power=6)  # there is little to explore
+    hexjax.train(env, out, hexjax.TrainConfig(steps=steps, a2c=sooner))
     evaluation = hexjax.evaluate(out, game=env)
     for step in next(evaluation.trajectories())["steps"]:
         print(f"> {step['command']}\n  Because: {step['because']}\n{step['text']}")

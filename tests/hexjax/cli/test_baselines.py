@@ -15,16 +15,17 @@ from ...untimed import untimed
 
 pytestmark = pytest.mark.slow
 
-SIZES = {"embedding-size": 8, "hidden-size": 8, "node-size": 4, "graph-size": 4, "max-tokens": 48}
-SIZES |= {"max-triples": 32, "max-actions": 16}
-FLAGS = ["--environments=2", "--window=4", "--max-changes=5", "--q.batch-size=4", "--q.memory=40"]
-FLAGS += ["--q.target-period=3", *(f"--model.{name}={size}" for name, size in SIZES.items())]
+FLAGS = "--environments=2 --window=4 --max-changes=5 --model.embedding-size=8 "
+FLAGS += "--model.hidden-size=8 --model.graph-size=4 --model.max-tokens=48"
+OWN_FLAGS = {
+    "tdqn": "--q.batch-size=4 --q.memory=40 --q.target-period=3 --model.max-actions=16",
+    "kg-a2c": "--model.node-size=4 --model.max-triples=32",
+}
 
 
 def train(agent, out, steps):
-    assert (
-        main(["train", "belfry", "--agent", agent, f"--out={out}", f"--steps={steps}", *FLAGS]) == 0
-    )
+    flags = f"--agent {agent} --steps={steps} {FLAGS} {OWN_FLAGS[agent]}".split()
+    assert main(["train", "belfry", f"--out={out}", *flags]) == 0
     return out
 
 

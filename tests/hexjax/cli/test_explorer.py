@@ -60,11 +60,11 @@ def test_stopped_in_every_phase_it_ends_as_an_unbroken_run(run, tmp_path, monkey
     step, phases = ExplorerTrainer.step, []
 
     def interrupted(trainer):
-        metrics = step(trainer)
+        (metrics,) = step(trainer)
         phases.append(metrics["phase"])
         if phases.count(metrics["phase"]) == 2:
             signal.raise_signal(signal.SIGINT)
-        return metrics
+        return [metrics]
 
     monkeypatch.setattr(ExplorerTrainer, "step", interrupted)
     assert train(tmp_path) != 0

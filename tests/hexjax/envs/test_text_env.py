@@ -148,7 +148,7 @@ def test_episodes_on_the_host_give_the_same_batch():
             return played.replace(dropout_keys=jax.random.key_data(played.dropout_keys))
 
         compiled, on_host = jax.device_get(jax.jit(lambda: batch(env))()), batch(env.host)
-    assert compiled.truncated.any() and compiled.counts["valid"].any()
+    assert compiled.truncated[:-1].any() and len(np.unique(compiled.actions)) > 5
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), compiled, on_host)
 
 
