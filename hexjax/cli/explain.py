@@ -16,8 +16,6 @@ from runjax.devices import prepare_process
 from runjax.files import expanded
 from runjax.terminal import say
 
-_PRINTED_FAILURES = 3
-
 
 def explain(
     run: Path,
@@ -94,9 +92,7 @@ def _read(path: Path) -> list[Transcript]:
 
 
 def _print_failures(told: "explaining.Explanations") -> None:
-    for text in (failure["text"] for failure in told.failures[:_PRINTED_FAILURES]):
-        printing.print_paragraph(*text.split("\n"))
-    if (more := len(told.failures) - _PRINTED_FAILURES) > 0:
-        say(f"\n--episode N, --json or explanations.json has the other {more} that fell short.")
+    for failure in told.failures:
+        printing.print_paragraph(*failure["text"].split("\n"))
     if told.summary:
         printing.print_paragraph(*told.summary)

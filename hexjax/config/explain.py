@@ -60,10 +60,8 @@ class ExplainConfig:
     emulator_seed: int | None = None
     """For --commands that give none. By default, the one under which the walkthrough works."""
     repair_budget: int | None = None
-    """The most commands that the search for each episode's repairs may play; 0 leaves it out.
-    By default it follows the episode's length, and a whole run gets a short search of one."""
-    point_of_no_return: bool = False
-    """Find the last step from which the game's walkthrough still wins."""
+    """The most commands that the search for each episode's mistakes may play; 0 leaves it out.
+    By default 200 for each step, and at least 20,000."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -11,7 +11,7 @@ import numpy as np
 from hexjax.config.explain import ExplainConfig
 from hexjax.envs.batches import Batched
 from hexjax.envs.observations import texts_of
-from hexjax.explain.causes.edits import Edit, Playthrough
+from hexjax.explain.causes.edits import Edit, Script
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.english import count, quote, sentence
 from hexjax.explain.reasoning.counterfactual import Change, Swap
@@ -144,18 +144,20 @@ def _asked(
 def _replayed(replayer: Replayer, record: EpisodeRecord, edit: Edit) -> Contrast:
     """With no agent to ask, the episode's own later commands are played on."""
     commands = [*(step["command"] for step in record["steps"]), *record.get("unplayed", ())]
-    both = commands, edit.apply(commands)
-    frames = replayer.run([replayer.play_through(record["emulator_seed"], each) for each in both])
-    usual, other = map(Playthrough.of, both, frames)
-    before, after = other.frames[edit.step : edit.step + 2]
+    trajectory = Trajectory.of(record)
+    seed, luck = trajectory.emulator_seed, trajectory.luck
+    (frames,) = replayer.run([replayer.play_through(seed, commands, luck)])
+    script = Script(replayer, frames[0], commands, luck=frames[:-1] if luck else ())
+    usual, other = replayer.run([script.play(), script.play((edit,))])
+    before, _, after = other.own[edit.step]
     ends = [
-        count(end.score, "point") + (f", ending {_how(end.ending)}" if end.ending else "")
-        for end in (other.end, usual.end)
+        count(each.points, "point") + (f", ending {_how(end)}" if (end := each.end.ending) else "")
+        for each in (other, usual)
     ]
     lines = [f'"{edit.command}" at step {edit.step} would have got {quote(after.text)}']
-    later = range(edit.next_step, min(len(usual.failed), len(other.failed)))
+    later = range(edit.next_step, min(len(commands), len(usual.own), len(other.own)))
     for index in [at for at in later if usual.failed[at] != other.failed[at]][:1]:
-        how, reply = "fails" if other.failed[index] else "works", other.frames[index + 1].text
+        how, reply = "fails" if other.failed[index] else "works", other.own[index].after.text
         lines.append(f'Step {index}\'s "{commands[index]}" then {how}: {quote(reply)}')
     lines.append(
         f"With the same commands after it, the episode ends on {ends[0]}; with "
@@ -173,8 +175,8 @@ def _replayed(replayer: Replayer, record: EpisodeRecord, edit: Edit) -> Contrast
         reply=after.text,
         reward=after.score - before.score,
         ending=after.ending,
-        mean_score=usual.end.score,
-        instead_mean_score=other.end.score,
+        mean_score=usual.points,
+        instead_mean_score=other.points,
         text="\n".join(lines),
     )
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from hexjax.config.explain import ExplainConfig
 from hexjax.explain.causes import prose
-from hexjax.explain.causes.blame import Blame, blame, commonest, usual_budget
+from hexjax.explain.causes.blame import Blame, blame, commonest
 from hexjax.explain.causes.findings import Finding, find_causes, to_record
 from hexjax.explain.causes.minimal import Recording
 from hexjax.explain.causes.purposes import find_purposes
-from hexjax.explain.causes.repairs import Budget
+from hexjax.explain.causes.replay import Budget
 from hexjax.explain.explanations import Explanations
 from hexjax.explain.records import EXPLANATIONS, TRAJECTORIES, as_line, held
 from hexjax.explain.report.page import write_report
@@ -30,7 +30,8 @@ from runjax.progress import progress_bar
 _EPISODES_AT_ONCE = 24
 _LEAST_TESTED_EPISODES = 16
 _TESTED_STEPS_PER_EPISODE = 20
-_SHORT_SEARCH = 5000  # commands, for the first episode of a whole run that was not won
+_SEARCH_PER_STEP, _REPLAYS_PER_STEP = 200, 400  # commands, for mistakes and for what rewards needed
+_LEAST_BUDGETED_STEPS = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,22 +143,23 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
             episodes.replayer,
             [n for n in episodes.trajectories if only in (None, n)],
         )
-        with progress_bar("replays", len(numbers), shown=progress and len(numbers) > 1) as show:
+        with progress_bar("episodes", len(numbers), shown=progress) as show:
             for first in range(0, len(numbers), _EPISODES_AT_ONCE):
                 batch = numbers[first : first + _EPISODES_AT_ONCE]
                 recordings, findings = replay_and_find(episodes, batch, config)
                 for finding in findings:
                     temporal.append(to_record(finding, config.explainer))
                     ablation.add(finding)
-                lines = replayer.run(list(map(find_purposes, recordings)))
+                plans = [_replays(each).limit(find_purposes(each)) for each in recordings]
+                lines = replayer.run(plans)
                 for number, recording, own in zip(batch, recordings, lines, strict=True):
-                    purposes[str(number)] = own
+                    purposes[str(number)] = own or []
                     won += recording.frames[-1].ending == "victory"
                     if _fell_short(recording, is_whole_run):
-                        short = Budget(_SHORT_SEARCH * (not blames)) if is_whole_run else None
-                        budget = _budget(config, short or usual_budget(len(recording.steps)))
-                        blames.append(blame(recording, number, budget, config.point_of_no_return))
-                show(first + len(batch), f"{len(temporal):,} goals")
+                        budget = config.repair_budget
+                        usual = _SEARCH_PER_STEP * _budgeted_steps(recording)
+                        blames.append(blame(recording, number, usual if budget is None else budget))
+                    show(numbers.index(number) + 1, f"{len(blames):,} fell short")
         names.append(replayer.game.name)
         if replayer.lost:
             source.note(
@@ -175,7 +177,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
         ablation=ablation.table(),
         settings=json.loads(json.dumps(vars(config), default=str)),
         purposes=purposes,
-        repairs=[repair for each in blames for repair in each.repairs],
+        repairs=[each.repair for each in blames if each.repair],
         failures=[each.failure for each in blames],
         summary=commonest(blames, len(purposes), won),
     )
@@ -188,7 +190,11 @@ def replay_and_find(
     replayer, trajectories, rollouts, calm = episodes
     recordings = replayer.run([Recording.record(replayer, trajectories[n]) for n in numbers])
     pairs = zip(numbers, recordings, strict=True)
-    plans = [plan for each in pairs for plan in find_causes(*each, rollouts, calm, config)]
+    plans = [
+        plan
+        for number, each in pairs
+        for plan in find_causes(number, each, rollouts, calm, config, _replays(each))
+    ]
     return recordings, replayer.run(plans)
 
 
@@ -196,11 +202,16 @@ def _fell_short(recording: Recording, any_win_will_do: bool) -> bool:
     ending, trajectory = recording.frames[-1].ending, recording.trajectory
     has_all = trajectory.score >= recording.replayer.start(trajectory.emulator_seed).max_score
     is_enough = has_all or (any_win_will_do and ending == "victory")
-    return bool(trajectory.steps) and not (ending and ending not in HARMS and is_enough)
+    is_fine = not trajectory.steps or (ending and ending not in HARMS and is_enough)
+    return bool(trajectory.differs) or not is_fine
 
 
-def _budget(config: ExplainConfig, usual: Budget) -> Budget:
-    return usual if config.repair_budget is None else Budget(config.repair_budget)
+def _budgeted_steps(recording: Recording) -> int:
+    return max(len(recording.steps) + len(recording.trajectory.unplayed), _LEAST_BUDGETED_STEPS)
+
+
+def _replays(recording: Recording) -> Budget:
+    return Budget(_REPLAYS_PER_STEP * _budgeted_steps(recording))
 
 
 def _tested(
@@ -243,7 +254,7 @@ def _roles(
                 claim = record["claims"][record["causes"].index(asked.index)]
                 lines.append(claim["text"].removeprefix(prose.played(asked)).strip())
             served.append(finding.goal)
-        else:
+        elif finding.is_replayed:
             (en_route if asked.index in record["route"] else others).append(finding)
     if served:
         lines.append(prose.led_to("It led me to", served))
@@ -252,15 +263,12 @@ def _roles(
     if others and not (served or en_route):
         lines.append(_without(recording, asked, others))
     goals = sorted([goal.index for goal in served] + [found.goal.index for found in en_route])
-    return lines or ["No later step changed the score or ended the game."], goals
+    return lines or ["No later reward was found to need it."], goals
 
 
 def _without(recording: Recording, asked: Step, findings: list[Finding]) -> str:
     """For a step that no minimal replay keeps: what leaving out only that step does."""
-    # Leaving out any step puts a clock off, which says nothing about that step.
-    goals = [f.goal for f in findings if f.minimal.waits_from is None]
-    if not goals:
-        return prose.led_to("It only passed the time. Without it, I still", [findings[0].goal])
+    goals = [finding.goal for finding in findings]
     needed = recording.replayer.run([recording.is_needed([asked.index], g.index) for g in goals])
     if lost := [goal for goal, is_lost in zip(goals, needed, strict=True) if is_lost]:
         if any(asked.index in finding.minimal.causes for finding in findings):

@@ -45,33 +45,43 @@ class Goal(TypedDict):
     reward: int
     causes: list[int]
     route: list[int]
-    waits_from: int | None
     headline: str
     claims: list[Claim]
-    escape: EscapeRecord | None
+    escape: NotRequired[EscapeRecord | None]
+    """Only earlier versions wrote it."""
     text: str
     minimal: list[int]
     filtered: dict[str, Filtered]
 
 
-class RepairRecord(TypedDict):
-    episode: int
+class EditRecord(TypedDict):
     edit: Literal["delete", "insert", "replace"]
     step: int
     command: str
+
+
+class Mistake(TypedDict):
+    step: int
+    edits: list[EditRecord]
+    failed: list[int]
+    text: str
+
+
+class RepairRecord(EditRecord):
+    episode: int
     score: int
     ending: Ending | None
-    luck: bool
     text: str
+    commands: NotRequired[list[str]]
+    mistakes: NotRequired[list[Mistake]]
+    """Earlier versions wrote neither."""
 
 
 class Failure(TypedDict):
     episode: int
     score: int
     end: Ending | Literal["limit"]
-    unsearched: list[int]
     text: str
-    winnable_until: NotRequired[int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,11 +99,11 @@ class Explanations:
     purposes: dict[str, list[str]] = dataclasses.field(repr=False, default_factory=dict)
     """By episode, what each step was for."""
     repairs: list[RepairRecord] = dataclasses.field(repr=False, default_factory=list)
-    """Single edits that avoid a loss or earn more; each episode's best first."""
+    """For each episode that has one, the edits that avoid its loss or earn more."""
     failures: list[Failure] = dataclasses.field(repr=False, default_factory=list)
     """What went wrong in each episode that fell short."""
     summary: list[str] = dataclasses.field(default_factory=list)
-    """The commonest failures."""
+    """The commonest causes."""
 
     def records(self) -> list[dict[str, object]]:
         """A row for each goal, for a DataFrame."""
@@ -134,7 +144,10 @@ def read_explanations(folder: Path) -> Explanations:
 def is_goal_of(goal: Goal, episode: EpisodeRecord) -> bool:
     """False for a goal that was found in another episode."""
     at, steps = goal["goal"], episode["steps"]
-    named = [*goal["route"], *(each["step"] for each in (*goal["claims"], goal["escape"]) if each)]
+    named = [
+        *goal["route"],
+        *(each["step"] for each in (*goal["claims"], goal.get("escape")) if each),
+    ]
     if not (0 <= at < len(steps) and all(0 <= step <= at for step in named)):
         return False
     # The score before the first command is not recorded.

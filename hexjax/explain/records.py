@@ -85,6 +85,8 @@ class EpisodeRecord(TypedDict):
     final_triples: NotRequired[list[StoredTriple]]
     unplayed: NotRequired[list[str]]
     blanks: NotRequired[list[int]]
+    luck: NotRequired[dict[int, int]]
+    differs: NotRequired[str]
 
 
 def said(played: Said) -> str:

@@ -5,14 +5,14 @@ import contextlib
 import dataclasses
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from hexjax.config.explain import EvaluateConfig, ExplainConfig
+from hexjax.explain.causes.evidence import Followed, follow
 from hexjax.explain.causes.filters import Calm, Rollouts
-from hexjax.explain.causes.replay import Replayer
-from hexjax.explain.causes.seeds import matching_seed
+from hexjax.explain.causes.replay import Replayer, with_luck
 from hexjax.explain.evaluation import evaluate
 from hexjax.explain.records import (
     TRAJECTORIES,
@@ -207,23 +207,47 @@ def _play_all(source: Source, transcripts: list[Transcript]) -> None:
     name = str(Path(str(source.game)).resolve()) if is_file else game.name
     extractor = source.trained.extractor if source.trained else extract_by_rules
     notes = collections.defaultdict(list)
-    for number, told in enumerate(transcripts):
+    for told in transcripts:
         given = usual if told.seed is None else told.seed
         seed = game.default_seed if given is None else given
         told, blanks = _without_idle_blanks(game, told, seed)
-        seed = matching_seed(replayer, told, seed, number)
-        record = play_commands(game, extractor, told.commands, seed)
-        record["game"] = name
-        source.played.append(record | {"blanks": blanks} if blanks else record)
-        if seed != given:
-            is_checked = told.replies or told.scores
-            why = "which gives what was recorded" if is_checked else "since no other was given"
-            notes[f"played under emulator seed {seed}, {why}"].append(number)
-        if unplayed := len(record.get("unplayed", ())):
-            notes[f"the game ended before the last {unplayed} of the commands"].append(number)
+        for part, episode in enumerate(follow(replayer, told, seed)):
+            record = play_commands(game, extractor, episode.commands, episode.seed, episode.luck)
+            record["game"] = name
+            if blanks:
+                record["blanks"] = blanks
+            if episode.differs:
+                record["differs"] = episode.differs
+            for note in _notes(episode, record, told, given, is_later_part=part > 0):
+                notes[note].append(len(source.played))
+            source.played.append(record)
+    if not any(record["steps"] for record in source.played):
+        differs = next(record["differs"] for record in source.played if "differs" in record)
+        raise UserError(f"this is not what {game.name} does. {differs} Check the game and the seed")
     for note, numbers in notes.items():
         named = f"Episode {numbers[0]}" if len(numbers) == 1 else f"{len(numbers)} episodes"
         source.notes.append(f"{named}: {note}.")
+
+
+def _notes(
+    episode: Followed,
+    record: EpisodeRecord,
+    told: Transcript,
+    seed: int | None,
+    is_later_part: bool,
+) -> Iterator[str]:
+    if is_later_part:
+        yield "split off from a log that goes on after the game's end"
+    if episode.luck:
+        yield "some steps' random numbers were drawn again, until the replies were as recorded"
+    elif episode.seed != seed and not (episode.differs or episode.passed):
+        is_checked = told.replies or told.scores
+        why = "which gives what was recorded" if is_checked else "since no other was given"
+        yield f"played under emulator seed {episode.seed}, {why}"
+    for difference in episode.passed[:1]:
+        yield f"{difference} Chance picks those words, and nothing else was seen to depend on them"
+    if unplayed := len(record.get("unplayed", ())):
+        yield f"the game ended before the last {unplayed} of the commands"
 
 
 def _without_idle_blanks(
@@ -243,14 +267,24 @@ def _without_idle_blanks(
 
 
 def play_commands(
-    game: Playable, extractor: Extractor, commands: Sequence[str], seed: int | None
+    game: Playable,
+    extractor: Extractor,
+    commands: Sequence[str],
+    seed: int | None,
+    luck: Mapping[int, int] | None = None,
 ) -> EpisodeRecord:
     """A line of `trajectories.jsonl`, without the fields that only an agent can fill."""
     seed, commands = game.default_seed if seed is None else seed, list(map(tidy, commands))
     turns = first_turns([game.start(seed)], extractor)
-    for command in commands:
-        if not turns[-1].observation.done:
-            turns += next_turns(game, turns[-1:], [command], extractor)
+    for step, command in enumerate(commands):
+        if (turn := turns[-1]).observation.done:
+            break
+        if luck and step in luck:
+            seen = with_luck(turn.observation, game.start(luck[step]).outcome)
+            turn = dataclasses.replace(turn, observation=seen)
+        turns += next_turns(game, [turn], [command], extractor)
     steps = list(map(step_record, turns, commands, turns[1:]))
     record = episode_record(game.name, seed, steps, turns[0], turns[-1])
+    if luck:
+        record["luck"] = dict(luck)
     return record | {"unplayed": commands[len(steps) :]} if commands[len(steps) :] else record

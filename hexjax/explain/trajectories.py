@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Self
 
 from hexjax.explain.records import EpisodeRecord, StepRecord, StoredTriple, said
@@ -65,6 +65,10 @@ class Trajectory:
     """Commands that were given after the game's end."""
     blanks: Sequence[int] = ()
     """The steps before which a file had a blank line, which the game did not wait for."""
+    luck: Mapping[int, int] = dataclasses.field(default_factory=dict, hash=False)
+    """By step, the seed whose first random numbers give the reply that a log recorded."""
+    differs: str | None = None
+    """How the log goes on otherwise than the game does, if it was cut short for that."""
 
     @classmethod
     def of(cls, record: EpisodeRecord, opening_score: int = 0) -> Self:
@@ -78,7 +82,8 @@ class Trajectory:
             steps.append(_step(index, step, before, after, step["score"] - score, ending))
             score = step["score"]
         left_out = record.get("unplayed", ()), record.get("blanks", ())
-        return cls(record["emulator_seed"], tuple(steps), record["score"], *left_out)
+        evidence = record.get("luck", {}), record.get("differs")
+        return cls(record["emulator_seed"], tuple(steps), record["score"], *left_out, *evidence)
 
     def goals(self) -> list[Step]:
         """The steps that ask for an explanation. One that is earned over and over counts once."""

@@ -1,29 +1,22 @@
-"""Single edits of a list of commands: which are worth a replay, and in what order."""
+"""An episode's commands under edits: playing them, and comparing them with what they replace."""
 
+import collections
 import dataclasses
-import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Literal, NamedTuple, Self
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
-from hexjax.explain.causes.replay import Replayer
-from hexjax.explain.causes.symptoms import WAYS, has_failed, is_harm, is_refused
+from hexjax.explain.causes.replay import Plan, Replayer, Trial
+from hexjax.explain.causes.symptoms import has_failed, is_blocked
 from hexjax.games import Outcome
-from hexjax.games.commands import SLOT, direction_of, fill, spelled_out
-from hexjax.games.things import WORD
 
-_BARE = (*WAYS, "enter", "exit", "yes", "no", "", "1", "2", "3")
-_COMMON_VERBS = (
-    *("take", "open", "examine", "search", "read", "push", "pull", "move", "wear"),
-    *("turn on", "turn off", "drop", "close", "enter", "look under", "talk to"),
-)
-_RETRIED = 6  # of the commands that fail later, so many are tried earlier
+_LAG = 3  # a trial is given up once it has broken so many more commands than it has mended
 
 
 class Edit(NamedTuple):
-    kind: Literal["delete", "insert", "replace"]
+    kind: Literal["delete", "replace", "insert"]
     step: int
-    """An insertion goes before it."""
+    """Of the episode as it was played. An insertion goes before it."""
     command: str
     """The new one, or the one that is deleted."""
 
@@ -37,127 +30,142 @@ class Edit(NamedTuple):
         return [*commands[: self.step], *new, *commands[self.next_step :]]
 
 
+Edits = tuple[Edit, ...]
+
+
+class Turn(NamedTuple):
+    before: Outcome
+    command: str
+    after: Outcome
+
+
 @dataclasses.dataclass(frozen=True)
 class Playthrough:
-    """Commands, and the game before each that was played and after the last."""
-
-    commands: Sequence[str]
-    """They may go on past the game's end."""
-    frames: Sequence[Outcome]
-    failed: Sequence[bool]
-    blanks: Collection[int]
-    """The steps before which a file had a blank line, which an edit may bring the game to want."""
-
-    @classmethod
-    def of(
-        cls, commands: Sequence[str], frames: Sequence[Outcome], blanks: Collection[int] = ()
-    ) -> Self:
-        return cls(commands, frames, list(map(has_failed, commands, frames, frames[1:])), blanks)
+    edits: Edits
+    turns: list[Turn]
+    """All that were played."""
+    own: list[Turn]
+    """By step of the episode, and for the place after its last, until the game ends."""
+    failed: list[bool | None]
+    """By step. None for one that was edited; True for one that the game did not last until."""
+    points: int
 
     @property
     def end(self) -> Outcome:
-        return self.frames[-1]
+        return self.own[-1].after
 
-    def is_plain_failure(self, index: int) -> bool:
-        """A failure that is sure. Other commands may have done something that does not show."""
-        before, after = self.frames[index : index + 2]
-        is_plain = is_harm(before, after) or is_refused(after.text)
-        return self.failed[index] and (is_plain or bool(direction_of(self.commands[index])))
+    def has_failed(self, step: int) -> bool:
+        return step < len(self.failed) and bool(self.failed[step])
 
 
-Proposer = Callable[[Replayer, Playthrough, int], list[str]]
-"""Gives commands that might have been played before a step."""
+class Result(NamedTuple):
+    """What further edits make of a playthrough."""
+
+    edits: Edits
+    points: int
+    ending: str | None
+    mended: int
+    """How many more of the player's own commands work."""
+    blocks: bool
+    """Whether one of them that worked can no longer be carried out."""
+    pays_later: bool
+    """Whether one of them earns more."""
 
 
-def moves(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
-    """Directions, short answers, the last command again, and those that fail later."""
-    later = range(step + 1, len(played.failed))
-    failing = dict.fromkeys(played.commands[index] for index in later if played.failed[index])
-    return [*_BARE, *played.commands[max(step - 1, 0) : step], *[*failing][:_RETRIED]]
+@dataclasses.dataclass(frozen=True)
+class Script:
+    """What the player typed, which may go on past the game's end."""
+
+    replayer: Replayer
+    opening: Outcome
+    commands: Sequence[str]
+    blanks: Collection[int] = ()
+    """The steps before which a file had a blank line, which an edit may bring the game to want."""
+    luck: Sequence[Outcome] = ()
+    """By step, for an episode whose random numbers come from no one seed."""
+
+    def play(self, edits: Edits = ()) -> Plan[Playthrough]:
+        frame, turns, own, at = self.opening, list[Turn](), list[Turn](), _by_step(edits)
+        failed: list[bool | None] = [True] * len(self.commands)
+        for step in range(len(self.commands) + 1):
+            played, turn = yield from self._step(frame, step, at[step], self.luck)
+            turns += played
+            frame = turn.after
+            own.append(turn)
+            if step < len(failed):
+                failed[step] = None if _is_edited(at[step]) else has_failed(*turn)
+            if frame.ending:
+                break
+        return Playthrough(edits, turns, own, failed, frame.score - self.replayer.repeated(turns))
+
+    def trial(
+        self, base: Playthrough, edits: Edits, patience: float = math.inf, is_control: bool = False
+    ) -> Plan[Result | None]:
+        """Plays on from the first of `edits`, for as long as they may do better than `base`.
+
+        Args:
+            patience: the steps within which one of the player's commands must go better.
+            is_control: takes luck and timing out of it. Each command gets the random numbers that
+                it had in `base`, and a turn passes in place of one that is deleted.
+        """
+        first, luck = edits[0].step, self.luck
+        if is_control:
+            luck = luck or [turn.before for turn in base.own]
+        is_shorter = is_control and [edit.kind for edit in edits] == ["delete"]
+        new = (Edit("replace", first, self.replayer.idle),) if is_shorter else edits
+        at = _by_step([*(e for e in base.edits if e[:2] != ("insert", first)), *new])
+        frame, mended = base.own[first].before, 0
+        blocks = pays_later = has_parted = False
+        for step in range(first, len(self.commands) + 1):
+            _, turn = yield from self._step(frame, step, at[step], luck)
+            frame, usual = turn.after, base.own[step] if step < len(base.own) else None
+            if step < len(self.commands) and not _is_edited(at[step]):
+                change = bool(base.failed[step]) - has_failed(*turn)
+                pays = _gain(turn) > max(_gain(usual) if usual else 0, 0)
+                mended, pays_later = mended + change, pays_later or pays
+                blocks |= change < 0 and is_blocked(*turn)
+                patience = math.inf if pays or change > 0 else patience
+            if frame.ending:
+                break
+            is_alike = usual is not None and frame.world == usual.after.world
+            is_behind = (
+                mended <= -_LAG and frame.score <= (usual.after if usual else base.end).score
+            )
+            if is_behind or step - first > patience or (is_alike and has_parted):
+                return None
+            has_parted |= not is_alike and step >= edits[-1].step
+        points = base.points + frame.score - base.end.score
+        return Result(edits, points, frame.ending, mended, blocks, pays_later)
+
+    def _step(
+        self, frame: Outcome, step: int, edits: list[Edit], luck: Sequence[Outcome]
+    ) -> Plan[tuple[list[Turn], Turn]]:
+        """The turns played at a step, and the step's own, which is empty if it has no command."""
+        inserted = [edit.command for edit in edits if edit.kind == "insert"]
+        own = [edit.command for edit in edits if edit.kind == "replace"]
+        own = own if _is_edited(edits) else [*self.commands[step : step + 1]]
+        if step in self.blanks and self.replayer.observe(frame).awaits == "key":
+            inserted.insert(0, "")
+        turns = []
+        for command in inserted + own:
+            if frame.ending:
+                return turns, Turn(frame, "", frame)
+            is_pinned = step < len(luck) and len(turns) == len(inserted)
+            (after,) = yield [Trial(frame, command, luck[step] if is_pinned else frame)]
+            turns.append(Turn(frame, command, frame := after))
+        return turns, turns[-1] if own else Turn(frame, "", frame)
 
 
-def common_verbs(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
-    """The commonest verbs, with each thing in sight."""
-    words = _things(replayer, played, step)
-    return [f"{verb} {word}" for word in words for verb in _COMMON_VERBS]
+def _by_step(edits: Sequence[Edit]) -> dict[int, list[Edit]]:
+    at = collections.defaultdict(list)
+    for edit in edits:
+        at[edit.step].append(edit)
+    return at
 
 
-def valid_actions(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
-    return replayer.valid_commands(played.frames[step])
+def _is_edited(edits: list[Edit]) -> bool:
+    return any(edit.kind != "insert" for edit in edits)
 
 
-def rare_verbs(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
-    """Every template of the game with at most one thing. What they do may not show in the world."""
-    words = _things(replayer, played, step)
-    simple = (template for template in replayer.game.templates if template.count(SLOT) < 2)
-    return [fill(template, [word]) for template in simple for word in words or [""]]
-
-
-def _things(replayer: Replayer, played: Playthrough, step: int) -> list[str]:
-    """Those in sight, and the one that the step's own command names."""
-    seen = replayer.observe(played.frames[step])
-    named = (command.lower().split()[1:][-1:] for command in played.commands[step : step + 1])
-    return [*dict.fromkeys(itertools.chain((thing.word for thing in seen.things), *named))]
-
-
-KINDS: dict[Proposer | None, tuple[str, float]] = {
-    None: ("deletions", 0.1),
-    moves: ("moves", 1),
-    common_verbs: ("common verbs", 2),
-    valid_actions: ("valid actions", 5),
-    rare_verbs: ("rare verbs", 60),
-}
-"""The name and the cost of each kind of edit."""
-
-
-class EditGroup(NamedTuple):
-    """The edits of one kind at one step."""
-
-    step: int
-    proposer: Proposer | None
-    """None for deleting the step."""
-
-    @property
-    def cost(self) -> float:
-        return KINDS[self.proposer][1]
-
-
-def edit_groups(played: Playthrough) -> list[EditGroup]:
-    """The cheapest first, and those that lie nearest before a failure."""
-    distances = _distances(played)
-    steps = range(len(played.failed) + (not played.end.ending))
-    every = (EditGroup(step, proposer) for step in steps for proposer in KINDS)
-    possible = (group for group in every if group.proposer or group.step < len(played.failed))
-    return sorted(possible, key=lambda group: group.cost * distances[group.step])
-
-
-def _distances(played: Playthrough) -> list[float]:
-    """For each step, how unlikely it is to be at fault. Later failures follow from earlier ones."""
-    count = len(played.failed)
-    failures = [index for index in range(count) if played.failed[index]]
-    weights, seen = {count: 4.0}, set()
-    for index in failures:
-        before, after = played.frames[index : index + 2]
-        seen.add((played.commands[index], after.text))
-        doubt = 1 if played.is_plain_failure(index) else 3
-        weights[index] = 1 if is_harm(before, after) else doubt * math.sqrt(len(seen))
-    distances = [math.inf] * (count + 1)
-    for index, weight in weights.items():
-        nouns = set(WORD.findall(" ".join(played.commands[index : index + 1]).lower())[1:])
-        nouns = {noun for noun in nouns if len(noun) > 2} - {"the", "with", "from", "all"}
-        for step in range(index + 1):
-            # What a failed command names may have been within reach where the game spoke of it.
-            text = played.frames[step].text.lower() if nouns else ""
-            away = min(index - step, 2) if any(noun in text for noun in nouns) else index - step
-            distances[step] = min(distances[step], weight * (away + 1))
-    return distances
-
-
-def edits_with(played: Playthrough, step: int, command: str) -> Iterator[Edit]:
-    """Its insertion; and its use in place of a step that did harm, or that is much like it."""
-    yield Edit("insert", step, command)
-    if step < len(played.failed) and (old := spelled_out(played.commands[step])) != command:
-        are_moves = direction_of(old) and direction_of(command)
-        are_alike = are_moves or set(old.split()) & set(command.split())
-        if are_alike or is_harm(*played.frames[step : step + 2]):
-            yield Edit("replace", step, command)
+def _gain(turn: Turn) -> int:
+    return turn.after.score - turn.before.score

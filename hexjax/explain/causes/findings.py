@@ -8,7 +8,6 @@ import numpy as np
 
 from hexjax.config.explain import ExplainConfig
 from hexjax.explain.causes import prose
-from hexjax.explain.causes.escapes import Escape, last_escape
 from hexjax.explain.causes.filters import (
     Calm,
     Filter,
@@ -19,8 +18,8 @@ from hexjax.explain.causes.filters import (
     semantic_filter,
 )
 from hexjax.explain.causes.minimal import Minimal, Recording
-from hexjax.explain.causes.replay import Plan
-from hexjax.explain.explanations import Claim, EscapeRecord, Goal
+from hexjax.explain.causes.replay import Budget, Plan
+from hexjax.explain.explanations import Claim, Goal
 from hexjax.explain.trajectories import HARMS, Step, Trajectory
 
 
@@ -30,7 +29,8 @@ class Finding(NamedTuple):
     episode: int
     trajectory: Trajectory
     minimal: Minimal
-    escape: Escape | None
+    is_replayed: bool
+    """If not, `minimal` is empty: the goal is a harm, or the budget ran out."""
     filtered: dict[str, list[Step]]
     """By combination of filters. The last is the one that was asked for."""
 
@@ -46,17 +46,26 @@ class Finding(NamedTuple):
 
 
 def find_causes(
-    episode: int, recording: Recording, rollouts: Rollouts, calm: Calm | None, config: ExplainConfig
+    episode: int,
+    recording: Recording,
+    rollouts: Rollouts,
+    calm: Calm | None,
+    config: ExplainConfig,
+    budget: Budget,
 ) -> list[Plan[Finding]]:
     """A plan for each goal of an episode."""
     trajectory = recording.trajectory
     filters = _filters(trajectory, rollouts, calm, config)
 
     def find(goal: Step) -> Plan[Finding]:
-        minimal, escape = (yield from recording.minimal(goal.index)), None
-        if goal.kind in HARMS:
-            escape = yield from last_escape(recording, goal.index, minimal.waits_from)
-        return Finding(episode, trajectory, minimal, escape, _combine(filters, trajectory, goal))
+        found = None
+        if goal.kind not in HARMS:  # what a harm came of is for the search for mistakes to say
+            found = yield from budget.limit(recording.minimal(goal.index))
+        minimal, filtered = (
+            found or Minimal(goal.index, {}, ()),
+            _combine(filters, trajectory, goal),
+        )
+        return Finding(episode, trajectory, minimal, bool(found), filtered)
 
     return list(map(find, trajectory.goals()))
 
@@ -98,21 +107,15 @@ def to_record(finding: Finding, explainer: str) -> Goal:
     goal, minimal, steps = finding.goal, finding.minimal, finding.trajectory.steps
     assert goal.kind
     causes: Sequence[Step] = [steps[index] for index in minimal.causes]
-    if explainer == "filters":
+    if explainer == "filters" and finding.is_replayed:
         *_, causes = finding.filtered.values()
     claims = [_claim(finding, cause) for cause in causes]
     headline = prose.headline(goal)
-    if minimal.waits_from is not None:
-        headline += f" {prose.TIME_RAN_OUT.format(minimal.waits_from)}"
+    if not finding.is_replayed:
+        headline += " What it needed would take too long to replay." * (goal.kind not in HARMS)
     elif not claims:
         needed = f"It took no earlier step{' but the moves that led there' * bool(minimal.route)}."
         headline += f" {needed if explainer == 'replay' else prose.NOTHING_KEPT}"
-    escape = None
-    if found := finding.escape:
-        escape = EscapeRecord(step=found.step, command=found.command, text=prose.escape(found))
-    lines = [headline, *(claim["text"] for claim in claims)]
-    if goal.kind in HARMS and (found or minimal.waits_from is None):
-        lines.append(prose.escape(found))
     return {
         "episode": finding.episode,
         "goal": goal.index,
@@ -120,11 +123,9 @@ def to_record(finding: Finding, explainer: str) -> Goal:
         "reward": goal.reward,
         "causes": [cause.index for cause in causes],
         "route": list(minimal.route),
-        "waits_from": minimal.waits_from,
         "headline": headline,
         "claims": claims,
-        "escape": escape,
-        "text": "\n".join(lines),
+        "text": "\n".join([headline, *(claim["text"] for claim in claims)]),
         "minimal": sorted([*minimal.causes, *minimal.route, goal.index]),
         "filtered": {
             name: {"causes": [step.index for step in kept], "text": prose.story(kept, goal)}

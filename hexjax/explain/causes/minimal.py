@@ -10,13 +10,11 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from hexjax.explain.causes.replay import Plan, Replayer
-from hexjax.explain.causes.symptoms import is_harm, is_refused
-from hexjax.explain.trajectories import HARMS, Step, Trajectory
+from hexjax.explain.causes.symptoms import first_line
+from hexjax.explain.trajectories import Step, Trajectory
 from hexjax.games import Outcome, Playable
 from hexjax.knowledge.rules import DARKNESS, is_dark, room_of
 from runjax import UserError
-
-_LONG_WAIT = 10  # steps
 
 
 class FirstEffect(NamedTuple):
@@ -36,8 +34,6 @@ class Minimal:
     """The steps that did something to the world."""
     route: tuple[int, ...]
     """The moves, and the steps that only passed the time."""
-    waits_from: int | None = None
-    """For a harm that a clock brings: standing still from this step on ends the same way."""
 
 
 def minimal_steps(game: Playable, trajectory: Trajectory, goal: int) -> Minimal:
@@ -66,8 +62,6 @@ class Recording:
     replayer: Replayer
     trajectory: Trajectory
     frames: Sequence[Outcome]
-    waits: bool = False
-    """Whether a goal is met by standing still until it comes, in place of its command."""
     protected: frozenset[int] = frozenset()
     """Steps that are never left out."""
     keeps_score: bool = False
@@ -76,7 +70,9 @@ class Recording:
     @classmethod
     def record(cls, replayer: Replayer, trajectory: Trajectory) -> Plan[Self]:
         steps, commands = trajectory.steps, [step.command for step in trajectory.steps]
-        frames = yield from replayer.play_through(trajectory.emulator_seed, commands)
+        frames = yield from replayer.play_through(
+            trajectory.emulator_seed, commands, trajectory.luck
+        )
         for step, frame in zip(steps, frames[1:], strict=False):
             if frame.score != step.score or bool(frame.ending) != step.is_ending:
                 raise UserError(
@@ -93,18 +89,7 @@ class Recording:
         return self.trajectory.steps
 
     def minimal(self, goal: int) -> Plan[Minimal]:
-        if self.steps[goal].kind not in HARMS:
-            return (yield from self._minimal_of([*range(goal + 1)]))
-        # Under a clock no step can go, since each passes time, and finding that out is slow.
-        if (first := (yield from self._start_of_waiting(goal))) is not None:
-            waiting = dataclasses.replace(self, waits=True)
-            found = yield from waiting._minimal_of([*range(first), goal])
-            return dataclasses.replace(found, waits_from=first)
-        # The shortest way to a harm may be another: to die in the dark, never take the lamp.
-        causes = yield from self._causes_of_harm(goal)
-        with_causes = dataclasses.replace(self, protected=frozenset(causes))
-        order = yield from with_causes._shortest([*range(goal + 1)])
-        return Minimal(goal, causes, tuple(index for index in order[:-1] if index not in causes))
+        return self._minimal_of([*range(goal + 1)])
 
     def minimal_for_all(self, goal: int) -> Plan[Minimal]:
         """What all the changes of the score up to `goal` needed together. They count as route."""
@@ -160,54 +145,12 @@ class Recording:
         route = tuple(index for index in order[:-1] if index not in causes)
         return Minimal(order[-1], causes, route)
 
-    def _causes_of_harm(self, goal: int) -> Plan[dict[int, FirstEffect]]:
-        """The steps without which the player goes the same way, and comes to no harm."""
-        causes = {}
-        for step in self.steps[:goal]:
-            before, usual = self.frames[step.index : step.index + 2]
-            if step.is_move or before.world == usual.world:
-                continue
-            idled = yield from self.replayer.play(before, self.replayer.idle)
-            later = [*range(step.index + 1, goal + 1)]
-            if frame := (yield from self._arrival(idled, later)):
-                after = yield from self._play(frame, goal)
-                if not is_harm(frame, after) and (yield from self._is_where(frame, goal)):
-                    wanted = self.frames[step.index + 2 : goal + 2]
-                    need = yield from self._need(idled, later, wanted)
-                    if need.step == goal or not is_refused(need.reply):  # or it only enabled one
-                        causes[step.index] = need
-        return causes
-
     def is_needed(self, left_out: Collection[int], goal: int) -> Plan[bool]:
         if not all(0 <= index < goal for index in left_out):
             raise UserError(f"the steps to leave out must come before step {goal}")
         first = min(left_out, default=goal)
         kept = [index for index in range(first, goal + 1) if index not in left_out]
         return not (yield from self._meets(self.frames[first], kept))
-
-    def _start_of_waiting(self, goal: int) -> Plan[int | None]:
-        """The step from which standing still brings the harm, if that is long before it."""
-        low, high = 0, goal - _LONG_WAIT
-        if high < 0 or not (yield from self._waiting_brings(self.frames[high], goal)):
-            return None
-        while low < high:
-            middle = (low + high) // 2 if low else 0  # most clocks run from the opening
-            if (yield from self._waiting_brings(self.frames[middle], goal)):
-                high = middle
-            else:
-                low = middle + 1
-        return high
-
-    def _waiting_brings(self, frame: Outcome, goal: int) -> Plan[bool]:
-        """Whether standing still brings the harm, in the same words, within as many turns."""
-        wanted = self.frames[goal + 1]
-        for _ in range(goal + 1):
-            before, frame = frame, (yield from self.replayer.play(frame, self.replayer.idle))
-            if frame.ending or frame.score < before.score:
-                return frame.ending == wanted.ending and _last_paragraph(
-                    frame.text
-                ) == _last_paragraph(wanted.text)
-        return False
 
     def _shorten(self, order: list[int]) -> Plan[list[int]]:
         """One pass from the goal backwards, so that a step is tried after those that need it."""
@@ -240,8 +183,6 @@ class Recording:
         goal = order[-1]
         if not (frame := (yield from self._arrival(start, order))):
             return False
-        if self.waits:
-            return (yield from self._waiting_brings(frame, goal))
         after = yield from self._play(frame, goal)
         wanted = self.steps[goal].reward, self.frames[goal + 1].ending
         if (after.score - frame.score, after.ending) != wanted:
@@ -287,15 +228,6 @@ class Recording:
 
     def _play(self, frame: Outcome, index: int) -> Plan[Outcome]:
         return self.replayer.play(frame, self.steps[index].command, self.frames[index])
-
-
-def first_line(reply: str) -> str:
-    return reply.partition("\n")[0]
-
-
-def _last_paragraph(reply: str) -> str:
-    """The last paragraph before a banner such as "*** You have died ***", or else of all."""
-    return reply.partition("***")[0].strip().rpartition("\n\n")[2].strip()
 
 
 def _strays(step: Step, reply: str) -> bool:

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from hexjax.explain.causes.escapes import LOOKBACK, Escape
 from hexjax.explain.causes.minimal import FirstEffect
 from hexjax.explain.english import count, listed, place, quote
-from hexjax.explain.trajectories import GAINS, HARMS, Step
+from hexjax.explain.trajectories import GAINS, Step
 from hexjax.knowledge.rules import DARKNESS
 
-TIME_RAN_OUT = "Time ran out: standing still from step {} on ends the same way."
 NOTHING_KEPT = "No earlier step stands out."
 _ENDINGS = {
     "victory": "win",
@@ -43,7 +41,7 @@ def played(step: Step, with_reason: bool = True) -> str:
 def purpose(step: Step, need: FirstEffect, user: Step) -> str:
     """`user` is the step at which the lack of `step` is felt."""
     return (
-        f"{'That mattered' if user.kind in HARMS else 'I needed that'} "
+        "I needed that "
         f'{count(user.index - step.index, "step")} later, for "{user.command}"{where(user.room)}, '
         f"which otherwise gets {quote(need.reply)}"
     )
@@ -55,15 +53,6 @@ def led_to(opening: str, goals: Sequence[Step]) -> str:
     if len(aims) > 4:
         aims[2:-1] = [f"meet {len(aims) - 3} more goals"]
     return f"{opening} {listed(aims)}."
-
-
-def escape(found: Escape | None) -> str:
-    if not found:
-        return f"No other command that I tried in the last {LOOKBACK} steps avoids it."
-    return (
-        f'My last chance was step {found.step}: "{found.command}" avoids it, '
-        f"and gets {quote(found.reply)}"
-    )
 
 
 def story(causes: Sequence[Step], goal: Step) -> str:

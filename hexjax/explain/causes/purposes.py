@@ -5,8 +5,9 @@ for the first later one that goes otherwise without it, and a move is for the ne
 be played where it was.
 """
 
-from hexjax.explain.causes.minimal import Minimal, Recording, first_line
+from hexjax.explain.causes.minimal import Minimal, Recording
 from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.causes.symptoms import first_line
 from hexjax.explain.english import count, place, quote
 from hexjax.explain.records import EpisodeRecord
 from hexjax.explain.trajectories import GAINS, Step, Trajectory

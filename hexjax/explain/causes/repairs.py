@@ -1,270 +1,283 @@
-"""The search for repairs: single edits that avoid an episode's loss, or earn more.
+"""The search for mistakes: the fewest edits after which the player's own later commands succeed.
 
-Each is proved by playing the edited commands from the start, under the episode's seed.
+It tries edits, nearest to a failure first, keeps the best, and looks for the next mistake in the
+episode so mended. In the end it drops whatever the outcome does not need.
 """
 
 import collections
-import dataclasses
+import heapq
 import itertools
 import math
 import re
-import time
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from hexjax.explain.causes.edits import Edit, EditGroup, Playthrough, edit_groups, edits_with
-from hexjax.explain.causes.escapes import is_safe
-from hexjax.explain.causes.minimal import first_line
-from hexjax.explain.causes.replay import Plan, Replayer, Result
-from hexjax.explain.causes.symptoms import has_failed, is_refused
+from hexjax.explain.causes import candidates
+from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Result, Script
+from hexjax.explain.causes.replay import Budget, Plan
+from hexjax.explain.causes.symptoms import first_line, is_harm, is_move, is_refused, nouns
 from hexjax.games import Outcome
-from hexjax.games.commands import direction_of, refusal
-from hexjax.games.records import LOSSES, Ending
+from hexjax.games.records import LOSSES
 
-_MOST_REPAIRS = 5
-_MARGIN = 10  # turns that the player must outlive a death by
-_LAG = 3  # a replay is given up once so many more of its commands have failed than the episode's
-_SHORT_HORIZON = 4  # steps within which an edit like an earlier one must mend something
-_LONG_HORIZON = 150  # the same for a new edit
-_TESTED_FOR_LUCK = 6  # of the best repairs
-_BATCH = 8  # the cost of the groups of edits that run side by side
-_KINDS = ("delete", "replace", "insert")
-
-
-class Budget(NamedTuple):
-    commands: int
-    seconds: float = math.inf
+_MOST_MISTAKES = 5
+_SHORT_PATIENCE = 5  # steps, for an edit that does what one at another step did
+_CONVINCING = 3  # commands mended, though no points come of it yet
+_LEAST_RIVALRY = 1000  # commands in which a convincing edit may yet be bettered
+_SITES_AT_ONCE = 6
+_GUESSES = 2  # places at which a guess may do nothing, before it is left to the valid actions
+_COSTS: dict[candidates.Proposer | None, float] = {
+    None: 0.15,  # the player's own commands, rearranged
+    candidates.likely_commands: 1,
+    candidates.valid_commands: 3,
+    candidates.rare_commands: 40,
+}
+"""By kind of edit, how much less likely it is to be the one, for the commands that it takes."""
+_SECOND_EDIT = 4  # the same for following up an edit that changed the world to no avail
+Found = TypeVar("Found")
 
 
 class Repair(NamedTuple):
-    edit: Edit
-    score: int
-    ending: Ending | None
-    saves: bool
-    """Whether the episode was lost, and the edit ends that danger."""
-    mended: int | None
-    """The first step that failed, and now works."""
-    gained_at: int | None
-    """The first old command that now earns more."""
-    failures: int
-    """How many more commands fail with it than without."""
-    is_clean: bool
-    """Whether no command after it is refused."""
-    is_luck: bool = False
-    """Whether it is of no use once every command gets the random numbers that it had before."""
+    mistakes: list[Edits]
+    """In the order of their steps. There may be none."""
+    played: Playthrough
+    """With them all mended."""
+    is_bonus: bool = False
+    """Whether it only picks up points that the player's commands never went for."""
 
 
-class MissedReward(NamedTuple):
+class _Site(NamedTuple):
+    """Where to try one kind of edit. With `first`, it is for the second edit of two."""
+
+    cost: float
+    order: int
     step: int
-    command: str
-    reward: int
+    kind: candidates.Proposer | None
+    first: tuple[Edit, Outcome] | None = None
 
 
-@dataclasses.dataclass
-class FoundRepairs:
-    repairs: list[Repair]
-    missed_rewards: list[MissedReward]
-    """Rewards that were one command away, and never earned."""
-    edits: int
-    """How many were replayed."""
-    unsearched: list[EditGroup]
-    limit: str | None
-    """The field of the budget that ended the search, if one did."""
+def find_repair(script: Script, original: Playthrough, budget: Budget, max_score: int) -> Repair:
+    played, mistakes, bonus = original, list[Edits](), None
+    visits = collections.Counter[Hashable]()
+    while len(mistakes) < _MOST_MISTAKES and budget.left > 0:
+        if played.end.ending == "victory" and played.points >= max_score:
+            break
+        best, extra = _Search(script, played, budget, visits).run()
+        bonus = bonus if mistakes else extra
+        if not best:
+            break
+        mistakes.append(best.edits[len(played.edits) :])
+        played = best
+    mistakes, played = _needed(script, mistakes, played)
+    if _outcome(played) > _outcome(original):
+        return Repair(sorted(mistakes, key=lambda edits: edits[0].step), played)
+    if bonus and original.end.ending not in LOSSES:
+        return Repair([bonus.edits], bonus, is_bonus=True)
+    return Repair([], original)
 
 
-def find_repairs(
-    replayer: Replayer, played: Playthrough, budget: Budget, max_score: int
-) -> FoundRepairs:
-    """It ends when the budget is spent, or at a repair that leaves nothing to mend."""
-    return _RepairSearch(replayer, played, budget, max_score).run()
+def _needed(
+    script: Script, mistakes: list[Edits], played: Playthrough
+) -> tuple[list[Edits], Playthrough]:
+    for mistake in mistakes[::-1]:
+        if _outcome(without := play_without(script, played, mistake)) >= _outcome(played):
+            return _needed(script, [each for each in mistakes if each is not mistake], without)
+    return mistakes, played
 
 
-class _RepairSearch:
+def play_without(script: Script, played: Playthrough, mistake: Edits) -> Playthrough:
+    rest = tuple(edit for edit in played.edits if not any(edit is each for each in mistake))
+    return script.replayer.run([script.play(rest)])[0]
+
+
+def _outcome(played: Playthrough) -> tuple[int, int]:
+    return played.points, _standing(played.end.ending)
+
+
+def _standing(ending: str | None) -> int:
+    return {"victory": 2, None: 1}.get(ending, 0)
+
+
+class _Search:
+    """For one mistake."""
+
     def __init__(
-        self, replayer: Replayer, played: Playthrough, budget: Budget, max_score: int
+        self,
+        script: Script,
+        base: Playthrough,
+        budget: Budget,
+        visits: collections.Counter[Hashable],
     ) -> None:
-        self._replayer, self._played, self._budget = replayer, played, budget
-        self._max_score = max_score
-        self._began = replayer.played, time.monotonic()
+        self._script, self._replayer, self._base, self._budget = (
+            script,
+            script.replayer,
+            base,
+            budget,
+        )
+        self._visits, self._order = visits, itertools.count()
+        self._earliest: dict[Hashable, int] = {}
+        """By what an edit does, the earliest step at which that has been tried."""
         self._tried: set[Hashable] = set()
-        self._covered: dict[Hashable, int] = {}
-        """By what an edit does, the earliest failure that it has been replayed up to."""
-        self._rewards: dict[str, MissedReward] = {}
-        self._fatal = len(played.failed) - 1 if played.end.ending in LOSSES else None
-        self._limit: str | None = None
-        """The part of the budget that has run out."""
+        self._in_vain = collections.Counter[str]()
+        self._wanted = {turn.command for turn, f in zip(base.own, base.failed, strict=False) if f}
+        self._sites = [
+            # Where the search for an earlier mistake has been in vain, this one comes late.
+            _Site(far * cost * 4 ** visits[self._place(step, kind)], next(self._order), step, kind)
+            for step, far in enumerate(candidates.remoteness(base))
+            for kind, cost in _COSTS.items()
+        ]
+        heapq.heapify(self._sites)
 
-    def run(self) -> FoundRepairs:
-        waiting, repairs, count = collections.deque(edit_groups(self._played)), list[Repair](), 0
-        while waiting and self._affords(1) and not any(map(self._is_complete, repairs)):
-            batch = [waiting.popleft()]
-            while waiting and sum(group.cost for group in batch) < _BATCH:
-                batch.append(waiting.popleft())
-            proposed = self._run([self._edits(group) for group in batch])
-            edits = [each for some in proposed for each in some or ()]
-            trials = [self._trial(edit, self._horizon(edit, effect)) for edit, effect in edits]
-            repairs += filter(None, self._run(trials))
-            count += len(trials)
-            waiting += batch if self._limit else []  # it was cut short
-        earned = {first_line(frame.text) for frame in self._played.frames} - {"Taken."}
-        missed = [miss for reply, miss in self._rewards.items() if reply not in earned]
-        return FoundRepairs(self._best(repairs), sorted(missed), count, [*waiting], self._limit)
+    def run(self) -> tuple[Playthrough | None, Playthrough | None]:
+        """With the best edits that serve the player's commands, and with the best bonus."""
+        budget, began, floor = self._budget, self._budget.left, 0
+        best: dict[bool, tuple[Result, Playthrough]] = {}
+        while self._sites and budget.left > floor:
+            count = min(_SITES_AT_ONCE, len(self._sites))
+            proposed = self._run([self._propose(heapq.heappop(self._sites)) for _ in range(count)])
+            trials = [self._script.trial(self._base, *each) for some in proposed for each in some]
+            for result in sorted(filter(self._helps, self._run(trials)), key=self._rank)[::-1]:
+                rival = best.get(is_bonus := self._is_bonus(result))
+                if rival and self._rank(result) <= self._rank(rival[0]):
+                    continue
+                for proven, played in self._run([self._prove(result)]):
+                    if not rival or self._rank(proven) > self._rank(rival[0]):
+                        best[is_bonus] = proven, played
+            if False in best:  # leave something for the next mistake
+                found, spent = best[False][0], began - budget.left
+                is_convincing = found.mended >= (1 if self._pays(found) else _CONVINCING)
+                after_rivals = budget.left - max(spent, _LEAST_RIVALRY) if is_convincing else 0
+                floor = max(floor, budget.left // 2, after_rivals)
+        mended, bonus = (best[key][1] if key in best else None for key in (False, True))
+        return mended, bonus
 
-    def _best(self, repairs: list[Repair]) -> list[Repair]:
-        """One for each outcome. A repair by luck is told only if none is as good."""
-        ranked = sorted(repairs, key=self._rank)
-        groups = itertools.groupby(ranked, lambda repair: (repair.saves, repair.score))
-        best: list[Repair] = []
-        for _, group in itertools.islice(groups, _MOST_REPAIRS):
-            rivals = itertools.islice(group, 1 if best else _TESTED_FOR_LUCK)
-            chosen = min(self._replayer.run(list(map(self._test_luck, rivals))), key=self._rank)
-            if not (best and chosen.is_luck):
-                best.append(chosen)
-        return best
+    def _pays(self, result: Result) -> bool:
+        return (result.points, _standing(result.ending)) > _outcome(self._base)
 
-    def _affords(self, commands: int) -> bool:
-        played = self._replayer.played - self._began[0]
-        seconds = time.monotonic() - self._began[1]
-        if played + commands > self._budget.commands:
-            self._limit = "commands"
-        elif seconds * (1 + commands / max(played, 1000)) > self._budget.seconds:
-            self._limit = "seconds"
-        return not self._limit
-
-    def _run(self, plans: list[Plan[Result]]) -> list[Result | None]:
-        """Their results, or None for those that the budget cuts short."""
-
-        def within_budget(plan: Plan[Result]) -> Plan[Result | None]:
-            try:
-                request = next(plan)
-                while self._affords(len(request)):
-                    request = plan.send((yield request))
-            except StopIteration as end:
-                return end.value
-            return None
-
-        return self._replayer.run(list(map(within_budget, plans)))
-
-    def _is_complete(self, repair: Repair) -> bool:
-        """Whether it gets every point, or mends the first plain failure and leaves no other."""
-        if repair.ending == "victory" and repair.score >= self._max_score:
-            return True
-        played = self._played
-        first = next(filter(played.is_plain_failure, range(len(played.failed))), -1)
-        is_alive = repair.saves or (self._fatal is None and not repair.ending)
-        is_cause = first != self._fatal or repair.edit.kind == "delete"
-        return repair.mended == first and is_alive and is_cause and repair.is_clean
-
-    def _rank(self, repair: Repair) -> tuple:
-        """Of equals, the one that leaves the most of the episode as it was meant comes first."""
-        kind, step, command = repair.edit
-        is_last_step = kind != "insert" and step == self._fatal
-        is_detour = bool(direction_of(command)) and not is_last_step
-        outcome = not repair.saves, -repair.score, repair.ending != "victory", repair.is_luck
-        # Almost any wrong turn leads away from a death, and says nothing of its cause.
-        plainness = repair.saves and is_detour, repair.failures, is_detour
-        return *outcome, *plainness, is_last_step, _KINDS.index(kind), -step
-
-    def _edits(self, group: EditGroup) -> Plan[list[tuple[Edit, Hashable]]]:
-        """Those that are new, each with what it does. Of equal ones, the first counts."""
-        step, played = group.step, self._played
-        frame, idle = played.frames[step], self._replayer.idle
-        if not group.proposer:
-            command, after = played.commands[step], played.frames[step + 1]
-            effect: Hashable = step if after.world != frame.world else ("delete", after.text)
-            return [(Edit("delete", step, command), effect)]
-        proposed = group.proposer(self._replayer, played, step)
-        commands = [*dict.fromkeys([idle, *proposed])]
-        outcomes = yield from self._replayer.try_each(frame, commands)
-        edits: list[tuple[Edit, Hashable]] = []
-        is_at_failure = any(played.failed[step : step + 1])
-        for command, outcome in zip(commands, outcomes, strict=True):
-            is_inert = outcome.world in (frame.world, outcomes[0].world)
-            is_repeat = command in played.commands[max(step - 1, 0) : step]  # each one may count
-            effect = (step, command) if is_repeat else _effect(step, command, outcome, is_inert)
-            key = step, effect if is_inert else outcome.world
-            is_useless = outcome.error or outcome.ending in LOSSES
-            if key in self._tried or is_useless or (is_inert and is_refused(outcome.text)):
-                continue
-            self._tried.add(key)
-            if outcome.score > frame.score and not is_inert:
-                miss = MissedReward(step, command, outcome.score - frame.score)
-                self._rewards.setdefault(first_line(outcome.text), miss)
-            if not is_inert or command == idle or effect not in self._covered or is_at_failure:
-                edits += [(edit, (edit.kind, effect)) for edit in edits_with(played, step, command)]
-                self._covered.setdefault(effect, step)
-        return edits
-
-    def _horizon(self, edit: Edit, effect: Hashable) -> int:
-        """How many steps to replay: few, if a like edit has been replayed up to this failure."""
-        failed = self._played.failed
-        failure = next((at for at in range(edit.step, len(failed)) if failed[at]), len(failed))
-        if self._covered.get(effect, failure + 1) <= failure:
-            return _SHORT_HORIZON
-        self._covered[effect] = failure
-        return len(failed) if edit.kind == "delete" else _LONG_HORIZON
-
-    def _trial(self, edit: Edit, horizon: int, is_pinned: bool = False) -> Plan[Repair | None]:
-        """Plays the edited commands, for as long as they may still do better than the episode."""
-        played, start = self._played, edit.next_step
-        frame = played.frames[edit.step]
-        if edit.kind != "delete":
-            frame = yield from self._replayer.play(frame, edit.command)
-        has_parted = frame.world != played.frames[start].world
-        head_start = frame.score - played.frames[start].score
-        lead = sum(played.failed[edit.step : start])
-        mended = edit.step if lead and played.is_plain_failure(edit.step) else None
-        gained_at, is_clean, bar = None, True, lead
-        for index in range(start, len(played.commands)):
-            if frame.ending:
-                break
-            if index in played.blanks and self._replayer.observe(frame).awaits == "key":
-                frame = yield from self._replayer.play(frame, "")
-            command, is_past_end = played.commands[index], index >= len(played.failed)
-            luck = played.frames[index] if is_pinned and not is_past_end else None
-            before, frame = frame, (yield from self._replayer.play(frame, command, luck))
-            fails = has_failed(command, before, frame)
-            is_clean &= not (fails and (is_refused(frame.text) or bool(direction_of(command))))
-            if is_past_end:
-                lead -= fails
-                continue
-            usual = played.frames[index + 1]
-            lead += played.failed[index] - fails
-            ahead = frame.score - usual.score
-            if is_refused(frame.text):  # any points merely fell on its turn
-                head_start = max(head_start, ahead)
-            elif mended is None and not fails and played.is_plain_failure(index):
-                mended = index
-            if gained_at is None and ahead > head_start:
-                gained_at = index
-            has_rejoined = has_parted and frame.world == usual.world
-            if lead <= bar and ahead <= 0 and (has_rejoined or lead <= -_LAG):
-                return None
-            is_idle = lead <= bar and ahead <= (head_start if horizon == _SHORT_HORIZON else 0)
-            if is_idle and index - start >= horizon:
-                return None
-        saves = yield from self._saves(frame)
-        highest = max(before.score for before in played.frames[-1 - (self._fatal is not None) :])
-        wins = frame.ending == "victory" != played.end.ending
-        if not (saves or wins or frame.score > highest):
-            return None
-        return Repair(edit, frame.score, frame.ending, saves, mended, gained_at, -lead, is_clean)
-
-    def _saves(self, end: Outcome) -> Plan[bool]:
-        if self._fatal is None or end.ending in LOSSES:
+    def _helps(self, result: Result) -> bool:
+        """Whether it does better, or on the way to that lets more of the player's commands work."""
+        base, (before, _, after) = self._base, self._base.own[-1]
+        if not self._pays(result):
+            is_level = (result.points, _standing(result.ending)) == _outcome(base)
+            return result.mended >= (1 if is_level else _CONVINCING)
+        # Almost anything that keeps the player from a place avoids a death there.
+        only_saves = result.points <= base.points + max(before.score - after.score, 0)
+        if only_saves and not result.ending and (result.blocks or self._is_detour(result)):
             return False
-        later = sum(not refusal(command) for command in self._played.commands[self._fatal + 1 :])
-        return (yield from is_safe(self._replayer, end, end.score, max(_MARGIN - later, 0)))
+        return result.mended >= 0 and not (self._is_bonus(result) and len(result.edits) > 1)
 
-    def _test_luck(self, repair: Repair) -> Plan[Repair]:
-        pinned = yield from self._trial(repair.edit, len(self._played.commands), is_pinned=True)
-        return repair._replace(is_luck=not pinned or repair.saves > pinned.saves)
+    def _is_detour(self, result: Result) -> bool:
+        first = result.edits[0]
+        old = [self._base.own[first.step].command] if first.kind != "insert" else []
+        commands = [*(edit.command for edit in result.edits), *old]
+        return any(map(is_move, commands)) and not self._is_at_harm(first)
 
+    def _is_at_harm(self, edit: Edit) -> bool:
+        before, _, after = self._base.own[edit.step]
+        return edit.kind != "insert" and is_harm(before, after)
 
-def _effect(step: int, command: str, outcome: Outcome, is_inert: bool) -> Hashable:
-    """What tells an edit from those at other steps. Stock replies differ only in the noun."""
-    if is_inert:
-        return re.sub(
-            rf"(?i)\b(?:the \w+ |the )?{re.escape(command.rpartition(' ')[2])}\b", "", outcome.text
-        )[:60]
-    return (step, command) if direction_of(command) else (command, first_line(outcome.text))
+    def _is_bonus(self, result: Result) -> bool:
+        is_new = all(e.kind == "insert" and e.command not in self._wanted for e in result.edits)
+        is_saved = _standing(result.ending) > _standing(self._base.end.ending)
+        return is_new and not (result.mended > 0 or result.pays_later or is_saved)
+
+    def _rank(self, result: Result) -> tuple:
+        """The outcome; the most of the player's plan; the fewest edits; the earliest."""
+        edits, outcome = result.edits, (result.points, _standing(result.ending))
+        kinds = [-("delete", "replace", "insert").index(edit.kind) for edit in edits]
+        return (
+            outcome,
+            result.mended,
+            -len(edits),
+            self._is_at_harm(edits[0]),
+            -edits[0].step,
+            kinds,
+        )
+
+    def _prove(self, result: Result) -> Plan[tuple[Result, Playthrough] | None]:
+        """None if it helps only by luck or timing, or only by a deed that pays again."""
+        control = yield from self._script.trial(self._base, result.edits, is_control=True)
+        if not (control and (control.mended > 0 or self._pays(control))):
+            return None
+        played = yield from self._script.play(self._base.edits + result.edits)
+        result = result._replace(points=played.points, ending=played.end.ending)
+        return (result, played) if self._helps(result) else None
+
+    def _propose(self, site: _Site) -> Plan[list[tuple[Edits, float]]]:
+        """Edits, each with the patience that it is to be tried with."""
+        script, base, step = self._script, self._base, site.step
+        if site.first:
+            return (yield from self._follow_up(*site.first))
+        self._visits[self._place(step, site.kind)] += 1
+        frame, _, after = base.own[step]
+        if not site.kind:
+            is_inert = after.world == frame.world
+            return [
+                (edits, _SHORT_PATIENCE if is_inert and len(edits) == 1 else candidates.REACH)
+                for edits in candidates.rearrangements(script, base, step)
+            ]
+        if frame.ending:
+            return []
+        if site.kind is candidates.valid_commands:
+            self._budget.left -= len(self._replayer.game.templates)  # about what finding them takes
+        commands = site.kind(script, base, step, self._replayer.observe(frame))
+        if site.kind is candidates.likely_commands:
+            commands = [each for each in commands if self._in_vain[each] < _GUESSES]
+        proposed = []
+        for command, outcome, effect in (yield from self._effects(step, frame, commands)):
+            is_new, is_active = effect not in self._earliest, outcome.world != frame.world
+            patience = self._patience(step, effect, is_active)
+            for edit in candidates.edits_with(base, step, command):
+                proposed.append(((edit,), patience))
+                is_lead = is_new if edit.kind == "insert" else base.has_failed(step)
+                if is_lead and is_active and not (is_move(command) or outcome.ending):
+                    second = site.cost * _SECOND_EDIT, next(self._order), step, None
+                    heapq.heappush(self._sites, _Site(*second, (edit, outcome)))
+        return proposed
+
+    def _follow_up(self, first: Edit, frame: Outcome) -> Plan[list[tuple[Edits, float]]]:
+        """A second edit, about what the first one handled or brought to light."""
+        before = self._base.own[first.step].before
+        known = {thing.name for thing in self._replayer.observe(before).things}
+        new = [each for each in self._replayer.observe(frame).things if each.name not in known]
+        commands = candidates.with_common_verbs(
+            [*candidates.names(new), *nouns(first.command)[-1:]]
+        )
+        return [
+            ((first, edit), candidates.REACH)
+            for command, outcome, _ in (yield from self._effects(first, frame, commands))
+            if outcome.world not in (frame.world, before.world)
+            for edit in candidates.edits_with(self._base, first.next_step, command)
+        ]
+
+    def _effects(
+        self, place: Hashable, frame: Outcome, commands: list[str]
+    ) -> Plan[list[tuple[str, Outcome, Hashable]]]:
+        """One of the commands for each thing that they do, if that is still untried there."""
+        commands = [*dict.fromkeys([self._replayer.idle, *commands])]
+        outcomes, found = (yield from self._replayer.try_each(frame, commands)), []
+        for command, outcome in zip(commands, outcomes, strict=True):
+            is_inert = outcome.world == outcomes[0].world and outcome is not outcomes[0]
+            effect: Hashable = command, first_line(outcome.text)
+            key: Hashable = place, outcome.world
+            if is_inert:  # it may have done something unseen; stock replies differ only in the noun
+                noun = re.escape(command.rpartition(" ")[2])
+                key = effect = re.sub(rf"(?i)\b(?:the \w+ |the )?{noun}\b", "", outcome.text)[:60]
+                self._in_vain[command] += " " in command and command not in self._wanted
+            is_useless = outcome.error or outcome.ending in LOSSES
+            if not (is_useless or key in self._tried or (is_inert and is_refused(outcome.text))):
+                self._tried.add(key)
+                found.append((command, outcome, effect))
+        return found
+
+    def _patience(self, step: int, effect: Hashable, changes_world: bool) -> float:
+        """Long enough to reach the step from which the same effect has been followed already."""
+        earliest = self._earliest.get(effect, math.inf)
+        self._earliest[effect] = int(min(step, earliest))
+        return min(max(earliest - step, 0), candidates.REACH * changes_world) + _SHORT_PATIENCE
+
+    def _place(self, step: int, kind: Hashable) -> Hashable:
+        return step, self._base.own[step].before.world, kind
+
+    def _run(self, plans: list[Plan[Found | None]]) -> list[Found]:
+        """The results of those that have one, and that the budget does not cut short."""
+        return [*filter(None, self._replayer.run([self._budget.limit(plan) for plan in plans]))]

@@ -4,13 +4,14 @@ A search is written as a *plan*: a generator that yields the commands that it wa
 sent their outcomes. `Replayer.run` gives the game what all its plans want as one batch.
 """
 
+import dataclasses
 import itertools
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from hexjax.games import Observation, Outcome, Playable
 from hexjax.games.memo import Memo
-from hexjax.games.records import CRASHED, HUNG
+from hexjax.games.records import CRASHED, HUNG, Deeds
 
 _CACHED = 4000  # outcomes
 
@@ -26,11 +27,39 @@ Result = TypeVar("Result")
 Plan = Generator[Sequence[Trial], list[Outcome], Result]
 
 
+@dataclasses.dataclass
+class Budget:
+    left: int
+    """Commands, and not seconds, so that a result is the same on any machine."""
+
+    def limit(self, plan: Plan[Result]) -> Plan[Result | None]:
+        """The plan, with None for its result if the commands run out."""
+        try:
+            request = next(plan)
+            while self.left > 0:
+                self.left -= len(request)
+                request = plan.send((yield request))
+        except StopIteration as end:
+            return end.value
+        return None
+
+
+Reached = TypeVar("Reached", Outcome, Observation)
+
+
+def with_luck(reached: Reached, luck: Outcome) -> Reached:
+    """Only for a story, since no other game's replies change when a step is drawn again."""
+    state = reached.state.with_rng(luck.state.rng)
+    if isinstance(reached, Outcome):
+        return reached._replace(state=state)
+    return dataclasses.replace(reached, state=state)
+
+
 class Replayer:
     def __init__(self, game: Playable) -> None:
         self.game, self.idle = game, game.idle
-        self.played = self.lost = 0
-        """How many commands were played, and how many hung or crashed the game."""
+        self.lost = 0
+        """How many commands hung or crashed the game."""
         self._openings: Memo[Observation] = Memo(_CACHED)
         self._outcomes: Memo[tuple[Trial, Outcome]] = Memo(_CACHED)
 
@@ -69,13 +98,21 @@ class Replayer:
             known = self._outcomes[key] = self._outcomes.peek(key, (trial, outcome))
         return known[1]
 
-    def play_through(self, seed: int, commands: Sequence[str]) -> Plan[list[Outcome]]:
-        """The opening, and the game after each command until it ends."""
+    def play_through(
+        self, seed: int, commands: Sequence[str], luck: Mapping[int, int]
+    ) -> Plan[list[Outcome]]:
+        """The opening, and the game after each command until it ends. `luck` has seeds by step."""
         frames = [self.opening(seed)]
-        for command in commands:
-            if not frames[-1].ending:
-                frames.append((yield from self.play(frames[-1], command)))
+        for step, command in enumerate(commands):
+            if frames[-1].ending:
+                break
+            if step in luck:
+                frames[-1] = with_luck(frames[-1], self.opening(luck[step]))
+            frames.append((yield from self.play(frames[-1], command)))
         return frames
+
+    def try_under(self, origin: Outcome, command: str, seeds: Iterable[int]) -> Plan[list[Outcome]]:
+        return (yield [Trial(origin, command, self.opening(seed)) for seed in seeds])
 
     def try_each(self, origin: Outcome, commands: Sequence[str]) -> Plan[list[Outcome]]:
         return (yield [Trial(origin, command, origin) for command in commands])
@@ -83,12 +120,18 @@ class Replayer:
     def observe(self, outcome: Outcome) -> Observation:
         return self.game.observe_all([outcome])[0]
 
-    def valid_commands(self, outcome: Outcome) -> list[str]:
-        (actions,) = self.game.valid_actions_all([self.observe(outcome)])
-        return [action.command for action in actions]
+    def repeated(self, turns: Iterable[tuple[Outcome, str, Outcome]]) -> int:
+        """How much of an episode's score was paid a second time for the same deed."""
+        deeds: Deeds = ()
+        repeated = 0
+        for before, command, after in turns:
+            if after.score > before.score:
+                seen = dataclasses.replace(self.observe(before), deeds=deeds, repeated=repeated)
+                (seen,) = self.game.step_all([seen], [command])
+                deeds, repeated = seen.deeds, seen.repeated
+        return repeated
 
     def _try(self, trials: list[Trial]) -> list[Outcome]:
         outcomes = self.game.try_all(*zip(*trials, strict=True)) if trials else []
-        self.played += sum(not outcome.error for outcome in outcomes)
         self.lost += sum(outcome.error in (HUNG, CRASHED) for outcome in outcomes)
         return outcomes

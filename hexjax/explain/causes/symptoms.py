@@ -5,10 +5,14 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from hexjax.games import Outcome
-from hexjax.games.commands import DIRECTIONS, spelled_out
+from hexjax.games.commands import DIRECTIONS, direction_of, spelled_out
 from hexjax.games.records import LOSSES
+from hexjax.games.things import WORD
 
-WAYS = (*DIRECTIONS.values(), "in", "out")
+_MOVING = re.compile(r"(?:in|out|enter|exit|leave|go|climb)\b")
+_SMALL_WORDS = """the and all any some with from into onto under over off out for about through
+    behind inside around using that this them her him myself self"""
+_NO_NOUNS = {*_SMALL_WORDS.split(), *DIRECTIONS.values()}
 # The stock replies of Infocom's and Inform's parsers.
 _NOT_UNDERSTOOD = re.compile(
     r"(?:n't|not) (?:know|recogni[sz]e|understand)\b.{0,12}(?:word|that|sentence|what you)"
@@ -34,6 +38,19 @@ class Loop(NamedTuple):
     period: int
 
 
+def first_line(reply: str) -> str:
+    return reply.partition("\n")[0]
+
+
+def nouns(command: str) -> list[str]:
+    """The words after its verb that may name a thing."""
+    return [w for w in WORD.findall(command.lower())[1:] if len(w) > 2 and w not in _NO_NOUNS]
+
+
+def is_move(command: str) -> bool:
+    return bool(direction_of(command) or _MOVING.match(command.lower()))
+
+
 def is_not_understood(reply: str) -> bool:
     return not reply or bool(_NOT_UNDERSTOOD.search(reply[:_OPENING].lower()))
 
@@ -48,11 +65,17 @@ def is_harm(before: Outcome, after: Outcome) -> bool:
     return after.ending in LOSSES or after.score < before.score
 
 
-def has_failed(command: str, before: Outcome, after: Outcome) -> bool:
+def has_failed(before: Outcome, command: str, after: Outcome) -> bool:
     """Whether a command did harm, was refused, or was meant to do something and did nothing."""
     if is_harm(before, after) or is_refused(after.text):
         return after.score <= before.score
     return after.world == before.world and not _OBSERVING.match(spelled_out(command))
+
+
+def is_blocked(before: Outcome, command: str, after: Outcome) -> bool:
+    """Whether a command made sense to the parser, and plainly could not be carried out."""
+    goes_nowhere = bool(direction_of(command)) and after.world == before.world
+    return not is_not_understood(after.text) and (goes_nowhere or is_refused(after.text))
 
 
 def longest_loop(steps: Sequence[Hashable]) -> Loop | None:

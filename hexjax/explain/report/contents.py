@@ -27,12 +27,13 @@ from runjax import UserError
 Packed = dict[str, object]
 """For the page's script. Whatever recurs, such as a text or a triple, is an index into a pool."""
 _RECALLED = 3
+_OTHERS_SHOWN = 50  # episodes of someone else's, which have no reasons and so are small
 
 
 @dataclasses.dataclass
 class Contents:
     shown: dict[int, EpisodeRecord] = dataclasses.field(default_factory=dict)
-    """By number: the episode asked for, the first, the best, and the first that was lost."""
+    """By number: the one asked for, the first, the best, the first that was lost, and others."""
     best: int | None = None
     scores: list[int] = dataclasses.field(default_factory=list)
     """Of all the episodes."""
@@ -86,6 +87,7 @@ def read_contents(folder: Path, first: int | None = None) -> Contents:
             roles = {"asked": number == first, "first": not number}
             roles["best"] = not number or _merit(episode) > _merit(kept["best"][1])
             roles["lost"] = "lost" not in kept and episode["end"] in LOSSES
+            roles[f"other {number}"] = "trained_steps" not in episode and number < _OTHERS_SHOWN
             kept |= {role: (number, episode) for role in roles if roles[role]}
             contents.scores.append(episode["score"])
             contents.max_scores.append(episode.get("max_score", 0))
@@ -97,7 +99,9 @@ def read_contents(folder: Path, first: int | None = None) -> Contents:
         )
     if first is not None and "asked" not in kept:
         raise UserError(f"{path} has no readable episode {first}; episodes count from 0")
-    contents.shown = dict(kept[role] for role in ("asked", "first", "best", "lost") if role in kept)
+    contents.shown = dict(
+        kept[role] for role in ("asked", "first", "best", "lost", *kept) if role in kept
+    )
     contents.best = kept["best"][0] if kept else None
     if (folder / EXPLANATIONS).exists() and not _read_told(folder, contents):
         contents.problems.append(
@@ -198,7 +202,9 @@ def _subgraphs(triples: list[Triple]) -> tuple[list[Triple], ...]:
 def _about(number: int, episode: EpisodeRecord, told: Explanations, pool: _Pool) -> Packed:
     """What `explanations.json` says about one episode."""
     last = len(episode["steps"]) - 1  # an insertion may follow it
-    places = {r["text"]: min(r["step"], last) for r in told.repairs if r["episode"] == number}
+    repairs = [repair for repair in told.repairs if repair["episode"] == number]
+    places = {repair["text"]: min(repair["step"], last) for repair in repairs}
+    places |= {m["text"]: min(m["step"], last) for r in repairs for m in r.get("mistakes", ())}
     texts = [failure["text"] for failure in told.failures if failure["episode"] == number]
     return {
         "goals": [_goal(goal, pool) for goal in told.temporal if goal["episode"] == number],
@@ -208,7 +214,7 @@ def _about(number: int, episode: EpisodeRecord, told: Explanations, pool: _Pool)
 
 
 def _goal(goal: Goal, pool: _Pool) -> Packed:
-    escape = goal["escape"]
+    escape = goal.get("escape")
     return {
         "step": goal["goal"],
         "kind": goal["kind"],

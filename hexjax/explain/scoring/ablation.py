@@ -21,7 +21,7 @@ class Ablation:
         )
 
     def add(self, finding: Finding) -> None:
-        if finding.goal.kind not in GAINS:
+        if finding.goal.kind not in GAINS or not finding.is_replayed:
             return
         before = finding.trajectory.steps[: finding.goal.index]
         earlier = [step for step in before if not step.is_move]  # as the filters name no move
