@@ -11,6 +11,7 @@ from hexjax.cli import main
 from hexjax.explain import ExplainConfig, explain_episode, explain_instead, explain_run, purposes
 from hexjax.explain.causes.edits import Edit
 from hexjax.explain.causes.symptoms import longest_loop
+from hexjax.explain.report.contents import read_contents
 from hexjax.explain.sources import play_commands
 from hexjax.games import Transcript, read_transcripts, write_transcripts
 from hexjax.knowledge import extract_by_rules
@@ -22,6 +23,7 @@ LAMP_CASE = (
     "Kill troll with sword/drop egg/E/E/drop sword/Se/throw knife at lantern/E"
 )
 SMASHED_LAMP = LAMP_CASE.split("/")
+STORIES = Path(__file__).with_name("stories")
 NO_SEARCH = ExplainConfig(repair_budget=0)
 
 
@@ -49,6 +51,7 @@ def in_jericho(path, commands, seed=None):
         (Edit("delete", 6, ""), ("insert", 6), '"unlock door with key" failed'),
         (Edit("delete", 8, ""), ("insert", 8), '"east" was missing before step 8'),
         (Edit("insert", 10, "close cupboard"), ("delete", 10), "That is why step 11"),
+        (Edit("replace", 6, "snaffle key"), ("replace", 6), 'should have been "take key"'),
         (Edit("replace", 8, "south"), ("replace", 8), 'should have been "east"'),
         (Edit("delete", 15, ""), ("insert", 15), "missing at the end"),
     ],
@@ -60,20 +63,71 @@ def test_the_first_repair_undoes_the_mistake(solution, mistake, mend, words):
     assert (edit_of(best)[:2], best["score"], best["ending"]) == (mend, 50, "victory")
     assert words in best["text"]
     with hexjax.Game("belfry", valid_actions="off") as game:
-        assert [*hexjax.play(game, edit_of(best).apply(commands))][-1].observation.score == 50
+        assert [*hexjax.play(game, best["commands"])][-1].observation.score == 50
 
 
-def test_the_step_that_broke_the_lamp_is_blamed_and_standing_in_the_dark_is_no_way_out(story):
-    told = explain_run(story("zork1"), commands=SMASHED_LAMP)
-    assert edit_of(told.repairs[0]) == ("delete", 34, "throw knife at lantern")
-    assert "alive on 45 points, not dead on 35" in told.repairs[0]["text"]
-    for repair in told.repairs:
-        assert repair["step"] != 35
-        assert (
-            in_jericho(story("zork1"), edit_of(repair).apply(SMASHED_LAMP))[1][-1]
-            == repair["score"]
-        )
-    assert (told.temporal[-1]["causes"], told.temporal[-1]["escape"]["step"]) == ([34], 34)
+@pytest.mark.parametrize(
+    ("commands", "edits", "score", "words"),
+    [
+        (LAMP_CASE, [("delete", 34, "throw knife at lantern")], 45, "not dead on 35"),
+        (
+            "north/east/open window/west/west/move rug/open trap door/down/north",
+            [("insert", 5, "light lantern")],
+            35,
+            'step 7\'s "down" got "You have moved into a dark place.',
+        ),
+        (
+            "north/east/open window/enter house/west/take lantern/take sword/move rug/"
+            "open trap door/turn on lantern/down/south/east/take painting/turn off lantern/"
+            "inventory/west/north/north",
+            [("delete", 14, "turn off lantern")],
+            39,
+            'step 17\'s "north" was fatal',
+        ),
+        (
+            "north/east/open window/enter house/west/take lantern/turn on lantern/lift rug/"
+            "open hatch/down/south/east/take painting",
+            [("replace", 7, "move rug"), ("replace", 8, "open trap door")],
+            39,
+            'step 9\'s "down" failed',
+        ),
+    ],
+    ids=["smashed lamp", "no light", "lantern off", "two in a row"],
+)
+@pytest.mark.slow
+def test_mistakes_in_zork_are_named_and_hold_in_jericho(story, commands, edits, score, words):
+    (repair,) = explain_run(story("zork1"), commands=commands.split("/")).repairs
+    assert [edit_of(edit) for each in repair["mistakes"] for edit in each["edits"]] == edits
+    assert in_jericho(story("zork1"), repair["commands"])[1][-1] == repair["score"] == score
+    assert words in repair["text"]
+
+
+def test_a_key_that_was_never_seen_is_named_and_no_step_is_blamed(story):
+    commands = ["north", "north", "north", "move leaves", "unlock grating with key", "down"]
+    told = explain_run(story("zork1"), ExplainConfig(repair_budget=2000), commands=commands)
+    assert told.repairs == []
+    assert 'names "key", which was never held or seen' in told.failures[0]["text"]
+
+
+def test_a_mistake_may_take_two_edits(solution):
+    (repair,) = explain_run("belfry", commands=solution[:2] + solution[4:]).repairs
+    (mistake,) = repair["mistakes"]
+    assert {edit["command"] for edit in mistake["edits"]} == {"take lamp", "turn on lamp"}
+    assert (repair["ending"], mistake["failed"][0]) == ("victory", 4)
+
+
+def test_every_wrong_choice_is_mended_though_the_first_lost_the_game():
+    commands = ["take letter", "north", "row", "run", "down", "west"]
+    (repair,) = explain_run("courier", commands=commands).repairs
+    assert repair["commands"] == ["take letter", "north", "swim", "creep", "down", "west"]
+    assert (edit_of(repair), repair["ending"]) == (("replace", 2, "swim"), "victory")
+
+
+def test_putting_off_a_clock_is_no_repair(story):
+    """The library closes after 120 turns, so leaving out any step outlasts these commands."""
+    config = ExplainConfig(repair_budget=3000)
+    told = explain_run(story("library"), config, commands=["sing"] * 120)
+    assert (told.failures[0]["end"], told.repairs) == ("defeat", [])
 
 
 def test_a_fatal_step_is_blamed_before_the_turns_that_led_to_it():
@@ -111,27 +165,15 @@ def test_a_stalled_episode_is_told_what_can_be_seen():
     told = explain_run("belfry", commands=["frobnicate gate", *["east", "west"] * 4])
     assert told.repairs == []
     text = told.failures[0]["text"]
-    assert "No single edit that was tried earns more" in text
+    assert "No mistake was found, so no step is blamed" in text
     assert 'Steps 1 to 8 repeat "east", "west", 4 times' in text
     assert 'did not understand 1 of the commands: "frobnicate gate"' in text
-    assert "Ways never tried: north from" in text
-    assert "apple" in text.partition("Things never tried")[2]
-    assert "every step was searched" in text
 
 
-def test_a_small_budget_says_what_was_not_searched(solution):
-    config = ExplainConfig(repair_budget=100)
-    (failure,) = explain_run("belfry", config, commands=solution[:6] + ["sing"] * 9).failures
-    assert "Not searched: " in failure["text"]
-    assert 0 in failure["unsearched"]
-
-
-def test_the_point_of_no_return(story):
-    config = ExplainConfig(repair_budget=0, point_of_no_return=True)
-    commands = [*SMASHED_LAMP[:4], "drop egg", "down", "south"]  # the fall breaks the canary
-    assert explain_run(story("zork1"), config, commands=commands).failures[0]["winnable_until"] == 4
-    with pytest.raises(UserError, match="no walkthrough"):
-        explain_run("belfry", config, commands=["north"])
+def test_the_budget_is_a_count_of_commands(solution):
+    commands = solution[:6] + solution[7:]
+    (failure,) = explain_run("belfry", ExplainConfig(repair_budget=20), commands=commands).failures
+    assert "No mistake was found within a --repair-budget of 20 commands" in failure["text"]
 
 
 def test_instead_needs_no_agent(solution):
@@ -165,17 +207,10 @@ def test_what_each_step_was_for(solution):
     assert short == ["nothing; no points came after it.", "nothing; the game was lost here."]
 
 
-def test_standing_in_the_dark_is_no_way_out_however_long(story):
-    commands = [*SMASHED_LAMP, *["look"] * 10]
-    told = explain_run(story("zork1"), ExplainConfig(repair_budget=4000), commands=commands)
-    assert edit_of(told.repairs[0])[:2] == ("delete", 34)
-    assert not any(each["step"] > 34 and "alive" in each["text"] for each in told.repairs)
-
-
 def test_an_empty_episode_is_not_won_and_a_skipped_search_is_told():
     told = explain_run("belfry", NO_SEARCH, commands=[Transcript([]), Transcript(["w", "w"])])
     assert told.summary[0] == "0 of 2 episodes were won."
-    assert "Repairs were not searched for" in told.failures[0]["text"]
+    assert "No mistake was searched for" in told.failures[0]["text"]
 
 
 def test_a_final_score_beside_steps_is_checked(tmp_path):
@@ -198,23 +233,48 @@ def test_a_walk_is_not_for_a_step_that_needs_no_room(solution):
     assert lines[5].startswith("going down to the crypt")
 
 
-def test_the_seed_of_a_transcript_is_found_or_it_is_refused(story):
-    replies, scores = in_jericho(path := story("zork1"), SMASHED_LAMP[:31], seed=2)
-    commands = SMASHED_LAMP[: len(scores)]
-    assert scores[-1] != in_jericho(path, commands)[1][-1]
-    told = explain_run(path, NO_SEARCH, commands=[Transcript(commands, None, replies, scores)])
-    assert told.failures[0]["score"] == scores[-1]
-    assert "emulator seed 2, which gives what was recorded" in told.notes[0]
-    replies[1] = "You fall into a pit."
-    with pytest.raises(UserError, match=r'seed 2, step 1 \("N"\) gets "Forest Path.*a pit'):
-        explain_run(path, NO_SEARCH, commands=[Transcript(commands, 2, replies)])
+@pytest.mark.slow
+def test_a_log_needs_no_seed_and_nothing_is_claimed_past_a_difference(story, tmp_path):
+    path, commands = story("zork1"), [*SMASHED_LAMP[:28], *["kill troll with knife"] * 6]
+    replies, scores = in_jericho(path, commands, seed=987_654)
+    log = Transcript(commands[: len(replies)], None, replies, scores)
+    told = explain_run(path, NO_SEARCH, commands=[log], out=tmp_path)
+    record = json.loads((tmp_path / "trajectories.jsonl").read_text())
+    assert [step["text"] for step in record["steps"]] == [reply.strip() for reply in replies]
+    assert record["luck"] and "drawn again" in told.notes[0]
+    assert explain_run(tmp_path, NO_SEARCH).failures == told.failures
+
+
+def test_nothing_is_claimed_past_a_reply_that_the_game_does_not_give(solution):
+    log = Transcript(solution, 1, [None] * 5 + ["You fall into a pit."] + [None] * 10)
+    told = explain_run("belfry", commands=[log])
+    assert ([goal["goal"] for goal in told.temporal], told.repairs) == ([4], [])
+    assert 'where the log has "You fall into a pit."' in told.failures[0]["text"]
+    with pytest.raises(UserError, match=r"not what belfry does\. Step 0"):
+        explain_run("belfry", commands=[Transcript(["north"], 1, ["You fall into a pit."])])
+
+
+def test_a_number_that_chance_picks_is_shown_and_the_rest_explained():
+    log = read_transcripts(STORIES / "gulls.jsonl")
+    told = explain_run(STORIES / "gulls.z5", commands=log)
+    assert 'where the log has "... slipway. There are 2829 gulls."' in told.notes[0]
+    assert edit_of(told.repairs[0]) == ("delete", 2, "jump")
+
+
+def test_a_log_that_goes_on_after_a_death_is_several_episodes():
+    with hexjax.Game("belfry", valid_actions="off") as game:
+        lives = [[*hexjax.play(game, each)][1:] for each in (["west", "west"], ["north"])]
+    replies = [turn.observation.text for turns in lives for turn in turns]
+    log = Transcript(["west", "west", "north"], None, replies)
+    told = explain_run("belfry", NO_SEARCH, commands=[log])
+    assert [failure["end"] for failure in told.failures] == ["death", "limit"]
 
 
 @pytest.mark.slow
 def test_the_example_ends_with_its_agents_failures(capsys):
     runpy.run_path(str(Path(__file__).parents[3] / "examples/explain_any_agent.py"))["main"]()
     printed = capsys.readouterr().out
-    assert printed.count("edits were replayed") == 3
+    assert all(f"Episode {number} " in printed for number in range(3))
     assert "0 of 3 episodes were won." in printed
 
 
@@ -225,7 +285,8 @@ def test_many_episodes_are_summed_up(solution, tmp_path, capsys):
     assert main(["explain", "belfry", *flags]) == 0
     printed = capsys.readouterr().out
     assert "1 of 3 episodes were won." in printed
-    assert '2 died after "west" in the' in printed
+    assert '2 played "west" in the riverbank: episodes 1 and 2.' in printed
+    assert [*read_contents(tmp_path / "told").shown] == [0, 1, 2]
     told = json.loads((tmp_path / "told/explanations.json").read_text())
     assert {repair["episode"] for repair in told["repairs"]} == {1, 2}
     again = read_transcripts(tmp_path / "told/trajectories.jsonl")
@@ -274,4 +335,4 @@ def test_a_command_that_still_fails_is_not_told_as_mended():
         "up",
     ]
     texts = [repair["text"] for repair in explain_run("belfry", commands=commands).repairs]
-    assert "15 points, not 5" in texts[0] and '"south"' not in texts[0]
+    assert "on 15 points, not on 5" in texts[0] and '"south"' not in texts[0]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -24,11 +23,7 @@ from hexjax.explain import (
     minimal_steps,
     semantic_filter,
 )
-from hexjax.explain.causes.escapes import last_escape
-from hexjax.explain.causes.minimal import Recording
-from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.sources import play_commands
-from hexjax.games import Action, Observation, Outcome
 from hexjax.games.walkthroughs import play_walkthrough
 from hexjax.knowledge import extract_by_rules
 from hexjax.language import Proposal
@@ -157,57 +152,12 @@ def test_a_thing_is_the_same_under_a_shorter_name(zork):
         assert commands_of(kept) == ["open window", "west"]
 
 
-def test_a_step_under_a_clock_only_passed_the_time(story):
-    answer = explain_step(story("library"), 0, 3, commands=["i"] * 5 + ["west", "east"] * 70)
-    assert "only passed the time" in answer.text
-
-
-def test_a_clock_that_runs_out_has_no_causes(story):
-    """The library closes after 120 turns, and `look` takes none there."""
-    (entry,) = explain_run(story("library"), NO_SEARCH, commands=["west", "east"] * 70).temporal
-    assert (entry["kind"], entry["goal"]) == ("defeat", 119)
-    assert (entry["waits_from"], entry["causes"], entry["escape"]) == (0, [], None)
-    assert entry["text"].endswith("standing still from step 0 on ends the same way.")
-
-
-def test_a_loss_has_causes_and_an_escape_that_the_game_confirms(zork):
+def test_a_harm_is_left_to_the_search_for_mistakes(zork):
     game, commands = zork[0], [*zork[1][:9], "w", "open case", "put egg in case", "take egg"]
-    *_, entry = explain_run(game.story.path, NO_SEARCH, commands=commands).temporal
-    assert (entry["kind"], entry["reward"]) == ("loss", -5)
-    assert "put egg in case" in [commands[index] for index in entry["causes"]]
-    safe = [*commands[: entry["escape"]["step"]], entry["escape"]["command"], *["look"] * 5]
-    assert [*hexjax.play(game, safe)][-1].observation.score == 20
-
-
-@pytest.mark.parametrize(("delay", "expected"), [(4, (1, "look")), (40, None)])
-def test_putting_a_death_off_is_no_escape(delay, expected):
-    class Poison:
-        """Drinking kills after `delay` turns, or one more for whoever runs."""
-
-        idle = "look"
-
-        def start(self, seed):
-            return Observation(None, "", "", "", (), 0, None, 0, np.inf)
-
-        def try_all(self, origins, commands, luck):
-            lefts = (
-                delay if command == "drink" else origin.state - (command != "run")
-                for origin, command in zip(origins, commands, strict=True)
-            )
-            return [Outcome("Time passes.", 0, None if n else "death", 0, n) for n in lefts]
-
-        def observe_all(self, outcomes):
-            return outcomes
-
-        def valid_actions_all(self, seen):
-            return [[Action("drink" if each.state == np.inf else "run", 0, ())] for each in seen]
-
-    replayer, commands = Replayer(Poison()), ["sing", "drink", *["sing"] * delay]
-    (frames,) = replayer.run([replayer.play_through(0, commands)])
-    steps = [SimpleNamespace(command=command, alternatives=()) for command in commands]
-    recording = Recording(replayer, Trajectory(0, steps), frames)
-    (escape,) = replayer.run([last_escape(recording, len(steps) - 1)])
-    assert (frames[-1].ending, escape and escape[:2]) == ("death", expected)
+    told = explain_run(game.story.path, ExplainConfig(repair_budget=2000), commands=commands)
+    entry, (repair,) = told.temporal[-1], told.repairs
+    assert (entry["kind"], entry["reward"], entry["claims"]) == ("loss", -5, [])
+    assert (repair["edit"], repair["command"], repair["score"]) == ("delete", "take egg", 20)
 
 
 def test_a_defeat_that_an_older_file_calls_a_death_is_told_as_a_defeat(tmp_path):
@@ -218,13 +168,6 @@ def test_a_defeat_that_an_older_file_calls_a_death_is_told_as_a_defeat(tmp_path)
     (tmp_path / "trajectories.jsonl").write_text(json.dumps(lost | {"end": "death"}))
     (goal,) = explain_run(tmp_path, NO_SEARCH).temporal
     assert (goal["kind"], "I lost the game" in goal["text"]) == ("defeat", True)
-
-
-def test_a_death_with_no_points_names_the_last_chance(game):
-    (entry,) = explain_run("belfry", NO_SEARCH, commands=[*APPLE, "west", "sing", "west"]).temporal
-    assert (entry["kind"], entry["goal"], entry["causes"], entry["route"]) == ("death", 5, [], [3])
-    assert (entry["escape"]["step"], entry["escape"]["command"] != "west") == (5, True)
-    assert "last chance was step 5" in entry["text"]
 
 
 def test_the_probability_respects_order(game):
