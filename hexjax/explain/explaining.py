@@ -139,10 +139,8 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     temporal, purposes, blames, won = [], {}, list[Blame](), 0
     ablation, is_whole_run = Ablation(config.seed), only is None and not source.played
     for episodes in source.by_game(only):
-        replayer, numbers = (
-            episodes.replayer,
-            [n for n in episodes.trajectories if only in (None, n)],
-        )
+        replayer = episodes.replayer
+        numbers = [number for number in episodes.trajectories if only in (None, number)]
         with progress_bar("episodes", len(numbers), shown=progress) as show:
             for first in range(0, len(numbers), _EPISODES_AT_ONCE):
                 batch = numbers[first : first + _EPISODES_AT_ONCE]

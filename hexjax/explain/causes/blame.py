@@ -132,51 +132,45 @@ def _mistake(
     sentences = [_change(edits, script, steps)]
     if repair.is_bonus:
         sentences = [f'"{first.command}" {_when(first.step, script, steps)} earns points too.']
-    elif first.kind != "insert" and first.step < len(without.own):
-        is_real = (
-            first.step < len(steps) and original.failed[first.step] == without.failed[first.step]
-        )
-        before, _, after = (original if is_real else without).own[first.step]
+    elif first.kind != "insert" and (at := first.step) < len(without.own):
+        is_real = at < len(steps) and original.failed[at] == without.failed[at]
+        before, _, after = (original if is_real else without).own[at]
         verb = f"{_harm(after)}:" if is_harm(before, after) else "got"
-        sentences.append(f"It {verb if is_real else 'would have got'} {_reply(after)}")
-        if first.kind == "delete" and after.ending and len(played.own) <= first.step + 2:
+        subject = "It" if len(edits) == 1 else f"Step {at}"
+        sentences.append(f"{subject} {verb if is_real else 'would have got'} {_reply(after)}")
+        if first.kind == "delete" and after.ending and len(played.own) <= at + 2:
             sentences.append("Nothing that was tried before it makes it safe.")
     for at in later if failed and first.kind == "insert" else ():
         replies = [first_line(each.own[at].after.text) for each in (original, without, played)]
         if at < failed[0] and played.failed[at] is False and replies[0] == replies[1] != replies[2]:
-            sentences.append(
-                f"Without it, {_named(at, script)} got {_reply(original.own[at].after)}"
-            )
+            reply = _reply(original.own[at].after)
+            sentences.append(f"Without it, {_named(at, script)} got {reply}")
             break
     if failed:
         before, _, after = original.own[failed[0]]
         how = _harm(after) if is_harm(before, after) else "failed"
         sentences.append(f"That is why {_named(failed[0], script)} {how}: {_reply(after)}")
     if others := [str(at) for at in failed[1:]]:
-        sentences.append(
-            f"Step{'s' * (len(others) > 1)} {_some(others)} failed for the same reason."
-        )
+        sentences.append(f"Step{'s' * (len(others) > 1)} {_some(others)} failed for it too.")
     records = [EditRecord(edit=kind, step=step, command=command) for kind, step, command in edits]
     return Mistake(step=first.step, edits=records, failed=failed, text=" ".join(sentences))
 
 
 def _change(edits: Edits, script: Script, steps: Sequence[Step]) -> str:
-    (kind, step, command), rest = edits[0], edits[1:]
-    if all(edit.kind == "insert" for edit in edits):
-        missing = " and then ".join(f'"{edit.command}"' for edit in edits)
-        return f"{missing} {'were' if rest else 'was'} missing {_when(step, script, steps)}."
-    if kind == "insert":
-        return " ".join(_change((edit,), script, steps) for edit in edits)
-    old = f'Step {step}, "{script.commands[step]}"{_where(step, steps)},'
-    if kind == "delete":
-        wrong = f"should have come after step {rest[0].step - 1}" if rest else "was a mistake"
-        return f"{old} {wrong}."
-    then = "".join(f', and {_then(edit, script)} "{edit.command}"' for edit in rest)
-    return f'{old} should have been "{command}"{then}.'
+    def clause(edit: Edit) -> str:
+        kind, step, command = edit
+        if kind == "insert":
+            return f'"{command}" was missing {_when(step, script, steps)}.'
+        wrong = f'should have been "{command}"'
+        if kind == "delete":
+            wrong = f"belongs after step {edits[1].step - 1}" if edits[1:] else "was a mistake"
+        return f'Step {step}, "{script.commands[step]}"{_where(step, steps)}, {wrong}.'
 
-
-def _then(edit: Edit, script: Script) -> str:
-    return "then" if edit.kind == "insert" else f"{_named(edit.step, script)} should have been"
+    first = edits[0]
+    if [edit.kind for edit in edits] == ["insert", "insert"]:
+        both = f'"{first.command}" and then "{edits[1].command}"'
+        return f"{both} were missing {_when(first.step, script, steps)}."
+    return " ".join(map(clause, edits[:1] if first.kind == "delete" else edits))
 
 
 def _cause(edits: Edits, script: Script, steps: Sequence[Step]) -> str:

@@ -70,9 +70,8 @@ class Recording:
     @classmethod
     def record(cls, replayer: Replayer, trajectory: Trajectory) -> Plan[Self]:
         steps, commands = trajectory.steps, [step.command for step in trajectory.steps]
-        frames = yield from replayer.play_through(
-            trajectory.emulator_seed, commands, trajectory.luck
-        )
+        seed, luck = trajectory.emulator_seed, trajectory.luck
+        frames = yield from replayer.play_through(seed, commands, luck)
         for step, frame in zip(steps, frames[1:], strict=False):
             if frame.score != step.score or bool(frame.ending) != step.is_ending:
                 raise UserError(

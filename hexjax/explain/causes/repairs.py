@@ -184,14 +184,8 @@ class _Search:
         """The outcome; the most of the player's plan; the fewest edits; the earliest."""
         edits, outcome = result.edits, (result.points, _standing(result.ending))
         kinds = [-("delete", "replace", "insert").index(edit.kind) for edit in edits]
-        return (
-            outcome,
-            result.mended,
-            -len(edits),
-            self._is_at_harm(edits[0]),
-            -edits[0].step,
-            kinds,
-        )
+        mended = result.mended - self._is_detour(result)  # the fatal step is safe anywhere else
+        return outcome, mended, -len(edits), self._is_at_harm(edits[0]), -edits[0].step, kinds
 
     def _prove(self, result: Result) -> Plan[tuple[Result, Playthrough] | None]:
         """None if it helps only by luck or timing, or only by a deed that pays again."""

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import hexjax
 from hexjax.cli import main
 from hexjax.explain import ExplainConfig, explain_episode, explain_instead, explain_run, purposes
 from hexjax.explain.causes.edits import Edit
+from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.causes.symptoms import longest_loop
 from hexjax.explain.report.contents import read_contents
 from hexjax.explain.sources import play_commands
@@ -130,6 +132,16 @@ def test_putting_off_a_clock_is_no_repair(story):
     assert (told.failures[0]["end"], told.repairs) == ("defeat", [])
 
 
+def test_a_deed_that_pays_again_is_no_repair(tmp_path, monkeypatch):
+    story = shutil.copy(STORIES.parents[1] / "games/stories/tally.z5", tmp_path)
+    (tmp_path / "tally.toml").write_text(
+        "score = 'Stars: (-?\\d+)'\nscore_command = 'score'\nmax_score = 9"
+    )
+    assert explain_run(story, commands=["ring", "look"]).repairs == []
+    monkeypatch.setattr(Replayer, "repeated", lambda *_: 0)  # the search does come upon it
+    assert explain_run(story, commands=["ring", "look"]).repairs[0]["score"] > 3
+
+
 def test_a_fatal_step_is_blamed_before_the_turns_that_led_to_it():
     best = explain_episode("belfry", 0, commands=["up", "sing", "west", "west"]).repairs[0]
     assert edit_of(best) == ("delete", 3, "west")
@@ -234,10 +246,10 @@ def test_a_walk_is_not_for_a_step_that_needs_no_room(solution):
 
 
 @pytest.mark.slow
-def test_a_log_needs_no_seed_and_nothing_is_claimed_past_a_difference(story, tmp_path):
+def test_steps_are_drawn_again_until_they_agree_with_a_log(story, tmp_path):
     path, commands = story("zork1"), [*SMASHED_LAMP[:28], *["kill troll with knife"] * 6]
     replies, scores = in_jericho(path, commands, seed=987_654)
-    log = Transcript(commands[: len(replies)], None, replies, scores)
+    log = Transcript(commands[: len(replies)], 12, replies, scores)  # as if its harness drew too
     told = explain_run(path, NO_SEARCH, commands=[log], out=tmp_path)
     record = json.loads((tmp_path / "trajectories.jsonl").read_text())
     assert [step["text"] for step in record["steps"]] == [reply.strip() for reply in replies]
