@@ -11,7 +11,7 @@ from hexjax.games.commands import DIRECTIONS, SLOT, direction_of, fill, spelled_
 from hexjax.games.things import Thing
 
 REACH = 150  # steps from a mistake to the first sign of it
-_BARE = (*DIRECTIONS.values(), "in", "out", "enter", "exit", "yes", "no", "", "1", "2", "3")
+_BARE = (*DIRECTIONS.values(), "in", "out", "enter", "exit", "yes", "no", "1", "2", "3")
 _COMMON_VERBS = (
     *("take", "open", "turn on", "light", "move", "push", "pull", "wear", "search", "read"),
     *("examine", "turn off", "drop", "close", "enter", "look under", "talk to"),
@@ -67,7 +67,7 @@ def likely_commands(script: Script, played: Playthrough, step: int, seen: Observ
     )
     again = script.commands[max(step - 1, 0) : step]
     common = with_common_verbs(names(seen.things))
-    return [*[*parsed][:_RETRIED], *_BARE, *common, *again]
+    return [*[*parsed][:_RETRIED], *_BARE, *[""] * (seen.awaits != "command"), *common, *again]
 
 
 def valid_commands(script: Script, played: Playthrough, step: int, seen: Observation) -> list[str]:

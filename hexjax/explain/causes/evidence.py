@@ -13,7 +13,7 @@ from hexjax.games.transcripts import Transcript
 _SEEDS = (*range(1000), 1234, 12345)
 _BUDGET = 20_000  # commands, for finding one seed that gives everything
 _AT_ONCE = 25
-_DRAWS = 300  # of one step's random numbers
+_DRAWS = 100, 3000  # of one step's random numbers: if they all give one reply, and if not
 _NEARLY = 0.8  # the share of words that agree, where chance picks the others
 _CONTEXT = 3  # words
 _DIFFERS, _LOOSE, _EXACT = range(3)
@@ -86,12 +86,13 @@ def _follow(replayer: Replayer, steps: list[_Step], seed: int) -> Plan[Followed]
         if frame.ending:
             break
         draws: dict[int | None, Outcome] = {None: (yield from replayer.play(frame, step.command))}
-        best, needed = None, _EXACT
-        while _agreement(draws[best], step) < needed and len(draws) < _DRAWS:
+        best, needed, most = None, _EXACT, _DRAWS[0]
+        while _agreement(draws[best], step) < needed and len(draws) < most:
             seeds, needed = range(len(draws), len(draws) + _AT_ONCE), _LOOSE
             drawn = yield from replayer.try_under(frame, step.command, seeds)
             draws |= zip(seeds, drawn, strict=True)
-            best = max(draws, key=lambda each: _agreement(draws[each], step))
+            best = max(best, *seeds, key=lambda each: _agreement(draws[each], step))
+            most = _DRAWS[1] if any(each.text != draws[None].text for each in drawn) else most
         frame = draws[best]
         if not _agreement(frame, step):
             difference = f'Step {at}, "{step.command[:60]}", {_difference(frame, step)}'

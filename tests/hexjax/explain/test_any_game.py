@@ -104,7 +104,7 @@ class Cook(Agent):
 def cook(tmp_path):
     (folder := tmp_path / "run").mkdir()
     parts = folder, hexjax.TrainConfig(), None, 0, Cook(None), {}, None, None
-    return hexjax.TrainedAgent(*parts, game=Pear(), sizes=sizes_of(Pear.spec))
+    return hexjax.TrainedAgent(*parts, game=Pear(), sizes=sizes_of(Pear.spec, None))
 
 
 def cut_of(seed):
