@@ -146,7 +146,7 @@ class Script:
         own = own if _is_edited(edits) else [*self.commands[step : step + 1]]
         if step in self.blanks and self.replayer.observe(frame).awaits == "key":
             inserted.insert(0, "")
-        turns = []
+        turns: list[Turn] = []
         for command in inserted + own:
             if frame.ending:
                 return turns, Turn(frame, "", frame)

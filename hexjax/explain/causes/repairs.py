@@ -216,7 +216,7 @@ class _Search:
         commands = site.kind(script, base, step, self._replayer.observe(frame))
         if site.kind is candidates.likely_commands:
             commands = [each for each in commands if self._in_vain[each] < _GUESSES]
-        proposed = []
+        proposed: list[tuple[Edits, float]] = []
         for command, outcome, effect in (yield from self._effects(step, frame, commands)):
             is_new, is_active = effect not in self._earliest, outcome.world != frame.world
             patience = self._patience(step, effect, is_active)
