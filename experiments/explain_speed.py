@@ -19,7 +19,7 @@ def main(run: Path, /, counts: tuple[int, ...] = (100, 300)) -> None:
     lengths = [len(episode["steps"]) for episode in evaluation.trajectories()]
     rows = {
         count: {"steps": sum(lengths[:count])}
-        | time_command("hexjax", "explain", str(run), f"--episodes={count}")
+        | time_command("hexjax", "explain", str(run), f"--episodes={count}", "--repair-budget=0")
         for count in counts
     }
     record("explain_speed", game=trained.story.stem, trained_steps=trained.env_steps, episodes=rows)

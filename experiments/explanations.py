@@ -11,7 +11,7 @@ import tyro
 from recording import record
 
 import hexjax
-from hexjax.explain import explain_run
+from hexjax.explain import ExplainConfig, explain_run
 from runjax.devices import prepare_process
 
 
@@ -19,7 +19,7 @@ def main(run: Path, /, episodes: int = 100, name: str = "") -> None:
     prepare_process()
     trained = hexjax.load(run)
     evaluation = hexjax.evaluate(trained, hexjax.EvaluateConfig(episodes), progress=True)
-    told = explain_run(trained, progress=True)
+    told = explain_run(trained, ExplainConfig(repair_budget=0), progress=True)
     record(
         f"explanations_{name or told.game}",
         config=dataclasses.asdict(trained.config),

@@ -15,7 +15,7 @@ import tyro
 from recording import RESULTS, record, require_committed_code
 
 import hexjax
-from hexjax.explain import explain_run
+from hexjax.explain import ExplainConfig, explain_run
 from hexjax.explorer.walking import WAIT
 from hexjax.games.catalogue import PAPER_GAMES
 from runjax.devices import prepare_process
@@ -56,7 +56,7 @@ def measure(name: str, config: hexjax.TrainConfig, out: Path) -> None:
             commands = max(summary.search["path_length"], LEAST_RANDOM_COMMANDS)
             figures["random"] = random_play(game, commands)
     if config.memory != "none":
-        figures["ablation"] = explain_run(trained).ablation
+        figures["ablation"] = explain_run(trained, ExplainConfig(repair_budget=0)).ablation
     (RESULTS / "explorer").mkdir(exist_ok=True)
     record(
         f"explorer/{out.name}",
