@@ -131,11 +131,13 @@ def named_extractor(
 
 
 def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    """Those of its files that the folder lacks."""
     tokeniser, listed = vocabulary.tokeniser, dict(vocabulary.listed)
     if isinstance(tokeniser, WholeWords):
         listed["tokens"] = tokeniser.tokens[2:]
-    write_json(folder / _VOCABULARY, listed)
-    if isinstance(tokeniser, Subwords):
+    if not (folder / _VOCABULARY).exists():
+        write_json(folder / _VOCABULARY, listed)
+    if isinstance(tokeniser, Subwords) and not (folder / _SUBWORDS).exists():
         with replacing(folder / _SUBWORDS) as stream:
             stream.write(tokeniser.model)
 
