@@ -61,7 +61,7 @@ class Curious:
 def _roles(timestep: Timestep) -> Array:
     """[_TABLE_SIZE] True at the hash of each end of each triple."""
     graph = timestep.observation.graph
-    names = graph.nodes.pieces @ (
+    names = jnp.asarray(graph.nodes.pieces) @ (
         131 ** np.arange(1, graph.nodes.pieces.shape[1] + 1) % _TABLE_SIZE
     )
     ends = names[jnp.stack([graph.senders, graph.receivers])] * 47 + np.arange(2)[:, None]
