@@ -91,12 +91,11 @@ class Vault(hexjax.Env):  # which brings `restart`
         )
 
 
-def main(out="runs/vault", steps=20_000):
+def main(out="runs/vault", steps=400_000):
     hexjax.prepare_process()
     env = Vault()
     hexjax.check_env(env)
-    sooner = hexjax.A2CConfig(supervised_steps=4000, fade_power=6)  # there is little to explore
-    hexjax.train(env, out, hexjax.TrainConfig(steps=steps, a2c=sooner))
+    hexjax.train(env, out, hexjax.TrainConfig(steps=steps))
     evaluation = hexjax.evaluate(out, game=env)
     for step in next(evaluation.trajectories())["steps"]:
         print(f"> {step['command']}\n  Because: {step['because']}\n{step['text']}")

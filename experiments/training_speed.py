@@ -1,4 +1,4 @@
-"""The cost of `hexjax train` with default settings and a cold cache, workers included.
+"""The cost of `hexjax train`, `evaluate` and `explain`, with default settings and cold caches.
 
 python experiments/training_speed.py [--games zork1] [--steps 300000] [--beside CHECKOUT]
 
@@ -19,8 +19,13 @@ def measure(game: str, steps: int, checkout: Path | None = None) -> dict:
         cost = time_command("hexjax", "train", game, *flags, checkout=checkout)
         summary = json.loads(Path(out, "summary.json").read_text())
         lines = list(map(json.loads, Path(out, "metrics.jsonl").read_text().splitlines()))
+        later = {
+            command: time_command("hexjax", command, out, checkout=checkout)
+            for command in ("evaluate", "explain")
+        }
     marks = lines[0], lines[len(lines) // 10], lines[-1]  # the first update compiles
     return cost | {
+        **later,
         "mean_score": summary["mean_score"],
         "seconds_by_steps": {line["env_steps"]: line.get("seconds") for line in marks},
     }

@@ -95,7 +95,7 @@ def table() -> str:
         results = [json.loads(file.read_text()) for file in files]
         for where, games in (("device", "Drawn"), ("stories", "Story files")):
             if results and where in results[0]:
-                seeds = len(results) if row != "random" else ""
+                seeds = str(len(results)) if row != "random" else ""
                 lines.append(
                     [f"`{row}`", games, seeds, *(cell(results, where, n) for n in range(5))]
                 )
