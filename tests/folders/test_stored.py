@@ -63,7 +63,7 @@ def test_an_old_replay_is_read_whole(stored):
     steps = {name.removeprefix("replay:every:steps:"): rows for name, rows in arrays.items()}
     assert arrays["replay:every:count"].tolist() == [8, 8]
     assert (steps["inputs:tokens"][:, 1:] == steps["next_inputs:tokens"][:, :-1]).all()
-    assert steps["inputs:is_first"].tolist() == [[1] + [0] * 7] * 2
+    assert steps["inputs:is_first"].tolist() == [[1, *row[:-1]] for row in steps["terminated"]]
     assert (steps["inputs:valid_actions"] == steps["actions"][:, :, None]).all(-1).any(-1).all()
     assert (steps["rewards"] == steps["next_inputs:score"] - steps["inputs:score"]).all()
 
