@@ -38,8 +38,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_commands_have_flags_and_settings_that_are_accepted(monkeypatch):
-    parse, parsed = cli._parse, []
-    monkeypatch.setattr(cli, "_parse", lambda *args: parsed.append(parse(*args)) or (lambda: None))
+    parse, parsed = cli._parsed, []
+    monkeypatch.setattr(cli, "_parsed", lambda *args: parsed.append(parse(*args)) or (lambda: None))
     blocks = "\n".join(block for page in PAGES for block in SHELL.findall(page.read_text()))
     for package, line in re.findall(r"^(?:srun )?(hexjax|memjax) (.*)", blocks, re.M):
         main = importlib.import_module(f"{package}.cli").main
