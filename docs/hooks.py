@@ -1,6 +1,7 @@
 """MkDocs hooks: the reference made from docstrings, and the linked files from outside docs/."""
 
 import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -25,11 +26,11 @@ def on_page_markdown(markdown, **_):
 
 
 def _reference():
-    lines = ["# Reference"]
+    lines, shown = ["# Reference"], set()  # what two packages offer is shown under the first
     for module in map(importlib.import_module, MODULES):
         lines.append(f"## {module.__name__}")
-        lines += [
-            f"::: {module.__name__}.{name}\n    options: {{heading_level: 3}}"
-            for name in module.__all__
-        ]
+        for name in module.__all__:
+            if id(value := getattr(module, name)) not in shown and not inspect.ismodule(value):
+                shown.add(id(value))
+                lines.append(f"::: {module.__name__}.{name}\n    options: {{heading_level: 3}}")
     return "\n\n".join(lines)

@@ -6,7 +6,6 @@ import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import jraph
 from jax import Array
 
 from hexjax.models.graph_attention import masked_segment_softmax
@@ -70,9 +69,12 @@ class DotProductAttention(nn.Module):
         """From g [C], o [K, C] and a mask [K] to q [C] and alpha [K, H]."""
         size = tokens.shape[-1]
         queries = nn.DenseGeneral((size, self.heads), name="query")(graph)
-        attention = masked_softmax(tokens @ queries / size**0.5, is_real)
-        attended = nn.Dense(len(graph), name="output")((attention.T @ tokens).ravel())
-        return graph + attended, attention
+        # With the heads first, no large product or gradient has to transpose the tokens.
+        by_head = jax.lax.optimization_barrier(queries.T / size**0.5)
+        logits = jnp.einsum("kc,hc->kh", tokens, by_head).T
+        attention = nn.softmax(logits + jnp.where(is_real, 0, -1e9)) * is_real.any()
+        attended = nn.Dense(len(graph), name="output")((attention @ tokens).ravel())
+        return graph + attended, attention.T
 
 
 class HierarchicalAttention(nn.Module):
@@ -100,7 +102,7 @@ class HierarchicalAttention(nn.Module):
         logits = scores(self.sharpness, self.channels, name="nodes")(query, nodes)
         on_nodes = masked_segment_softmax(logits, is_real, subgraph, count)
         summaries = _summaries(nodes, subgraph, on_nodes)
-        has_nodes = jraph.segment_sum(is_real.astype(int), subgraph, count)[:-1] > 0
+        has_nodes = (is_real & (subgraph == jnp.arange(NUM_SUBGRAPHS)[:, None])).any(axis=1)
         logits = scores(1.0, self.channels, name="subgraphs")(query, summaries)
         on_subgraphs = masked_softmax(logits, has_nodes)
         return query + (on_subgraphs * summaries).sum(axis=0), on_nodes, on_subgraphs
@@ -119,4 +121,4 @@ def side_by_side(nodes: Array, subgraph: Array, on_nodes: Array, on_subgraphs: A
 
 def _summaries(nodes: Array, subgraph: Array, on_nodes: Array) -> Array:
     """[4, C] what is read from each sub-graph."""
-    return jax.nn.one_hot(subgraph, NUM_SUBGRAPHS).T @ (on_nodes * nodes)
+    return jax.nn.one_hot(subgraph, NUM_SUBGRAPHS, axis=0) @ (on_nodes * nodes)

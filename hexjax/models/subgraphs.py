@@ -53,13 +53,13 @@ def split(graph: jraph.GraphsTuple, by: Split) -> jraph.GraphsTuple:
         return graph._replace(nodes=graph.nodes.replace(subgraph=homes), globals=jnp.zeros(1, int))
     if by == "relations":
         parts = scene.is_attribute, scene.is_inventory, scene.is_object, scene.is_way
-        return _apart(graph, [_numbered(parts)], spare=0.25)
+        return _apart(graph, [_numbered(parts)], spare=0)
     if by == "places":
         carried = scene.is_inventory | scene.is_attribute & scene.of_held
         parts = carried, scene.is_object | scene.is_attribute, scene.is_way, scene.is_real
-        return _apart(graph, [_numbered(parts)], spare=0.25)
+        return _apart(graph, [_numbered(parts)], spare=0)
     now = _numbered([scene.is_link, scene.is_in_room, scene.is_inventory])
-    return _apart(graph, [now, jnp.where(scene.is_real & ~scene.of_player, 3, _NONE)], spare=1.0)
+    return _apart(graph, [now, jnp.where(scene.is_real & ~scene.of_player, 3, _NONE)], spare=1)
 
 
 def _numbered(masks: Sequence[Array]) -> Array:
@@ -67,15 +67,16 @@ def _numbered(masks: Sequence[Array]) -> Array:
     return jnp.select(list(masks), list(range(len(masks))), _NONE)
 
 
-def _apart(graph: jraph.GraphsTuple, homes: Sequence[Array], spare: float) -> jraph.GraphsTuple:
+def _apart(graph: jraph.GraphsTuple, homes: Sequence[Array], spare: int) -> jraph.GraphsTuple:
     """Each sub-graph gets its own copy of the nodes that it names.
 
     Args:
         homes: [E] each, the sub-graph of every triple. There are several if a triple has several.
-        spare: room for copies, as a share of the nodes. `globals` counts the triples left out.
+        spare: room for so many copies of every node, and a few more.
+            `globals` counts the triples left out.
     """
     count, home = len(graph.nodes.pieces), jnp.concatenate(homes)
-    size = count + max(round(spare * count), 8)
+    size = count + spare * count + 8
     ends = home * count + jnp.tile(jnp.stack([graph.senders, graph.receivers]), len(homes))
     is_named = jnp.zeros(_NONE * count, bool).at[ends].set(True, mode="drop")
     (copies,) = jnp.nonzero(is_named, size=size, fill_value=_NONE * count)
