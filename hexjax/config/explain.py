@@ -61,7 +61,7 @@ class ExplainConfig:
     """For --commands that give none. By default, the one under which the walkthrough works."""
     repair_budget: int | None = None
     """The most commands that the search for each episode's mistakes may play; 0 leaves it out.
-    By default 200 for each step, and at least 20,000."""
+    By default 200 for each step, and at least 20,000; a whole run gets a twentieth."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -32,6 +32,7 @@ _LEAST_TESTED_EPISODES = 16
 _TESTED_STEPS_PER_EPISODE = 20
 _SEARCH_PER_STEP, _REPLAYS_PER_STEP = 200, 400  # commands, for mistakes and for what rewards needed
 _LEAST_BUDGETED_STEPS = 100
+_BRIEFER_IN_A_RUN = 20  # since it has many episodes; --episode searches one in full
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,6 +139,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     config, names = source.config, []
     temporal, purposes, blames, won = [], {}, list[Blame](), 0
     ablation, is_whole_run = Ablation(config.seed), only is None and not source.played
+    per_step = _SEARCH_PER_STEP // (_BRIEFER_IN_A_RUN if is_whole_run else 1)
     for episodes in source.by_game(only):
         replayer = episodes.replayer
         numbers = [number for number in episodes.trajectories if only in (None, number)]
@@ -155,7 +157,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
                     won += recording.frames[-1].ending == "victory"
                     if _fell_short(recording, is_whole_run):
                         budget = config.repair_budget
-                        usual = _SEARCH_PER_STEP * _budgeted_steps(recording)
+                        usual = per_step * _budgeted_steps(recording)
                         blames.append(blame(recording, number, usual if budget is None else budget))
                     show(numbers.index(number) + 1, f"{len(blames):,} fell short")
         names.append(replayer.game.name)
