@@ -1,6 +1,6 @@
 """The manual's Python examples run, its commands parse, and what it names exists."""
 
-import importlib
+import importlib.util
 import pkgutil
 import re
 import shlex
@@ -63,8 +63,10 @@ def test_every_script_loads_and_is_named_where_it_exists(monkeypatch):
     scripts = {path.stem for path in (ROOT / "experiments").glob("*.py")}
     named = {n for page in PAGES for n in re.findall(r"experiments/(\w+)\.py", page.read_text())}
     assert named <= scripts
-    # parity.py needs PyTorch.
-    assert all(importlib.import_module(script).__doc__ for script in sorted(scripts - {"parity"}))
+    scripts -= {"parity", "cooking_speed"}  # they need the peers of the bench extra
+    if not importlib.util.find_spec("textworld"):
+        scripts -= {"cooking_distributions", "cooking_parity", "textworld_graph"}
+    assert all(importlib.import_module(script).__doc__ for script in sorted(scripts))
 
 
 def test_the_map_of_the_papers_names_real_code():

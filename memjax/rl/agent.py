@@ -50,6 +50,7 @@ class TrainedAgent(Trained[RunConfig]):
         usual = self.play(jax.random.key(0), seed=seed).episode
         inputs, seen = (jax.vmap(self.drqn.inputs_of)(each) for each in (rollouts.episode, usual))
         mask, steps = usual.mask[..., None], np.arange(inputs.shape[1])
+        mean = (seen * mask).sum(axis=0) / mask.sum(axis=0).clip(1)
         hops, without_reads = 0, None
         if isinstance(network, ClockedNetwork) and isinstance(network.core, DNC):
             hops = (dnc := network.core.config).hops or 0
@@ -60,7 +61,8 @@ class TrainedAgent(Trained[RunConfig]):
             inputs,
             at=at,
             chunk_ids=np.where(steps < at[:, None], steps, -1),
-            baseline=(seen * mask).sum(axis=0) / mask.sum(axis=0).clip(1),
+            baseline=mean,
+            others=np.where(mask, seen, mean),
             hops=hops,
             without_reads=without_reads,
         )

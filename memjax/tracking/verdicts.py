@@ -76,6 +76,7 @@ def judge(
     clear: float = 0.0,
     has_background: bool = False,
     without_reads: np.ndarray | None = None,
+    with_nothing: np.ndarray | None = None,
 ) -> list[Verdict]:
     """Names the most relevant chunks, drops the idle ones, and tests what is left.
 
@@ -87,6 +88,7 @@ def judge(
         has_background: "nothing" is the least read half of the chunks. That is for a model that
             never sees an empty input, and so may make anything of one.
         without_reads: [E] leads with the reads zeroed.
+        with_nothing: [E] leads; by default, those with no chunk kept.
     """
     everyone = np.arange(len(relevance))
     ranks = np.where(has_chunk, -relevance, np.inf).argsort(axis=1, kind="stable").argsort(axis=1)
@@ -99,7 +101,9 @@ def judge(
     named = _without_idle(lead, enough, read, ranks, has_chunk, suffices)
 
     with_them = np.where(suffices, lead(everyone, named), whole)
-    is_default = is_no_surer = _SURER * lead(everyone, has_chunk & False) >= with_them
+    if with_nothing is None:
+        with_nothing = lead(everyone, has_chunk & False)
+    is_default = is_no_surer = _SURER * with_nothing >= with_them
     if has_background:
         background = has_chunk & ~named & (2 * ranks >= has_chunk.sum(axis=1, keepdims=True))
         is_no_surer = _SURER * lead(everyone, background) >= with_them
@@ -157,6 +161,7 @@ def verify(
     at: ArrayLike = -1,
     chunk_ids: ArrayLike | None = None,
     baseline: ArrayLike = 0.0,
+    others: ArrayLike | None = None,
     hops: int = 0,
     without_reads: Callable[[Array], tuple] | None = None,
     clear: float = 0.0,
@@ -170,6 +175,8 @@ def verify(
         at: the step whose answer is explained; one, or [E].
         chunk_ids: [T] or [E, T], from 0; -1 is never named or taken away. Each step by default.
         baseline: what stands in for a step that is taken away. It is broadcast to the inputs.
+        others: [S, T, ...] usual inputs. The lead with nothing is then the mean lead with the
+            chunks of each, since a model may make anything of a baseline that is a blend.
         hops: of the model, to name a chain.
         without_reads: `function` with the reads zeroed, to tell when the memory was bypassed.
         clear: a lead below this is a guess, and one above it is enough. For logits, try 1.
@@ -202,18 +209,29 @@ def verify(
 
     answers = scores.argmax(axis=1)
 
-    def lead(examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    def lead(examples: np.ndarray, kept: np.ndarray, instead: np.ndarray = baseline) -> np.ndarray:
         stays = np.take_along_axis(kept, ids[examples], 1) | (ids[examples] < 0)
         stays = stays.reshape(stays.shape + (1,) * (inputs.ndim - 2))
-        changed = np.where(stays, inputs[examples], baseline[examples])
+        changed = np.where(stays, inputs[examples], instead[examples])
         return lead_of(run(changed, at[examples])[0], answers[examples])
 
-    bare = None
+    bare = usual = None
+    if others is not None:
+        stand_ins = (np.broadcast_to(each, inputs.shape) for each in np.asarray(others))
+        usual = np.mean([lead(np.arange(count), has_chunk & False, x) for x in stand_ins], axis=0)
     if without_reads is not None:
         run_bare = _in_batches(lambda *one: answer(without_reads, *one)[:1], min(count, _BATCH))
         bare = lead_of(run_bare(inputs, at)[0], answers)
     by_hop = by_head.reshape(count, hops, -1, has_chunk.shape[1]).mean(axis=2) if hops else None
-    return judge(lead, by_head.mean(axis=1), has_chunk, by_hop, clear=clear, without_reads=bare)
+    return judge(
+        lead,
+        by_head.mean(axis=1),
+        has_chunk,
+        by_hop,
+        clear=clear,
+        without_reads=bare,
+        with_nothing=usual,
+    )
 
 
 def _in_batches(function: Callable, size: int) -> Callable[..., tuple]:

@@ -40,6 +40,13 @@ def test_any_number_of_causes(score, read, outcome, chain):
     assert verdict.verified == (outcome == "verified") == str(verdict).startswith("Verified")
 
 
+def test_nothing_can_be_the_mean_over_other_inputs():
+    function, ones = model(lambda x: jnp.sign(x[3]), 3), np.ones((1, 5, 1))
+    for others, outcome in ((None, "absent"), ([1, -1], "verified"), ([1, 1, 1, -1], "absent")):
+        others = others and np.reshape(others, (-1, 1, 1)) * ones
+        assert memjax.verify(function, ones, baseline=0.01, others=others)[0].outcome == outcome
+
+
 def test_a_guess_has_no_evidence_and_a_bypass_is_named():
     inputs, faint, other = (
         np.ones((1, 5, 1)),
