@@ -190,7 +190,11 @@ class Loop:
         return self._config.window * self._config.environments
 
     def _placed(self, state: TrainState) -> TrainState:
-        """Where later steps leave its arrays, so that nothing is compiled twice."""
+        """Where and as later steps leave its arrays, so that nothing is compiled twice."""
+        if self._envs.is_pure:
+            state = jax.tree.map(
+                lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, state
+            )
         learner, carry = self._layout.put((state.learner, state.actor.carry), WHOLE)
         return state.replace(learner=learner, actor=state.actor.replace(carry=carry))
 

@@ -95,6 +95,24 @@ def test_a_run_resumes_exactly_however_it_is_cut(tmp_path, agent, algorithm):
 
 
 @pytest.mark.slow
+def test_a_weakly_typed_state_does_not_compile_the_step_twice(tmp_path):
+    traced, after_each_window = [], []
+
+    class Weak(Vault):
+        def reset(self, key):
+            state, timestep = super().reset(key)
+            return state.replace(steps=jnp.asarray(0)), timestep
+
+        def step(self, state, action):
+            traced.append(1)
+            return super().step(state.replace(steps=jnp.int32(0) + state.steps), action)
+
+    config = hexjax.preset("lstm-a2c", environments=2, window=2, steps=80)
+    hexjax.train(Weak(), tmp_path, config, callback=lambda _: after_each_window.append(len(traced)))
+    assert after_each_window[0] == after_each_window[-1]
+
+
+@pytest.mark.slow
 def test_a_seed_under_vmap_trains_as_it_does_alone():
     agent = models.hex_rl(dataclasses.replace(Vault.spec, **SIZES, rounds=1))
     training = algorithms.Training(Vault(), algorithms.A2C(agent), window=3)
