@@ -211,7 +211,7 @@ def _factory(run: runs.Run, config: TrainConfig, given: AgentFactory | None) -> 
 
 @contextlib.contextmanager
 def _own_story(run: runs.Run, moved_to: AnyGame | None) -> Iterator[Game]:
-    place = Path(run.config["game"])
+    place = Path(str(run.config["game"]))
     has_moved = place.is_absolute() and not place.exists()
     with Game(str(moved_to or (place.name if has_moved else place)), valid_actions="off") as story:
         if game_checksum(story) != run.config.get("game_checksum"):
