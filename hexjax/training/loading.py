@@ -150,7 +150,7 @@ def open_run(
     if spec:
         vocabulary, game = read_vocabulary(folder, None), game or (name if as_env(name) else None)
     else:
-        with _own_story(folder, game) as opened:
+        with _own_story(folder, Path(name), game) as opened:
             extractor = extractor or _extractor(folder, config, opened)
             vocabulary, game = read_vocabulary(folder, opened), (story := opened.story.path)
         if vocabulary is None:
@@ -210,8 +210,7 @@ def _factory(run: runs.Run, config: TrainConfig, given: AgentFactory | None) -> 
 
 
 @contextlib.contextmanager
-def _own_story(run: runs.Run, moved_to: AnyGame | None) -> Iterator[Game]:
-    place = Path(str(run.config["game"]))
+def _own_story(run: runs.Run, place: Path, moved_to: AnyGame | None) -> Iterator[Game]:
     has_moved = place.is_absolute() and not place.exists()
     with Game(str(moved_to or (place.name if has_moved else place)), valid_actions="off") as story:
         if game_checksum(story) != run.config.get("game_checksum"):
