@@ -12,10 +12,9 @@ from story_cloze import Files
 
 import memjax
 from memjax.data.vectoriser import Vectoriser
+from memjax.fitting import predictor_of
 from memjax.supervised.examination import Examination
 from memjax.supervised.learner import SupervisedLearner
-from memjax.supervised.predictor import Predictor
-from memjax.supervised.reader import SequenceReader
 from memjax.training.seeds import unstack
 from runjax.devices import prepare_process
 from runjax.progress import progress_bar
@@ -59,7 +58,7 @@ def main(files: Files) -> None:
     vectoriser = Vectoriser.fit(stories, config.vectors, config.input_scale)
     data, table = vectoriser.encode(stories)
     data = data.replace(labels=np.random.default_rng(0).permutation(data.labels))
-    predictor = Predictor(SequenceReader.create(config, memjax.SIMPLIFIED, vectoriser))
+    predictor = predictor_of(config, memjax.SIMPLIFIED, vectoriser)
     *models, epochs = untrained_and_misled(SupervisedLearner(config, predictor, data, table))
     tested = vectoriser.knowing(tests).encode(tests)
     seeds = [

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from memjax.data.examples import Example, Tokens, errors_at, fingerprint, place_of
@@ -20,10 +21,11 @@ from memjax.migrations import FIT, RETIRED, as_trained
 from memjax.report.classifier import write_report
 from memjax.supervised.classifier import Classifier
 from memjax.supervised.config import FitConfig
+from memjax.supervised.dnc_reader import DNCReader
 from memjax.supervised.examination import Examination, Scores
 from memjax.supervised.learner import SupervisedLearner, TrainState
 from memjax.supervised.predictor import Predictor
-from memjax.supervised.reader import SequenceReader, words_per_step
+from memjax.supervised.reader import ChainReader
 from memjax.supervised.summary import summary_tables, warnings_of
 from memjax.training.parts import Rule, require_recorded, rule_of
 from memjax.training.seeds import last_saved, summary_of, train_in_chunks, unstack
@@ -79,10 +81,10 @@ def fit(
             with contextlib.suppress(UserError):
                 stored = Vectoriser.load(begun.path / _VECTORISER, RANDOM, 1)
                 vectoriser = dataclasses.replace(vectoriser, classes=stored.classes)
-        data, table = vectoriser.encode(examples, words_per_step(config))
+        data, table = vectoriser.encode(examples, config.words_per_step)
         config = _with_enough_cells(config, rule, data.cells_needed)
         learnt_words = len(vectoriser.words) * bool(config.learn_vectors)
-        predictor = Predictor(SequenceReader.create(config, rule, vectoriser, learnt_words))
+        predictor = predictor_of(config, rule, vectoriser, learnt_words)
         sequences = sequences_of(examples) if by_sequence else None
         training = SupervisedLearner(config, predictor, data, table, sequences)
     settings = dataclasses.asdict(config) | {
@@ -104,7 +106,8 @@ def fit(
     with runs.writing(out, FIT, settings, _MAY_CHANGE) as run:
         fresh = unseen(tests, examples)
         _note_unscorable_tests(vectoriser, tests, len(tests) - len(fresh))
-        predictor.reader.warn_if_overfilled(data)
+        if predictor.reader.overfills(data):
+            _log.warning("an example overfills the memory, which blurs it; give more --cells")
         if hosts.is_leader():
             vectoriser.save(run.path / _VECTORISER)
         seeds, rows = training.seeds, []
@@ -150,15 +153,22 @@ def load(run: str | Path, *, vectors: str | None = None, addressing: Rule = None
         opened.path / _VECTORISER, vectors or config.vectors, config.input_scale
     )
     with reading_damage(opened.path / "config.json"):
-        learnt_words = opened.config.get("learnt_words") or 0
-        reader = SequenceReader.create(config, rule, vectoriser, learnt_words)
-        predictor, like = Predictor(reader), {"best": reader.blank(config.seeds)}
+        predictor = predictor_of(config, rule, vectoriser, opened.config.get("learnt_words") or 0)
+        shapes = jax.eval_shape(predictor.reader.init, jax.random.key(0))
+        like = {"best": jax.tree.map(lambda x: np.zeros((config.seeds, *x.shape), x.dtype), shapes)}
     params = dict(enumerate(unstack(last_saved(opened, like)["best"]), config.first_seed))
     if summary := opened.summary():
         with reading_damage(opened.path / "summary.json"):  # here, not when it is first shown
             summary_tables(summary)
             warnings_of(summary)
     return Classifier(config, params, summary, opened, vectoriser, predictor)
+
+
+def predictor_of(
+    config: FitConfig, rule: Addressing | None, vectoriser: Vectoriser, learnt_words: int = 0
+) -> Predictor:
+    sizes = config, len(vectoriser.centre), len(vectoriser.classes or [0]), learnt_words
+    return Predictor(ChainReader(*sizes) if config.model == "chain" else DNCReader(*sizes, rule))
 
 
 def _name(source: Source, otherwise: str) -> str:
@@ -190,7 +200,15 @@ def _with_automatic_settings(
     if not isinstance(first, str):
         needs_lstm |= any(len(part) > 1 for example in examples for part in example.parts)
     is_asked = any(each.question is not None or each.choices for each in examples)
+    wants_dnc = needs_lstm or dnc.controller or dnc.hops == 0 or dnc.read_heads > 1 or dnc.feedback
+    chains = is_asked and isinstance(first, str) and not wants_dnc
+    model = ("chain" if chains else "dnc") if config.model == "auto" else config.model
     hops = (3 if is_asked else 1) if rule == SIMPLIFIED else 0  # another rule reads its own way
+    controller = dnc.controller or ("lstm" if needs_lstm else "feedforward")
+    if model == "chain":
+        if wants_dnc:
+            raise UserError("the chain reader needs hops, and has no other wiring; try --model dnc")
+        hops, controller = 4, None
     hops = hops if dnc.hops is None else dnc.hops
     # A lone hop starts soft, so that it learns what every chunk says before it picks among them.
     # A chain must start sharp to form at all, as must a read among hundreds of empty cells.
@@ -204,8 +222,9 @@ def _with_automatic_settings(
             hops=hops,
             write_dropout=dnc.write_dropout * can_drop,
             read_strength=strength if dnc.read_strength is None else dnc.read_strength,
-            controller=dnc.controller or ("lstm" if needs_lstm else "feedforward"),
+            controller=controller,
         ),
+        model=model,
         vectors=vectors,
         learn_vectors=vectors == RANDOM if config.learn_vectors is None else config.learn_vectors,
         target=config.target or ("number" if are_numbers(examples) else "class"),

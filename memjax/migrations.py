@@ -9,7 +9,12 @@ from runjax.runs import Kind, Run
 
 # How a run was trained if it does not record a setting.
 _FIT = FitConfig(
-    dnc=DNCConfig(), grow_memory=False, abbreviations=False, target="class", learn_vectors=False
+    model="dnc",
+    dnc=DNCConfig(),
+    grow_memory=False,
+    abbreviations=False,
+    target="class",
+    learn_vectors=False,
 )
 FIT = Kind("memjax train", dataclasses.asdict(_FIT) | {"dev_by_sequence": False})
 TMAZE = Kind("memjax tmaze", dataclasses.asdict(TMazeConfig(dnc=DNCConfig())))

@@ -11,7 +11,7 @@ from memjax.data.examples import Example, Label, errors_at, folded
 from runjax.errors import UserError
 
 _MOST_NUMBERED_CLASSES = 20
-_AMOUNT = re.compile(r"\d|^-?inf(inity)?$", re.IGNORECASE)
+_AMOUNT = re.compile(r"\b\d|^-?inf(inity)?$", re.IGNORECASE)
 _UNIT = re.compile(r"\s*[%$£¥\u20a0-\u20c0]\s*")
 # By its decimal mark, how a number is written. 007 is a code.
 _NOTATIONS = {

@@ -16,6 +16,7 @@ class StepTable(struct.PyTreeNode):
 
     vectors: np.ndarray  # [V, F]
     members: np.ndarray  # [U, L], places in `vectors`, padded at the end
+    shares: np.ndarray  # [V], of the training sentences that hold each word
 
 
 class Sequences(struct.PyTreeNode):

@@ -1,5 +1,6 @@
 """From examples to `Sequences`: words, their vectors, and the places of labels."""
 
+import collections
 import dataclasses
 import functools
 import hashlib
@@ -40,6 +41,8 @@ class Vectoriser:
 
     target: tuple[float, float] | None = None
     """The mean and standard deviation of labels that are numbers to predict."""
+    shares: tuple[float, ...] = ()
+    """Of the training sentences that hold each of the first `words`."""
 
     @classmethod
     def fit(
@@ -57,11 +60,11 @@ class Vectoriser:
             numbers = numbers_of(train)
             classes, target = None, (float(numbers.mean()), float(numbers.std()) or 1.0)
         if isinstance(first.chunks[0], str):
-            words = _words_of(train)
+            words, shares = zip(*_words_of(train).items(), strict=True)
             vectors = word_vectors(source, words)
             if np.isnan(vectors).all():
                 raise UserError(f"{source} has a vector for none of the training words")
-            return cls(classes, source, words, vectors, *_moments(vectors), gain, target)
+            return cls(classes, source, words, vectors, *_moments(vectors), gain, target, shares)
         steps = np.concatenate([part for example in train for part in example.parts])
         return cls(classes, None, (), steps[:0], *_moments(steps), gain, target)
 
@@ -121,7 +124,7 @@ class Vectoriser:
 
     def save(self, path: Path) -> None:
         """As an .npz file, so that known words need no source of vectors."""
-        texts = {"classes": self.classes, "words": self.words, "target": self.target}
+        texts = {name: getattr(self, name) for name in ("classes", "words", "target", "shares")}
         packed = np.frombuffer(json.dumps(texts).encode(), np.uint8)
         with replacing(path) as file:
             np.savez(file, texts=packed, vectors=self.vectors, centre=self.centre, scale=self.scale)
@@ -133,11 +136,9 @@ class Vectoriser:
             with np.load(path, allow_pickle=False) as stored:
                 texts = json.loads(stored["texts"].tobytes())
                 arrays = {name: stored[name] for name in ("vectors", "centre", "scale")}
-            classes, words = texts["classes"] and tuple(texts["classes"]), tuple(texts["words"])
-            target = texts.get("target") and tuple(texts["target"])
-            return cls(
-                classes, source if words else None, words, gain=gain, target=target, **arrays
-            )
+            fields = arrays | {name: each and tuple(each) for name, each in texts.items()}
+            fields["words"] = tuple(texts["words"])
+            return cls(source=source if texts["words"] else None, gain=gain, **fields)
         except Exception:  # each way to compress, and NumPy's header, has errors of its own
             raise UserError(f"{path} is missing or damaged; train again to mend it") from None
 
@@ -192,7 +193,8 @@ class _Rows:
         members = np.zeros((_rounded(len(self._steps)), width), np.int32)
         for step, row in self._steps.items():
             members[row, : len(step)] = step
-        return StepTable(vectors, members)
+        shares = np.pad(vectoriser.shares, (1, len(vectors) - 1 - len(vectoriser.shares)))
+        return StepTable(vectors, members, shares.astype(np.float32))
 
 
 def _rounded(size: int) -> int:
@@ -206,9 +208,14 @@ def _branches(example: Example, table: _Rows) -> list[list[int]]:
     return [question + choice for choice in choices or [[]]]
 
 
-def _words_of(examples: Sequence[Example]) -> tuple[str, ...]:
-    texts = {part for example in examples for part in example.parts if isinstance(part, str)}
-    return tuple(sorted({word for text in texts for word in split_words(text)}))
+def _words_of(examples: Sequence[Example]) -> dict[str, float]:
+    """In order, each with the share of the chunks that hold it, or of the questions if larger."""
+    shares: collections.Counter = collections.Counter()
+    for parts in zip(*((e.chunks, e.parts[len(e.chunks) :]) for e in examples), strict=True):
+        texts = [part for own in parts for part in own if isinstance(part, str)]
+        counts = collections.Counter(word for text in texts for word in set(split_words(text)))
+        shares |= {word: count / len(texts) for word, count in counts.items()}  # keeps the larger
+    return dict(sorted(shares.items()))
 
 
 def _moments(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

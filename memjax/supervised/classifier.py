@@ -76,7 +76,8 @@ class Classifier(Trained[FitConfig]):
             self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
         )
         examination = self.examine(listed, seed=seed)
-        self._predictor.reader.warn_if_overfilled(examination._data)
+        if self._predictor.reader.overfills(examination._data):
+            _log.warning("an example overfills the memory, which blurs it; give more --cells")
         relevance = None if explainer == "weights" else examination.relevance(explainer)
         found = self._explanations(listed, examination, relevance)
         if explainer in ("weights", "votes"):
@@ -121,7 +122,7 @@ class Classifier(Trained[FitConfig]):
         """
         listed, seed = self.read(examples), self._seed(seed)
         vectoriser = self._vectoriser.knowing(listed)
-        data, table = vectoriser.encode(listed, self._predictor.reader.words_per_step)
+        data, table = vectoriser.encode(listed, self.config.words_per_step)
         rationales = [example.rationale for example in listed]
         params, table = jax.device_put((self.params[seed], table))
         tops = tops or (self.config.top,)
@@ -148,7 +149,7 @@ class Classifier(Trained[FitConfig]):
         return {name: [listed[index] for index in indices] for name, indices in parts.items()}
 
     def _step_sizes(self, parts: Sequence[Part]) -> list[int]:
-        most = self._predictor.reader.words_per_step
+        most = self.config.words_per_step
         return [size for part in parts for size in step_sizes(part, most)]
 
     def _prediction(self, example: Example, probabilities: np.ndarray) -> Label:

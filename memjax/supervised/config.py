@@ -48,12 +48,12 @@ class FitConfig:
     """Share of the training examples that a seed holds out, to choose its best epoch."""
     vectors: str = "FacebookAI/roberta-base"
     """For text: a Hugging Face model's name or folder, a word2vec or GloVe file, or random."""
-    model: Literal["dnc", "full-dnc", "lstm"] = "dnc"
-    """The simplified DNC, the full one, or the plain LSTM control."""
+    model: Literal["auto", "chain", "dnc", "full-dnc", "lstm"] = "auto"
+    """auto is the chain reader for questions about text, and else the simplified DNC."""
     isolate_chunks: bool = True
     """Restart the controller at each chunk, so that a chunk reaches the answer only by a read."""
     dnc: DNCConfig = _READER_DNC
-    """The network. By default it makes 3 hops where there is a question or a choice, and else 1."""
+    """The network. By default the chain reader makes 4 hops, and a DNC 3 if it is asked, else 1."""
     relevance: Literal["weights", "votes"] = "weights"
     """How chunks are ranked by default. Both ways are measured."""
     top: int = 10
@@ -81,6 +81,11 @@ class FitConfig:
         require_at_least(self, 0, "checkpoint_seconds")
         require_range(self, 0, 0.9999, "input_dropout", "step_dropout", "averaging", "dev_share")
 
+    @property
+    def words_per_step(self) -> int:
+        """Only an LSTM can gather a sentence's words over several steps."""
+        return 12 if self.model == "chain" or self.dnc.controller == "feedforward" else 1
+
 
 CLOZE = FitConfig(
     epochs=10,
@@ -94,11 +99,12 @@ CLOZE = FitConfig(
     learn_vectors=False,
 )
 BABI = FitConfig(
-    epochs=10,
+    epochs=8,
     batch_size=64,
-    learning_rate=0.003,
+    learning_rate=0.001,
+    weight_decay=0.05,
     max_gradient_norm=1.0,
     averaging=0.998,
     vectors="random",
-    dnc=dataclasses.replace(_READER_DNC, hidden_size=96, word_size=48, write_dropout=0.0),
+    dnc=dataclasses.replace(_READER_DNC, hidden_size=96, write_dropout=0.0),
 )

@@ -13,7 +13,7 @@ import numpy as np
 from memjax.data.sequences import Sequences, StepTable
 from memjax.dnc.core import Params, without_output
 from memjax.supervised.predictor import Predictor, gradients, track
-from memjax.supervised.reader import SequenceReader
+from memjax.supervised.reader import Reader
 from memjax.tracking.history import Top
 from memjax.tracking.metrics import among_top, hits, mean_where
 from memjax.tracking.verdicts import Verdict, judge, lead_of, shares_of
@@ -142,14 +142,14 @@ class Examination:
     def verdicts(self, relevance: np.ndarray | None = None) -> list[Verdict]:
         """Tests each example's explanation: tracking by weights, or else any [E, C] relevance."""
         data, reader, by_hop, bare = self._data, self._reader, None, None
-        if relevance is None and reader.hops:
-            heads = np.split(self._tracked["weights"], reader.hops, axis=1)
+        if relevance is None and (hops := reader.config.dnc.hops):
+            heads = np.split(self._tracked["weights"], hops, axis=1)
             by_hop = np.stack([data.sum_by_chunk(each.mean(axis=1)) for each in heads], axis=1)
         relevance = self.relevance() if relevance is None else self._checked(relevance)
         if not self._has_learnt:
             tops = np.where(self.has_chunk, relevance, -np.inf).argmax(axis=1).tolist()
             return [Verdict("unlearnt", (t,), r) for t, r in zip(tops, relevance, strict=True)]
-        if reader.has_memory and not reader.isolates:
+        if reader.has_memory and not reader.config.isolate_chunks:
             bare = self._lead(np.arange(len(data)), self._without("reads").probabilities)
         return judge(
             lambda examples, kept: self._lead(examples, self._edited(examples, kept)),
@@ -212,7 +212,7 @@ class Examination:
         return self._tracked["weights"], self._tracked["branch_weights"]
 
     @property
-    def _reader(self) -> SequenceReader:
+    def _reader(self) -> Reader:
         return self._predictor.reader
 
     def _without(self, part: str) -> "Examination":

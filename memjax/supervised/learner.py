@@ -17,6 +17,11 @@ from memjax.supervised.split import Split
 from memjax.training.seeds import Seeds, unstack
 from runjax.precision import at_precision
 
+# Both are for the chain reader. An example that is already answered is drawn less often, which
+# leaves the time to the hard ones; and it pays for each read, so that the idle ones cease.
+_ANSWERED_LOSS, _LEAST_PRIORITY = 0.03, 0.15
+_READ_COST, _SURENESS = 0.02, 8
+
 
 class LearnerState(struct.PyTreeNode):
     """Everything that one seed needs to go on."""
@@ -35,6 +40,7 @@ class TrainState(struct.PyTreeNode):
     best: Params
     best_epoch: Array  # [], how many epochs had been trained
     best_dev: Array  # [2], its accuracy or R², and its loss
+    losses: Array | None  # [E], of each example when it was last trained on
 
 
 class SupervisedLearner:
@@ -52,6 +58,7 @@ class SupervisedLearner:
         self.seeds = Seeds(config.first_seed, config.seeds)
         self.measure = "r2" if predictor.reader.regresses else "accuracy"
         self.split = Split(data.lengths, config, sequences)
+        self._is_chain = config.model == "chain"
         self._shared_table = self.seeds.share(table)
         self._update = jax.jit(jax.vmap(self._learn, (0, 0, 0, None)))
 
@@ -62,7 +69,8 @@ class SupervisedLearner:
             learner = LearnerState(
                 params, params, self._optimizer().init(params), jnp.int32(0), key
             )
-            return TrainState(learner, params, jnp.int32(0), jnp.float32([-1e30, 0]))
+            losses = jnp.ones(len(self.data)) if self._is_chain else None
+            return TrainState(learner, params, jnp.int32(0), jnp.float32([-1e30, 0]), losses)
 
         return self.seeds.split(jax.jit(jax.vmap(init))(self.seeds.own))
 
@@ -70,19 +78,25 @@ class SupervisedLearner:
         self, state: TrainState, done: int, stop: threading.Event | None = None
     ) -> tuple[TrainState, int, dict[str, np.ndarray]] | None:
         """One pass over the data and a look at dev; None if `stop` was set meanwhile."""
-        learner, totals = state.learner, np.zeros((len(self.seeds.own), 3))
-        for indices, weights, steps in self.split.batches(self.seeds.own, done):
+        learner, results = state.learner, []
+        losses = None if state.losses is None else np.array(state.losses)
+        priorities = None if losses is None else (losses / _ANSWERED_LOSS).clip(_LEAST_PRIORITY, 1)
+        batches = list(self.split.batches(self.seeds.own, done, priorities))
+        for indices, weights, steps in batches:
             if stop is not None and stop.is_set():
                 return None
             batch = self.seeds.split((self.data.take(indices, steps), weights))
-            learner, sums = self._update(learner, *batch, self._shared_table)
-            totals = totals + sums
-        loss, correct, count = np.asarray(totals).T
+            learner, result = self._update(learner, *batch, self._shared_table)
+            results.append(result)
+        indices, weights = (np.hstack([batch[at] for batch in batches]) for at in (0, 1))
+        loss, score = np.concatenate(jax.device_get(results), axis=-1).swapaxes(0, 1)
+        if losses is not None:
+            np.put_along_axis(losses, indices, loss, axis=1)
         averages = unstack(learner.average)
         dev = np.array(list(map(self._on_dev, self.seeds.own, averages)), np.float32)
         metrics = {
-            "loss": loss / count,
-            f"train_{self.measure}": correct / count,
+            "loss": np.average(loss, 1, weights),
+            f"train_{self.measure}": np.average(score, 1, weights),
             "parameter_norm": np.array([optax.tree.norm(params) for params in averages]),
             f"dev_{self.measure}": dev[:, 0],
             "dev_loss": dev[:, 1],
@@ -93,7 +107,7 @@ class SupervisedLearner:
             (learner.average, np.full(len(dev), done + 1, np.int32), dev),
             (state.best, state.best_epoch, state.best_dev),
         )
-        return TrainState(learner, *best), done + 1, metrics
+        return TrainState(learner, *best, losses), done + 1, metrics
 
     def _on_dev(self, seed: int, params: Params) -> tuple[float, float]:
         dev = self.data.take(self.split.dev(seed))
@@ -115,35 +129,38 @@ class SupervisedLearner:
     def _learn(
         self, learner: LearnerState, batch: Sequences, weights: Array, table: StepTable
     ) -> tuple[LearnerState, Array]:
-        """One update of one seed, and the batch's sums of loss, right answers and examples."""
+        """One update of one seed, and each example's [2, B] loss and score."""
         config, reader = self.config, self.predictor.reader
         key, batch_key = jax.random.split(learner.key)
 
-        def logits_of(params: Params, example: Sequences, key: Array) -> Array:
+        def run(params: Params, example: Sequences, key: Array) -> tuple:
             input_key, bypass_key = jax.random.split(key)
             steps = reader.embed(params, example, table)
             steps = steps.with_dropout(input_key, config.input_dropout, config.step_dropout)
-            return reader.logits(params, steps, bypass_key)
+            return reader.run(params, steps, bypass_key)
 
         def loss(params: Params) -> tuple[Array, Array]:
             keys = jax.random.split(batch_key, len(weights))
-            logits = jax.vmap(logits_of, (None, 0, 0))(params, batch, keys)
+            logits, traces = jax.vmap(run, (None, 0, 0))(params, batch, keys)
             if reader.regresses:  # the labels have a variance of 1, so the scores average to R²
                 losses = jnp.square(logits[:, 0] - batch.labels)
                 scores = 1 - losses
             else:
                 losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
                 scores = logits.argmax(axis=1) == batch.labels
-            sums = jnp.stack([losses, scores, jnp.ones_like(losses)]) @ weights
-            return sums[0] / len(weights), sums
+            result = jnp.stack([losses, scores])
+            if self._is_chain:
+                is_answered = jax.lax.stop_gradient(jnp.exp(-_SURENESS * losses))
+                losses += _READ_COST * is_answered * traces.read_weights.sum(axis=(1, 2, 3))
+            return (losses * weights).mean(), result
 
-        gradients, sums = jax.grad(loss, has_aux=True)(learner.params)
+        gradients, result = jax.grad(loss, has_aux=True)(learner.params)
         changes, optimizer = self._optimizer().update(gradients, learner.optimizer, learner.params)
         params, updates = optax.apply_updates(learner.params, changes), learner.updates + 1
         # Early on the mean is over the last tenth or so, lest the random start linger in it.
         rate = jnp.maximum(1 - config.averaging, 10 / (9 + updates))
         average = optax.incremental_update(params, learner.average, rate)
-        return LearnerState(params, average, optimizer, updates, key), sums
+        return LearnerState(params, average, optimizer, updates, key), result
 
 
 def _score(dev: np.ndarray) -> np.ndarray:

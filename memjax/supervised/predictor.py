@@ -9,8 +9,7 @@ from jax import Array
 
 from memjax.data.sequences import Sequences, StepTable
 from memjax.dnc.core import Params
-from memjax.dnc.modules import DNC
-from memjax.supervised.reader import EmbeddedExample, SequenceReader
+from memjax.supervised.reader import EmbeddedExample, Reader
 from memjax.tracking.history import Top, step_relevance
 from memjax.tracking.weighted import weighted_relevance
 
@@ -23,7 +22,7 @@ _BY_STEP = ("weights", "votes", "gradients")  # results that end in the axis T
 class Predictor:
     """Each method takes one seed's parameters, sequences and their table."""
 
-    def __init__(self, reader: SequenceReader) -> None:
+    def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self._run = jax.jit(self._of_batch, static_argnums=3)
 
@@ -54,7 +53,7 @@ class Predictor:
         """The results for each example of `call`: a function below, and its further arguments."""
         params, table = jax.device_put((params, table))
         results: dict[str, np.ndarray] = {}
-        padded, width = self._padded_lengths(data), data.rows.shape[1]
+        padded, width = self.reader.padded(data), data.rows.shape[1]
         for steps in np.unique(padded).tolist():
             members = np.flatnonzero(padded == steps)
             size = int(np.clip(_STEPS_IN_A_BATCH // steps, 1, _MOST_IN_A_BATCH))
@@ -73,27 +72,18 @@ class Predictor:
         steps = jax.vmap(self.reader.embed, (None, 0, None))(params, batch, table)
         return jax.vmap(lambda one: call[0](self.reader, params, one, *call[1:]))(steps)
 
-    def _padded_lengths(self, data: Sequences) -> np.ndarray:
-        """16, 64, 128, 256...; but padding never pushes an example off the DNC's fast path."""
-        reader, lengths = self.reader, data.lengths
-        padded = np.where(lengths <= 16, 16, 2 ** np.ceil(np.log2(np.maximum(lengths, 64))))
-        if isinstance(reader.core, DNC) and not (reader.grows and reader.hops):
-            room = max(1, reader.core.config.cells - data.branch_rows.shape[-1])
-            padded = np.where(lengths <= room, np.minimum(padded, room), padded)
-        return padded.astype(int)
 
-
-def _answer(reader: SequenceReader, logits: Array) -> dict:
+def _answer(reader: Reader, logits: Array) -> dict:
     return {"probabilities": logits if reader.regresses else jax.nn.softmax(logits)}
 
 
-def _probabilities(reader: SequenceReader, params: Params, steps: EmbeddedExample) -> dict:
-    return _answer(reader, reader.logits(params, steps))
+def _probabilities(reader: Reader, params: Params, steps: EmbeddedExample) -> dict:
+    return _answer(reader, reader.run(params, steps)[0])
 
 
-def track(reader: SequenceReader, params: Params, steps: EmbeddedExample, *tops: Top) -> dict:
+def track(reader: Reader, params: Params, steps: EmbeddedExample, *tops: Top) -> dict:
     """One pass with memory tracking. The weights are what each head reads at the query."""
-    logits, trace = reader.traced(params, steps)
+    logits, trace = reader.run(params, steps, every_step=True)
     count = len(steps.mask)
     branch = jnp.arange(count, len(trace.write_weights))
     weights = weighted_relevance(trace.replace(read_weights=trace.read_weights[-1:]), branch[-1:])
@@ -112,11 +102,11 @@ def track(reader: SequenceReader, params: Params, steps: EmbeddedExample, *tops:
     )
 
 
-def gradients(reader: SequenceReader, params: Params, steps: EmbeddedExample) -> dict:
+def gradients(reader: Reader, params: Params, steps: EmbeddedExample) -> dict:
     """[T] gradient times input, for the log-odds of the prediction, or for its number."""
 
     def log_odds(chunks: Array) -> Array:
-        logits = reader.logits(params, steps.replace(chunks=chunks))
+        logits = reader.run(params, steps.replace(chunks=chunks))[0]
         if reader.regresses:
             return logits[0]
         is_other = jnp.arange(len(logits)) != logits.argmax()

@@ -24,7 +24,7 @@ class Split:
         self, lengths: np.ndarray, config: FitConfig, sequences: np.ndarray | None = None
     ) -> None:
         sequences = np.arange(len(lengths)) if sequences is None else sequences
-        divide = _by_saving if config.dnc.controller == "feedforward" else _by_halving
+        divide = _by_saving if config.words_per_step > 1 else _by_halving
         self._groups = list(divide(lengths, np.arange(len(lengths)), 2 * config.batch_size))
         self._lengths, self._sequences, self._config = lengths, sequences, config
         if self._held_out(count := len(set(sequences))) >= count:
@@ -43,9 +43,12 @@ class Split:
         return np.setdiff1d(np.arange(len(self._lengths)), self.dev(seed))
 
     def batches(
-        self, seeds: np.ndarray, epoch: int
+        self, seeds: np.ndarray, epoch: int, priorities: np.ndarray | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-        """[seeds, B] examples, weights that are zero where a last batch is filled up, and steps."""
+        """[seeds, B] examples, weights that are zero where a last batch is filled up, and steps.
+
+        Each example comes once, or else in proportion to its [seeds, E] priority within its group.
+        """
         size, batches, devs = self._config.batch_size, [], list(map(self.dev, seeds))
         for group in self._groups:
             # The seeds share each step, so one with a few more or fewer examples skips or repeats.
@@ -54,6 +57,10 @@ class Split:
             for at, (seed, dev) in enumerate(zip(seeds, devs, strict=True)):
                 own = _shuffled(group, seed, _SPLIT)
                 own = _shuffled(own[~np.isin(own, dev)], seed, _ORDER, epoch)
+                if priorities is not None and len(own):
+                    ends = priorities[at, own].cumsum(dtype=float)
+                    drawn = ends.searchsorted((np.arange(len(own)) + 0.5) * ends[-1] / len(own))
+                    own = _shuffled(own[drawn], seed, _ORDER, epoch)
                 orders[at] = np.resize(own if len(own) else group, orders.shape[1])
                 weights[at, :count] = len(own) > 0
             for part in (slice(start, start + size) for start in range(0, count, size)):

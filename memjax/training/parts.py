@@ -8,16 +8,16 @@ from runjax.names import Named, is_unnamed
 from runjax.runs import Run
 
 Rule = Addressing | Named[Addressing] | None
-_RULES = {"dnc": SIMPLIFIED, "full-dnc": FULL, "lstm": None}
+_RULES = {"full-dnc": FULL, "lstm": None}
 
 
 def rule_of(model: str, addressing: Rule) -> Addressing | None:
     """The user's addressing rule, or else that of the `model`; None for the plain LSTM."""
-    if addressing is not None and model != "dnc":
+    if addressing is not None and model not in ("auto", "dnc"):
         raise UserError(f'an addressing rule needs the model "dnc", not {model!r}')
     if isinstance(addressing, Named):
         return dataclasses.replace(addressing.part, name=addressing.name)
-    return addressing or _RULES[model]
+    return addressing or _RULES.get(model, SIMPLIFIED)
 
 
 def require_recorded(run: Run, **names: str | None) -> None:

@@ -7,16 +7,16 @@ import pytest
 import memjax
 from memjax.agents import maze_drqn
 from memjax.data.vectoriser import Vectoriser
+from memjax.fitting import predictor_of
 from memjax.rl.learners import Learners
 from memjax.supervised.learner import SupervisedLearner
-from memjax.supervised.predictor import Predictor
-from memjax.supervised.reader import SequenceReader
 from memjax.training.seeds import Seeds
 
 pytestmark = pytest.mark.slow
 
 PLATFORMS = ("cuda", "tpu")
 HOPS = memjax.FitConfig(dnc=memjax.DNCConfig(hops=3, controller="feedforward", write_dropout=0.1))
+CHAIN = memjax.FitConfig(model="chain", dnc=HOPS.dnc)
 
 
 def precisions(program):
@@ -37,13 +37,13 @@ def test_drqn(rule):
     assert_lowers(learners.advance, jax.eval_shape(learners.init), 1)
 
 
-@pytest.mark.parametrize("config", [HOPS, memjax.CLOZE], ids=["hops", "paper"])
+@pytest.mark.parametrize("config", [CHAIN, HOPS, memjax.CLOZE], ids=["chain", "hops", "paper"])
 def test_supervised_training(config):
     examples = [memjax.Example(["a b", "c"], n % 2, "d") for n in range(10)]
     vectoriser = Vectoriser.fit(examples, "random")
-    reader = SequenceReader.create(config, memjax.SIMPLIFIED, vectoriser, learnt_words=4)
-    data, table = vectoriser.encode(examples, reader.words_per_step)
-    training = SupervisedLearner(config, Predictor(reader), data, table)
+    predictor = predictor_of(config, memjax.SIMPLIFIED, vectoriser, learnt_words=4)
+    data, table = vectoriser.encode(examples, config.words_per_step)
+    training = SupervisedLearner(config, predictor, data, table)
     batch, weights = data.take(np.arange(4)[None]), np.ones((1, 4), "f")
     assert_lowers(training._update, jax.eval_shape(training.init).learner, batch, weights, table)
 

@@ -296,6 +296,7 @@ def test_numbers_are_classes_only_if_they_are_few_and_whole(file):
         with pytest.raises(UserError, match="looks like an amount; write plain numbers"):
             are_numbers(labelled(*labels))
     assert not are_numbers(labelled("1 star", "2 stars", "3 stars"))
+    assert not are_numbers(labelled(*(f"C{n}" for n in range(60))))
     assert are_numbers(labelled(0.5, 1, 2)) and not are_numbers(labelled(*range(10)))
     with pytest.raises(UserError, match="60 whole numbers, from 0 to 59; give --target"):
         are_numbers(labelled(*range(60)))
