@@ -1,111 +1,89 @@
 """bAbI: each task's error, and how often each explainer puts just the supporting facts on top.
 
-python experiments/babi.py all --train FOLDER --test FOLDER --epochs 5
-python experiments/babi.py qa2 --train qa2_..._train.txt --test qa2_..._test.txt --seeds 3
+python experiments/babi.py FOLDER
+python experiments/babi.py FOLDER --augment
 
-Errors are over all test questions, as the published ones are. Occlusion is slow, so the three
-explainers are compared on every fourth question. `all` also writes the manual's table.
+Errors are over all test questions, as the published ones are. The explainers are compared on the
+right answers to every third question.
 """
 
 import dataclasses
+import random
+import re
 import time
 from pathlib import Path
 
 import numpy as np
 import tyro
-from recording import record, splice
+from recording import record
 
 import memjax
+from runjax import statistics
 from runjax.devices import prepare_process
-from runjax.tables import markdown_table
 
-EXPLAINERS = ("weights", "leave-one-out", "gradient")
-# Per cent of errors of the DNC and the rsDNC on each task, from Franke et al. (2018).
-PUBLISHED = {
-    "one supporting fact": (9.0, 0.1),
-    "two supporting facts": (39.2, 0.8),
-    "three supporting facts": (39.6, 6.5),
-    "two-argument relations": (0.4, 0.0),
-    "three-argument relations": (1.5, 1.0),
-    "yes or no": (6.9, 0.0),
-    "counting": (9.8, 1.0),
-    "lists": (5.5, 0.2),
-    "negation": (7.7, 0.0),
-    "indefinite knowledge": (9.6, 0.1),
-    "coreference": (3.3, 0.0),
-    "conjunction": (5.0, 0.0),
-    "compound coreference": (3.1, 0.0),
-    "time": (11.0, 0.2),
-    "deduction": (27.2, 0.1),
-    "induction": (53.6, 52.1),
-    "position": (32.4, 18.5),
-    "size": (4.2, 1.1),
-    "path finding": (64.6, 43.3),
-    "motivation": (0.0, 0.1),
-}
+COPIES = 4
+KINDS = [
+    ["Mary", "John", "Sandra", "Daniel"],
+    ["apple", "football", "milk"],
+    ["bathroom", "bedroom", "garden", "hallway", "kitchen", "office"],
+]
+
+
+def renamed(example: memjax.Example, rng: random.Random) -> memjax.Example:
+    """With people, things and rooms shuffled. It keeps its `sequence`, and so its side of dev."""
+    new = {a: b for kind in KINDS for a, b in zip(kind, rng.sample(kind, len(kind)), strict=True)}
+    *chunks, question, label = (
+        re.sub(r"\w+", lambda word: new.get(word[0], word[0]), text)
+        for text in (*example.parts, example.label)
+    )
+    return dataclasses.replace(example, chunks=chunks, question=question, label=label)
 
 
 def by_task(model: memjax.Classifier, questions: list[memjax.Example], seed: int) -> dict:
     is_right = np.equal(model.predict(questions, seed=seed), [each.label for each in questions])
-    tasks = np.array([each.group or "task" for each in questions])
-    sample = model.examine(questions[::4], seed=seed)
-    found = {}
-    for explainer in EXPLAINERS:
-        ranked = np.where(sample.has_chunk, sample.relevance(explainer), -np.inf)
-        found[explainer] = np.array(
-            [
-                row[list(each.rationale)].min()
-                > np.delete(row, each.rationale).max(initial=-np.inf)
-                for row, each in zip(ranked, questions[::4], strict=True)
-            ]
-        )
+    tasks = np.array([each.group for each in questions])
+    sample = model.examine(questions[::3], seed=seed)
+    relevances = {name: sample.relevance(name) for name in ("weights", "leave-one-out", "gradient")}
+    relevances["as explained"] = np.stack([verdict.relevance for verdict in sample.verdicts()])
+    supports = np.zeros_like(sample.has_chunk)
+    for row, each in zip(supports, questions[::3], strict=True):
+        row[list(each.rationale)] = True
+    others = sample.has_chunk & ~supports
+    found = {
+        name: each.min(1, where=supports, initial=np.inf)
+        > each.max(1, where=others, initial=-np.inf)
+        for name, each in relevances.items()
+    }
     return {
         task: {"error": 1 - is_right[tasks == task].mean()}
-        | {name: found[name][(is_right & (tasks == task))[::4]].mean() for name in EXPLAINERS}
+        | {name: hit[(is_right & (tasks == task))[::3]].mean() for name, hit in found.items()}
         for task in dict.fromkeys(tasks.tolist())
     }
 
 
-def table(tasks: dict) -> str:
-    rows = {}
-    for number, (title, published) in enumerate(PUBLISHED.items(), start=1):
-        error, *found = (100 * tasks[f"qa{number}"][key] for key in ("error", *EXPLAINERS))
-        rows[f"{number}, {title}"] = [error, *published, *found]
-    rows["Mean"] = np.mean([*rows.values()], axis=0)
-    return markdown_table(
-        ["Task", "Error", "DNC", "rsDNC", "Tracking", "Occlusion", "Gradient"],
-        [[title, *(f"{figure:.1f}" for figure in row)] for title, row in rows.items()],
-    )
-
-
-def main(
-    name: str, /, train: Path, test: Path, seeds: int = 1, epochs: int = memjax.BABI.epochs
-) -> None:
+def main(folder: Path, /, augment: bool = False, seeds: int = 3) -> None:
+    """`augment` adds renamed copies of task 3's training questions."""
     prepare_process()
-    config, out = (
-        dataclasses.replace(memjax.BABI, seeds=seeds, epochs=epochs),
-        Path("runs") / f"babi-{name}",
-    )
-    is_resumed, start = out.exists(), time.process_time()
-    model = memjax.fit(train, test, out, config, file_format="babi")
+    name, rng = "babi_augmented" if augment else "babi", random.Random(0)
+    train, test = (memjax.read_babi(folder, split=split) for split in ("train", "test"))
+    train += [renamed(each, rng) for each in train * COPIES * augment if each.group == "qa3"]
+    out, start = Path("runs") / name, time.process_time()
+    is_resumed = out.exists()
+    model = memjax.fit(train, test, out, dataclasses.replace(memjax.BABI, seeds=seeds))
     cpu_seconds = None if is_resumed else round(time.process_time() - start)
-    questions, rows = memjax.read_babi(test), []
-    for tested in model.summary["seeds"]:
-        tasks = by_task(model, questions, tested["seed"])
-        kept = ("seed", "best_epoch", "dev_accuracy", "controls", "overall", "verdicts", "by_group")
-        rows.append(
-            {key: tested[key] for key in kept if key in tested}
-            | {"mean_error": np.mean([each["error"] for each in tasks.values()]), "tasks": tasks}
-        )
+    tasks = [by_task(model, test, seed) for seed in model.params]
+    kept = ("seed", "best_epoch", "dev_accuracy", "controls", "overall", "verdicts")
     record(
-        f"babi_{name}",
+        name,
         cpu_seconds=cpu_seconds,
-        repeated_examples=model.summary["repeated_examples"],
+        train_examples=len(train),
         config=dataclasses.asdict(model.config),
-        seeds=rows,
+        tasks=statistics.mean(tasks),
+        seeds=[
+            {key: row[key] for key in kept} | {"mean_of_tasks": statistics.mean([*own.values()])}
+            for row, own in zip(model.summary["seeds"], tasks, strict=True)
+        ],
     )
-    if name == "all":
-        splice("results.md", "babi", table(rows[0]["tasks"]))
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ CLOZE = FitConfig(
     learn_vectors=False,
 )
 BABI = FitConfig(
-    epochs=8,
+    epochs=6,
     batch_size=64,
     learning_rate=0.001,
     weight_decay=0.05,

@@ -17,10 +17,8 @@ from memjax.supervised.split import Split
 from memjax.training.seeds import Seeds, unstack
 from runjax.precision import at_precision
 
-# Both are for the chain reader. An example that is already answered is drawn less often, which
-# leaves the time to the hard ones; and it pays for each read, so that the idle ones cease.
+# The chain reader draws an example less often once it is answered, to dwell on the hard ones.
 _ANSWERED_LOSS, _LEAST_PRIORITY = 0.03, 0.15
-_READ_COST, _SURENESS = 0.02, 8
 
 
 class LearnerState(struct.PyTreeNode):
@@ -58,7 +56,6 @@ class SupervisedLearner:
         self.seeds = Seeds(config.first_seed, config.seeds)
         self.measure = "r2" if predictor.reader.regresses else "accuracy"
         self.split = Split(data.lengths, config, sequences)
-        self._is_chain = config.model == "chain"
         self._shared_table = self.seeds.share(table)
         self._update = jax.jit(jax.vmap(self._learn, (0, 0, 0, None)))
 
@@ -69,7 +66,7 @@ class SupervisedLearner:
             learner = LearnerState(
                 params, params, self._optimizer().init(params), jnp.int32(0), key
             )
-            losses = jnp.ones(len(self.data)) if self._is_chain else None
+            losses = jnp.ones(len(self.data)) if self.config.model == "chain" else None
             return TrainState(learner, params, jnp.int32(0), jnp.float32([-1e30, 0]), losses)
 
         return self.seeds.split(jax.jit(jax.vmap(init))(self.seeds.own))
@@ -133,26 +130,22 @@ class SupervisedLearner:
         config, reader = self.config, self.predictor.reader
         key, batch_key = jax.random.split(learner.key)
 
-        def run(params: Params, example: Sequences, key: Array) -> tuple:
+        def logits_of(params: Params, example: Sequences, key: Array) -> Array:
             input_key, bypass_key = jax.random.split(key)
             steps = reader.embed(params, example, table)
             steps = steps.with_dropout(input_key, config.input_dropout, config.step_dropout)
-            return reader.run(params, steps, bypass_key)
+            return reader.run(params, steps, bypass_key)[0]
 
         def loss(params: Params) -> tuple[Array, Array]:
             keys = jax.random.split(batch_key, len(weights))
-            logits, traces = jax.vmap(run, (None, 0, 0))(params, batch, keys)
+            logits = jax.vmap(logits_of, (None, 0, 0))(params, batch, keys)
             if reader.regresses:  # the labels have a variance of 1, so the scores average to R²
                 losses = jnp.square(logits[:, 0] - batch.labels)
                 scores = 1 - losses
             else:
                 losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
                 scores = logits.argmax(axis=1) == batch.labels
-            result = jnp.stack([losses, scores])
-            if self._is_chain:
-                is_answered = jax.lax.stop_gradient(jnp.exp(-_SURENESS * losses))
-                losses += _READ_COST * is_answered * traces.read_weights.sum(axis=(1, 2, 3))
-            return (losses * weights).mean(), result
+            return (losses * weights).mean(), jnp.stack([losses, scores])
 
         gradients, result = jax.grad(loss, has_aux=True)(learner.params)
         changes, optimizer = self._optimizer().update(gradients, learner.optimizer, learner.params)
