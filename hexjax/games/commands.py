@@ -1,6 +1,8 @@
 """Templates, commands as people type them, and those that never reach the emulator."""
 
 import functools
+import importlib.resources
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -28,6 +30,7 @@ _META = re.compile(
 )
 _HELP = re.compile(r"(?:help|hints?|about|menu|info\w*|instructions|credits)\b", re.I)
 _TYPOGRAPHY = str.maketrans("‘’‚‛′“”„‟‐‑‒–—−", "'''''\"\"\"\"------")  # noqa: RUF001
+_CUT_LENGTHS = (6, 9)  # letters that a dictionary keeps, before version 4 and since
 _KEPT_LENGTH = 1000  # of a command that is too long anyway
 
 
@@ -82,6 +85,23 @@ def direction_of(command: str) -> str | None:
     """The direction that a command such as "N" or "go north" walks in."""
     word = re.sub(r"^(?:go|walk|run|climb) +", "", command.strip().lower())
     return word if word in DIRECTIONS.values() else DIRECTIONS.get(word)
+
+
+def with_whole_verb(command: str, templates: Sequence[str]) -> str:
+    """With "activate" for "activa", in a game whose `templates` have been cut by its dictionary."""
+    verb, space, rest = command.partition(" ")
+    return _whole_verbs(tuple(templates)).get(verb, verb) + space + rest
+
+
+@functools.lru_cache(16)
+def _whole_verbs(templates: tuple[str, ...]) -> dict[str, str]:
+    """For each cut verb, the one that people have typed most, by Jericho's counts."""
+    verbs = {template.partition(" ")[0] for template in templates} - {*DIRECTIONS.values()}
+    if (length := max(map(len, verbs), default=0)) not in _CUT_LENGTHS:
+        return {}
+    file = importlib.resources.files("jericho") / "clubfloyd_verb_counts.json"
+    counts = json.loads(file.read_bytes())
+    return {verb[:length]: verb for verb in sorted(counts, key=counts.get) if len(verb) >= length}
 
 
 def spelled_out(command: str) -> str:

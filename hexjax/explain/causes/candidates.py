@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Script
 from hexjax.explain.causes.symptoms import is_blocked, is_harm, is_not_understood, nouns
 from hexjax.games import Observation
-from hexjax.games.commands import DIRECTIONS, SLOT, direction_of, fill, spelled_out
+from hexjax.games.commands import DIRECTIONS, SLOT, direction_of, fill, spelled_out, with_whole_verb
 from hexjax.games.things import Thing
 
 REACH = 150  # steps from a mistake to the first sign of it
@@ -76,12 +76,14 @@ def valid_commands(script: Script, played: Playthrough, step: int, seen: Observa
     rest = script.commands[step].split()[1:] if played.has_failed(step) else []
     verbs = dict.fromkeys(template.split()[0] for template in game.templates if rest)
     valid = [action.command for action in game.valid_actions_all([seen])[0]]
-    return [*valid, *(" ".join([verb, *rest]) for verb in verbs)]
+    commands = [*valid, *(" ".join([verb, *rest]) for verb in verbs)]
+    return [with_whole_verb(command, game.templates) for command in commands]
 
 
 def rare_commands(script: Script, played: Playthrough, step: int, seen: Observation) -> list[str]:
     """Every template with at most one thing, since what it does may not show in the world."""
-    simple = (each for each in script.replayer.game.templates if each.count(SLOT) < 2)
+    templates = script.replayer.game.templates
+    simple = (with_whole_verb(each, templates) for each in templates if each.count(SLOT) < 2)
     words = [thing.word for thing in seen.things] or [""]
     return [fill(template, [word]) for template in simple for word in words]
 

@@ -9,10 +9,11 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from hexjax.explain.causes.replay import Plan, Replayer
+from hexjax.explain.causes.replay import Plan, Replayer, Trial
 from hexjax.explain.causes.symptoms import first_line
 from hexjax.explain.trajectories import Step, Trajectory
 from hexjax.games import Outcome, Playable
+from hexjax.games.commands import SLOT
 from hexjax.knowledge.rules import DARKNESS, is_dark, room_of
 from runjax import UserError
 
@@ -31,9 +32,9 @@ class Minimal:
 
     goal: int
     causes: dict[int, FirstEffect]
-    """The steps that did something to the world."""
+    """The steps that did something to the world, and the moves that had to go the way they did."""
     route: tuple[int, ...]
-    """The moves, and the steps that only passed the time."""
+    """The other moves, and the steps that only passed the time."""
 
 
 def minimal_steps(game: Playable, trajectory: Trajectory, goal: int) -> Minimal:
@@ -66,6 +67,7 @@ class Recording:
     """Steps that are never left out."""
     keeps_score: bool = False
     """Whether every step must earn what it did, and not only the goal."""
+    _ways: dict[int, list[str]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def record(cls, replayer: Replayer, trajectory: Trajectory) -> Plan[Self]:
@@ -135,14 +137,38 @@ class Recording:
         frames = yield from self._frames_along(order)
         causes = {}
         for place, index in enumerate(order[:-1]):
-            if not (self.steps[index].is_move or index in self.protected):
-                idle, luck = self.replayer.idle, self.frames[index]
-                idled = yield from self.replayer.play(frames[place], idle, luck)
+            for command in (yield from self._stand_ins(index)):
+                other = yield from self.replayer.play(frames[place], command, self.frames[index])
                 later = order[place + 1 :]
-                if not (yield from self._meets(idled, later)):
-                    causes[index] = yield from self._need(idled, later, frames[place + 2 :])
+                if not (yield from self._meets(other, later)):
+                    causes[index] = yield from self._need(other, later, frames[place + 2 :])
+                    break
         route = tuple(index for index in order[:-1] if index not in causes)
         return Minimal(order[-1], causes, route)
+
+    def _stand_ins(self, index: int) -> Plan[list[str]]:
+        """What would do as well as a step that was mere route: a wait, or any other way there."""
+        step = self.steps[index]
+        if index in self.protected or (step.is_move and self.keeps_score):
+            return []
+        if not step.is_move:
+            return [self.replayer.idle]
+        if index not in self._ways:
+            self._ways[index] = (
+                (yield from self._other_ways(step)) if step.next_room != step.room else []
+            )
+        return self._ways[index]
+
+    def _other_ways(self, move: Step) -> Plan[list[str]]:
+        """Commands that go otherwise than a move, and yet arrive where it did."""
+        replayer, (before, after) = self.replayer, self.frames[move.index : move.index + 2]
+        bare = [template for template in replayer.game.templates if SLOT not in template]
+        ways = []
+        for way, reached in zip(bare, (yield from replayer.try_each(before, bare)), strict=True):
+            if reached.text != after.text and _names(reached.text, (move.next_room,)):
+                one, other = yield [Trial(each, "look", after) for each in (reached, after)]
+                ways += [way] * (one.text == other.text)  # rooms may share a title
+        return ways
 
     def is_needed(self, left_out: Collection[int], goal: int) -> Plan[bool]:
         if not all(0 <= index < goal for index in left_out):

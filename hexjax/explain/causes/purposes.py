@@ -57,9 +57,9 @@ def _own(step: Step) -> str | None:
         "victory": f"winning the game{gain}",
         "ended": f"ending the game{gain}",
         "reward": f"{points}{arrival}.",
-        "loss": f"nothing; it lost {points}.",
-        "death": "nothing; the game was lost here.",
-        "defeat": "nothing; the game was lost here.",
+        "loss": f"losing {points}, as it turned out.",
+        "death": "dying, as it turned out.",
+        "defeat": "losing the game, as it turned out.",
         None: None,
     }[step.kind]
 

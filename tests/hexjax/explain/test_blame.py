@@ -10,12 +10,14 @@ import pytest
 import hexjax
 from hexjax.cli import main
 from hexjax.explain import ExplainConfig, explain_episode, explain_instead, explain_run, purposes
-from hexjax.explain.causes.edits import Edit
+from hexjax.explain.causes.candidates import rare_commands
+from hexjax.explain.causes.edits import Edit, Script
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.causes.symptoms import longest_loop
 from hexjax.explain.report.contents import read_contents
 from hexjax.explain.sources import play_commands
 from hexjax.games import Transcript, read_transcripts, write_transcripts
+from hexjax.games.commands import with_whole_verb
 from hexjax.knowledge import extract_by_rules
 from runjax import UserError
 
@@ -216,7 +218,16 @@ def test_what_each_step_was_for(solution):
     assert lines[11].startswith('getting to the vestry for "open cupboard"')
     assert lines[12].startswith('"take clapper" next (+')
     assert lines[-1].startswith("winning the game")
-    assert short == ["nothing; no points came after it.", "nothing; the game was lost here."]
+    assert short == ["nothing; no points came after it.", "dying, as it turned out."]
+
+
+def test_a_repair_is_offered_no_verb_as_the_dictionary_cuts_it(story):
+    with hexjax.Game(story("zork1")) as game:
+        script, seen = Script(Replayer(game), game.start().outcome, [], (), ()), game.start()
+        verbs = {command.split()[0] for command in rare_commands(script, None, 0, seen)}
+    assert {"activate", "extinguish", "search"} <= verbs
+    assert not {"activa", "exting", "examin"} & verbs
+    assert with_whole_verb("charge gun", ["charge OBJ", "inventory"]) == "charge gun"
 
 
 def test_an_empty_episode_is_not_won_and_a_skipped_search_is_told():

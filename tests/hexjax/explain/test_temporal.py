@@ -1,6 +1,7 @@
 """Replays and filters, on commands whose dependencies are known from the game's source."""
 
 import dataclasses
+import itertools
 import json
 
 import numpy as np
@@ -168,6 +169,17 @@ def test_a_defeat_that_an_older_file_calls_a_death_is_told_as_a_defeat(tmp_path)
     (tmp_path / "trajectories.jsonl").write_text(json.dumps(lost | {"end": "death"}))
     (goal,) = explain_run(tmp_path, NO_SEARCH).temporal
     assert (goal["kind"], "I lost the game" in goal["text"]) == ("defeat", True)
+
+
+def test_a_move_is_a_cause_if_another_way_there_loses_the_goal():
+    with hexjax.Game("courier") as courier:
+        choices = itertools.product(("row", "swim"), ("run", "creep"), ("up", "down"), "ew")
+        tries = (played(courier, ["take letter", "north", *each], 1) for each in choices)
+        won = next(each for each in tries if each.steps[-1].kind == "victory")
+        win, mill = minimal_steps(courier, won, 5), minimal_steps(courier, won, 4)
+    assert ([*win.causes], win.route) == ([0, 2, 3, 4], (1,))
+    assert "night has fallen" in win.causes[2].reply
+    assert ([*mill.causes], mill.route) == ([0], (1, 2, 3))  # its points need no earlier ones
 
 
 def test_the_probability_respects_order(game):
