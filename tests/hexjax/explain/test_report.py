@@ -477,7 +477,7 @@ def test_the_address_keeps_the_step_and_owns_up_to_what_the_page_lacks(page, run
     page.open(save(run, [won], EXPLANATIONS))
     page.press(*[Keys.RIGHT] * 5)
     page.find("nav a[href='#trust']").click()
-    assert page.driver.current_url.endswith("#episode=0&step=5")
+    assert page.driver.current_url.endswith(f"#episode=0&step=5&outcome={LAST}")
     assert page.each("html", "e.scrollTop")[0] > 0
     page.press(Keys.RIGHT, Keys.RIGHT)
     assert page.click(".claims a") == TAKE_LAMP
@@ -489,6 +489,39 @@ def test_the_address_keeps_the_step_and_owns_up_to_what_the_page_lacks(page, run
         WebDriverWait(page.driver, 10, 0.05).until(
             lambda _, w=words: w in page.find("#missing").text
         )
+
+
+def test_the_address_keeps_the_outcome(page, run, won):
+    page.open(save(run, [won], EXPLANATIONS))
+    page.click("#goals button")
+    assert page.click(".claims a") == TAKE_LAMP
+    page.driver.refresh()
+    assert (page.step, page.each(".headline")) == (TAKE_LAMP, [f"It scored at step {UNLOCK}."])
+
+
+def test_on_a_phone_a_loss_links_to_what_went_wrong_and_back_returns_there(page, run, won):
+    told = EXPLANATIONS | {
+        "failures": [FAILURE | {"text": "Light the lamp first."}],
+        "repairs": [REPAIR | {"step": 3, "text": "Light the lamp first."}],
+    }
+    page.open(save(run, [won, won | {"score": 99}], told), address=f"#step={LAST}", width=360)
+
+    def top():
+        return page.each("#failure", "e.getBoundingClientRect().top")[0]
+
+    assert page.find("#to-failure").is_displayed()
+    assert top() > 900
+    page.click("#did a")
+    left_at = top()
+    assert page.each(".controls", "e.getBoundingClientRect().bottom")[0] <= left_at < 300
+    assert page.click("#failure a") == 3
+    assert top() > 900
+    page.driver.back()
+    WebDriverWait(page.driver, 10, 0.05).until(
+        lambda _: page.step == LAST and abs(top() - left_at) < 2
+    )
+    page.find("#episodes button:nth-child(2)").click()
+    assert not page.find("#to-failure").is_displayed()
 
 
 def test_marks_split_no_word_and_add_nothing_to_the_text(page, run, won):

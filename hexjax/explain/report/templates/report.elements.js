@@ -25,7 +25,8 @@ const figure = (number, digits = 0) => number.toFixed(digits).replace("-", "−"
 const signed = (number) => (number > 0 ? "+" : "") + figure(number);
 const counted = (number, noun) => `${figure(number)} ${noun}${Math.abs(number) === 1 ? "" : "s"}`;
 const percent = (share) => (share < 0.005 ? "<1%" : `${Math.round(Math.round(1000 * share) / 10)}%`);
-const address = (episode, step) => `#episode=${episode.number}&step=${step}`;
+const address = (episode, step, goal) =>
+  `#episode=${episode.number}&step=${step}${goal ? `&outcome=${goal.step}` : ""}`;
 
 const ruler = document.createElement("canvas").getContext("2d");
 

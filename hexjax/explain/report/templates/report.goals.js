@@ -25,7 +25,7 @@ function describeGoal(episode, goal) {
     return html("p", { class: "note" }, "No reward, loss or ending of this episode is explained.");
   }
   const link = (step, ...children) =>
-    html("a", { href: address(episode, step), "data-step": step }, children);
+    html("a", { href: address(episode, step, goal), "data-step": step }, children);
   const links = (steps) =>
     html(
       "p",

@@ -74,6 +74,7 @@ function showEpisode(packed) {
   for (const part of [byId("transport"), document.querySelector(".panels")]) {
     part.hidden = !episode.steps.length;
   }
+  byId("to-failure").hidden = !episode.failure?.length;
   if (!episode.steps.length) return;
   byId("timeline").setAttribute("aria-valuemax", episode.steps.length - 1);
   fill(byId("failure"), describeFailure(episode));
@@ -146,7 +147,14 @@ let pendingAddress;
 function remember() {
   clearTimeout(pendingAddress);
   pendingAddress = undefined;
-  history.replaceState(null, "", address(shown.episode, shown.index));
+  history.replaceState(null, "", address(shown.episode, shown.index, shown.goal));
+}
+
+/** Before a jump, so that Back returns to this step and to this place on the page. */
+function leaveMark() {
+  remember();
+  history.replaceState({ top: scrollY }, "");
+  history.pushState(null, "", location.href);
 }
 
 function go(index) {
@@ -167,6 +175,9 @@ function followAddress() {
   const index = asked.get("step") ?? "0";
   const packed = episodes.find((episode) => String(episode.number) === number);
   if ((packed ?? episodes[0]).number !== shown.episode?.number) showEpisode(packed ?? episodes[0]);
+  const { goals } = shown.episode;
+  const goal = goals.find(({ step }) => String(step) === asked.get("outcome")) ?? goals.at(-1);
+  if (goal && goal !== shown.goal) showGoal(goal);
   const isNumber = /^\d+$/.test(index);
   showStep(packed && isNumber ? Number(index) : 0);
   const lacksStep = index !== "0" && (!isNumber || Number(index) !== shown.index);
@@ -210,26 +221,21 @@ function onPointer(event) {
   if (index !== shown.index) go(index);
 }
 
-/** A link shows its step even if the address is already that, and scrolls there if need be. */
+/** A link leads to a step, or to a section. Either way the address goes on naming the step. */
 function onLink(event) {
-  const link = event.target.closest("a[data-step]");
-  if (!link) return;
-  remember(); // for Back
-  showStep(Number(link.dataset.step));
-  if (byId("did").getBoundingClientRect().top < 0) byId("episode").scrollIntoView();
-}
-
-/** Scrolls to a section, and leaves the step in the address. */
-function onSectionLink(event) {
   const link = event.target.closest("a");
-  if (!link) return;
+  if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  remember();
-  history.pushState(null, "", location.href); // so that Back scrolls back
-  const section = document.querySelector(link.hash);
-  section.tabIndex = -1;
-  section.focus({ preventScroll: true });
-  section.scrollIntoView();
+  leaveMark();
+  if (link.dataset.step) {
+    go(Number(link.dataset.step));
+    if (byId("did").getBoundingClientRect().top < 0) byId("episode").scrollIntoView();
+  } else {
+    const section = document.querySelector(link.hash);
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+    section.scrollIntoView();
+  }
 }
 
 function episodeButton(packed) {
@@ -254,10 +260,12 @@ byId("next").addEventListener("click", () => go(shown.index + 1));
 byId("last").addEventListener("click", () => go(Infinity));
 byId("timeline").addEventListener("pointerdown", onPointer);
 byId("timeline").addEventListener("pointermove", onPointer);
-byId("temporal").addEventListener("click", onLink);
-document.querySelector("nav").addEventListener("click", onSectionLink);
+document.addEventListener("click", onLink);
 document.addEventListener("keydown", onKey);
-window.addEventListener("hashchange", followAddress);
+window.addEventListener("popstate", ({ state }) => {
+  followAddress();
+  if (state) scrollTo(state); // the browser would scroll before the step's cards have their heights
+});
 window.addEventListener("resize", () => {
   if (!shown.episode.steps.length || shown.timeline.width === byId("timeline").clientWidth) return;
   showTimeline();

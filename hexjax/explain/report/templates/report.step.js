@@ -52,6 +52,9 @@ function describeCommand(episode, step) {
     ),
     line("because", "Because", step.because),
     line("purpose", "For", step.purpose),
+    isLast &&
+      episode.failure?.length > 0 &&
+      html("p", {}, html("a", { href: "#failure" }, "What went wrong")),
     step.error !== undefined && html("p", { class: "loss" }, step.error),
     step.text.trim() !== "" && html("p", { class: "game reply" }, step.text.trim()),
   );
