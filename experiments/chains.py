@@ -19,7 +19,12 @@ from runjax.devices import prepare_process
 TASKS = {
     "six names": (6, "{} works for {}.", "{} is based in the town of {}.", "Where is {} paid?"),
     "fifty names, one sentence": (50, "{} maps to {}.", "{} maps to {}.", "Where does {} end?"),
-    "turned round": (12, "In {1} lies the {0}.", "{1} has the key of {0}.", "Who can get the {}?"),
+    "long and turned round": (
+        12,
+        "In {1}, which is at the far end of the old yard, lies the {0}.",
+        "{1} has the key of {0}.",
+        "Who can get the {}?",
+    ),
 }
 
 

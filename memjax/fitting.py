@@ -106,8 +106,7 @@ def fit(
     with runs.writing(out, FIT, settings, _MAY_CHANGE) as run:
         fresh = unseen(tests, examples)
         _note_unscorable_tests(vectoriser, tests, len(tests) - len(fresh))
-        if predictor.reader.overfills(data):
-            _log.warning("an example overfills the memory, which blurs it; give more --cells")
+        predictor.reader.warn_if_overfilled(data)
         if hosts.is_leader():
             vectoriser.save(run.path / _VECTORISER)
         seeds, rows = training.seeds, []

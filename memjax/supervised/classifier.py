@@ -76,8 +76,7 @@ class Classifier(Trained[FitConfig]):
             self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
         )
         examination = self.examine(listed, seed=seed)
-        if self._predictor.reader.overfills(examination._data):
-            _log.warning("an example overfills the memory, which blurs it; give more --cells")
+        self._predictor.reader.warn_if_overfilled(examination._data)
         relevance = None if explainer == "weights" else examination.relevance(explainer)
         found = self._explanations(listed, examination, relevance)
         if explainer in ("weights", "votes"):

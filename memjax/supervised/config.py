@@ -84,7 +84,7 @@ class FitConfig:
     @property
     def words_per_step(self) -> int:
         """Only an LSTM can gather a sentence's words over several steps."""
-        return 12 if self.model == "chain" or self.dnc.controller == "feedforward" else 1
+        return 32 if self.model == "chain" else 12 if self.dnc.controller == "feedforward" else 1
 
 
 CLOZE = FitConfig(

@@ -5,6 +5,7 @@ A feedforward controller cannot gather words over steps, so it gets a sentence i
 """
 
 import dataclasses
+import logging
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +25,7 @@ _AGE_PERIODS = (4.0, 11.0, 30.0)  # let a hop turn one chunk's age into its neig
 # Flags must not drown among hundreds of unit features.
 _FLAG_GAIN_PER_ROOT_FEATURE = 0.3
 _POSITION_GAIN = 3.0
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,8 +61,10 @@ class DNCReader(Reader):
             return padded
         return np.where(data.lengths <= room, np.minimum(padded, max(1, room)), padded)
 
-    def overfills(self, data: Sequences) -> bool:
-        return self.has_memory and not self._grows and data.cells_needed > self.config.dnc.cells
+    def warn_if_overfilled(self, data: Sequences) -> None:
+        needed = data.cells_needed
+        if self.has_memory and not self._grows and needed > self.config.dnc.cells:
+            _log.warning("%d steps overfill the memory, which blurs it; give more --cells", needed)
 
     @property
     def _grows(self) -> bool:

@@ -103,8 +103,8 @@ class Reader(abc.ABC):
         lengths = data.lengths
         return np.where(lengths <= 16, 16, 2 ** np.ceil(np.log2(lengths.clip(64))).astype(int))
 
-    def overfills(self, data: Sequences) -> bool:
-        return False
+    def warn_if_overfilled(self, data: Sequences) -> None:
+        return None
 
     @abc.abstractmethod
     def embed(self, params: Params, example: Sequences, table: StepTable) -> EmbeddedExample: ...

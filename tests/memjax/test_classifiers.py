@@ -298,24 +298,37 @@ def test_the_report_fits_a_phone(run, browser):
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
 
 
-def test_a_question_is_answered_by_a_chain_of_two_facts(tmp_path, capsys):
-    def story(rng):
-        people, things, rooms = (rng.sample(each.split(), 3) for each in names)
-        facts = [f"{who} took the {what}" for who, what in zip(people, things, strict=True)]
-        facts += [f"{who} went to the {room}" for who, room in zip(people, rooms, strict=True)]
-        chunks = rng.sample(facts, 6)
-        chain = [chunks.index(facts[0]), chunks.index(facts[3])]
-        return Example(chunks, rooms[0], f"where is the {things[0]}", rationale=chain), tuple(chain)
+def two_step(rng):
+    """Every answer is in every example, so a single read earns nothing."""
+    people, firms, towns = (rng.sample([f"{kind}{n}" for n in range(6)], 6) for kind in "PFT")
+    facts = [f"{who} is employed by {firm}." for who, firm in zip(people, firms, strict=True)]
+    facts += [f"The seat of {firm} is {town}." for firm, town in zip(firms, towns, strict=True)]
+    chunks = rng.sample(facts, 12)
+    chain = chunks.index(facts[0]), chunks.index(facts[6])
+    return Example(chunks, towns[0], f"Where does {people[0]} work?", rationale=chain), chain
 
-    names, rng = ("Ann Bo Cy Di", "cup hat key pen", "hall attic yard cellar"), random.Random(0)
-    examples, chains = zip(*(story(rng) for _ in range(2100)), strict=True)
-    config = memjax.FitConfig(vectors="random")
-    model = memjax.fit(examples[100:], examples[:100], tmp_path, config, progress=False)
-    assert model.summary["mean"]["test_accuracy"] > 0.95
-    found = model.explain(examples[:100])
-    assert np.mean([each.verdict.chain == c for each, c in zip(found, chains, strict=False)]) > 0.8
+
+def test_a_question_is_answered_by_a_chain_of_two_facts(tmp_path):
+    rng = random.Random(0)
+    examples, chains = zip(*(two_step(rng) for _ in range(3100)), strict=True)
+    train, test = examples[100:], examples[:100]
+    config = memjax.FitConfig(seeds=3, epochs=3, vectors="random", checkpoint_seconds=0)
+    whole = memjax.fit(train, test, tmp_path, config, progress=False)
+    for row in whole.summary["seeds"]:
+        assert row["test_accuracy"] > 0.97 > 0.3 > row["controls"]["reads_zeroed"]
+        assert row["overall"]["supporting_exactly"] > 0.9
+    found = memjax.load(tmp_path).explain(test)
+    assert np.mean([each.verdict.chain == c for each, c in zip(found, chains, strict=False)]) > 0.9
     memjax.write_explanations(tmp_path / "page.html", found)
     assert " → " in (tmp_path / "page.html").read_text()
+    [by_lime] = whole.explain_with_lime(test[:1], samples=200)
+    assert by_lime.relevance.argmax() in chains[0]
+
+    # Which examples an epoch draws depends on the last one, so that must be in the checkpoint.
+    shutil.rmtree(tmp_path / "checkpoints" / "3")
+    metrics = (tmp_path / "metrics.jsonl").read_text()
+    memjax.fit(train, test, tmp_path, config, progress=False)
+    assert (tmp_path / "metrics.jsonl").read_text() == metrics
 
 
 def test_a_number_is_predicted_from_token_ids(tmp_path, capsys):
