@@ -31,7 +31,7 @@ def require_positive(config: object, *fields: str) -> None:
     """Refuses, by name, a field that is not a finite number above zero."""
     for name in fields:
         value = getattr(config, name)
-        if not 0 < value < math.inf:
+        if value is not None and not 0 < value < math.inf:
             raise UserError(f"{name} must be above 0, got {value}")
 
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from hexjax.algorithms.base import Algorithm, Batch, LearnerState, Loss, LossOutput, Metrics, static
-from hexjax.algorithms.supervision import supervision_terms
-from hexjax.config.training import STORY_DEFAULTS, A2CConfig
+from hexjax.algorithms.supervision import any_valid, supervision_terms
+from hexjax.config.training import ENV_DEFAULTS, STORY_DEFAULTS, A2CConfig
 from hexjax.models import Distributions
 
 
@@ -35,8 +35,12 @@ def policy_pass(a2c: "A2C", params: Any, batch: Batch) -> tuple[Array, LossOutpu
     _, beliefs, trace = a2c.agent.bind(params)(batch.carry, batch.inputs, batch.dropout_keys)
     along: Any = functools.partial(a2c.agent.apply, params, method="distributions")
     chosen = jax.vmap(along)(beliefs, batch.actions)
+    taught, shown = batch.actions, chosen
+    if a2c.teacher_forcing:
+        taught = jax.vmap(jax.vmap(any_valid))(batch.valid_actions, batch.dropout_keys)
+        shown = jax.vmap(along)(beliefs, taught)
     terms = jax.vmap(jax.vmap(supervision_terms))(
-        chosen, batch.actions, batch.valid_actions, beliefs.word_mask
+        shown, taught, batch.valid_actions, beliefs.word_mask
     )
     # Coverage makes the policy explore, so it is weakened where the critic expects points.
     expected_points = jax.lax.stop_gradient(beliefs.value).clip(0) / a2c.reward_scale
@@ -49,6 +53,9 @@ def weighted_sum(
     a2c: "A2C", policy_losses: Array, value_errors: Array, output: LossOutput
 ) -> tuple[Array, LossOutput]:
     """The whole loss, averaged over environments and summed over the window. Arrays are [T, B]."""
+    if a2c.relative_errors:
+        sizes = 1 + jnp.abs(jax.lax.stop_gradient(output.beliefs.value))
+        policy_losses, value_errors = policy_losses / sizes, value_errors / sizes
     means = {"policy_loss": policy_losses.mean(), "value_loss": (value_errors**2).mean()}
     means |= output.metrics
     loss = (
@@ -79,15 +86,21 @@ class A2C(Algorithm):
     """One update for each batch. `A2CConfig` explains the numbers; the defaults are a story's."""
 
     loss: Loss = static(a2c_loss)
-    value_weight: float = STORY_DEFAULTS["value_weight"]
+    value_weight: float = A2CConfig.value_weight
     validity_weight: float = STORY_DEFAULTS["validity_weight"]
-    coverage_weight: float = A2CConfig.coverage_weight
+    coverage_weight: float = STORY_DEFAULTS["coverage_weight"]
     template_weight: float = A2CConfig.template_weight
     object_weight: float = A2CConfig.object_weight
     entropy_weight: float = A2CConfig.entropy_weight
     supervised_steps: float = STORY_DEFAULTS["supervised_steps"]
     least_supervision: float = STORY_DEFAULTS["least_supervision"]
     fade_power: float = STORY_DEFAULTS["fade_power"]
+    teacher_forcing: bool = static(False)
+    relative_errors: bool = static(False)
+
+    def for_env(self) -> Self:
+        """With the defaults that `hexjax.train` has for any game but a story."""
+        return self.replace(**{k: value for k, value in ENV_DEFAULTS.items() if k in vars(self)})
 
     def update(
         self, learner: LearnerState, batch: Batch, axis_name: str | None = None

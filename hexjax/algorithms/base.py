@@ -13,6 +13,7 @@ from jax import Array
 from hexjax.models import Agent, Belief, Inputs, Trace
 
 Metrics = dict[str, Array]
+_STEADY_UPDATES = 5000
 COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}
 
 
@@ -70,12 +71,13 @@ class Algorithm(struct.PyTreeNode):
 
     agent: Agent = static()
     optimiser: optax.GradientTransformation | None = static(None)
-    """By default Adam, with the two numbers below."""
+    """By default Adam or Muon, with the two numbers below."""
     loss: Loss = static(None)
     learning_rate: float = 0.003
     max_gradient_norm: float = 40.0
     discount: float = 0.9
     reward_scale: float = 0.1
+    muon: bool = static(False)
 
     @classmethod
     def of(cls, agent: Agent, config: Any) -> Self:
@@ -122,7 +124,21 @@ class Algorithm(struct.PyTreeNode):
     @property
     def _optimiser(self) -> optax.GradientTransformation:
         clip = optax.clip_by_global_norm(self.max_gradient_norm)
-        return self.optimiser or optax.chain(clip, optax.adam(self.learning_rate))
+        return self.optimiser or optax.chain(
+            clip, (muon if self.muon else optax.adam)(self.learning_rate)
+        )
+
+
+def muon(learning_rate: float) -> optax.GradientTransformation:
+    """Jordan et al. (2024). It gives the rare directions of a gradient as much as the common ones.
+
+    Its steps do not shrink with the gradient, so the rate has to fall for a policy to settle.
+    """
+
+    def rate(updates: Any) -> Array:
+        return learning_rate * (_STEADY_UPDATES / jnp.maximum(updates, _STEADY_UPDATES)) ** 1.25
+
+    return optax.contrib.muon(rate, consistent_rms=0.3)
 
 
 def initial_learner(algorithm: Algorithm, observation: Inputs, seed: int) -> LearnerState:

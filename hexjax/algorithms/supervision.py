@@ -35,6 +35,13 @@ def mean_entropy(log_probabilities: Array) -> Array:
     return -(jnp.exp(log_probabilities) * log_probabilities).mean(axis=-1)
 
 
+def any_valid(valid_actions: Array, key: Array) -> Array:
+    """[3] an even draw from `valid_actions` [M, 3], padded with -1; zeros if there is none."""
+    counts = jnp.cumsum(valid_actions[:, 0] >= 0)
+    rank = jax.random.uniform(jax.random.fold_in(key, len(counts))) * counts[-1]
+    return valid_actions[jnp.argmax(counts > rank)].clip(0)
+
+
 def supervision_terms(
     chosen: Distributions, action: Array, valid_actions: Array, word_mask: Array
 ) -> dict[str, Array]:

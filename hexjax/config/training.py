@@ -15,23 +15,20 @@ from runjax.settings import (
 )
 
 _EXPLORER = ExplorerConfig()
-STORY_DEFAULTS: dict[str, Any] = {
-    "rounds": 0,
-    "value_weight": 0.5,
-    "validity_weight": 0.5,
-    "supervised_steps": 100_000,
-    "fade_power": 6.0,
-    "least_supervision": 0.02,
+_BY_GAME: dict[str, tuple[Any, Any]] = {  # for a story, and for any other game
+    "rounds": (0, 2),
+    "reward_scale": (0.1, 5.0),
+    "relative_errors": (False, True),
+    "muon": (False, True),
+    "teacher_forcing": (False, True),
+    "validity_weight": (0.5, 0.1),
+    "coverage_weight": (0.5, 3.0),
+    "supervised_steps": (100_000, 60_000),
+    "fade_power": (6.0, 3.0),
+    "least_supervision": (0.02, 0.0005),
 }
-ENV_DEFAULTS: dict[str, Any] = {
-    "rounds": 3,
-    "value_weight": 5.0,
-    "validity_weight": 0.02,
-    "supervised_steps": 40_000,
-    "fade_power": 2.0,
-    "least_supervision": 0.001,
-}
-"""For the settings that are None. These were chosen on cooking's `valid` split."""
+STORY_DEFAULTS, ENV_DEFAULTS = ({k: pair[at] for k, pair in _BY_GAME.items()} for at in (0, 1))
+"""For the settings that are None. An `Env`'s were chosen on cooking's `valid` split."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +66,7 @@ class ModelConfig:
     """In a grounded HEX-RL a node affords templates through so many roles; with 0, directly."""
     rounds: int | None = None
     """Of messages in a grounded HEX-RL, which then points at nodes and reads no text. With 0 it
-    has one GAT for each sub-graph and the paper's decoder. By default 0 for a story, else 3."""
+    has one GAT for each sub-graph and the paper's decoder. By default 0 for a story, else 2."""
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -85,15 +82,14 @@ class ModelConfig:
 
 @dataclasses.dataclass(frozen=True)
 class A2CConfig:
-    """The loss and the optimiser. docs/agents.md sets these beside the released code's."""
+    """The loss and the optimiser. None is a default that depends on the game: docs/agents.md."""
 
     learning_rate: float = 0.003
     max_gradient_norm: float = 40.0
     discount: float = 0.9
-    reward_scale: float = 0.1
+    reward_scale: float | None = None
     """Rewards are multiplied by this before learning."""
-    value_weight: float | None = None
-    """By default 0.5 for a story, and 5 for any other game."""
+    value_weight: float = 0.5
     template_weight: float = 0.0
     """Of the paper's valid-template loss, which is averaged over templates."""
     object_weight: float = 0.0
@@ -101,20 +97,22 @@ class A2CConfig:
     entropy_weight: float = 0.03
     """Of the entropies, which are averaged over their classes too."""
     supervised_steps: int | None = None
-    """After so many steps, the template, object and coverage weights begin to fade.
-    By default 100,000 for a story, else 40,000."""
+    """After so many steps, the template, object and coverage weights begin to fade."""
     least_supervision: float | None = None
-    """The share of those weights that stays; 1 keeps them whole. By default 0.02 for a story,
-    else 0.001."""
+    """The share of those weights that stays; 1 keeps them whole."""
     validity_weight: float | None = None
-    """Of the loss that moves probability onto the valid commands, and prefers none of them.
-    By default 0.5 for a story, else 0.02."""
-    coverage_weight: float = 0.5
+    """Of the loss that moves probability onto the valid commands, and prefers none of them."""
+    coverage_weight: float | None = None
     """Of the loss that keeps every valid command likely enough to be tried. At each step it is
     divided by 1 plus the points that the critic expects."""
     fade_power: float | None = None
-    """The fading weights are multiplied by (`supervised_steps` / steps played) to this power.
-    By default 6 for a story, else 2."""
+    """The fading weights are multiplied by (`supervised_steps` / steps played) to this power."""
+    teacher_forcing: bool | None = None
+    """Words are supervised along a valid command drawn at random, and not along the one played."""
+    relative_errors: bool | None = None
+    """A step's losses are divided by 1 plus its value, so steps far from any reward count too."""
+    muon: bool | None = None
+    """Matrices learn by Muon in place of Adam, and the rate falls after 5,000 updates."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -114,10 +114,12 @@ class StepwiseDecoder(nn.Module):
 
     def sample(self, belief: Belief, key: Array) -> Array:
         """Draws a command [3]."""
-        template_key, first_key, second_key = jax.random.split(key, 3)
-        template = jax.random.categorical(template_key, self.templates(belief))
-        first = jax.random.categorical(first_key, self.first_words(belief, template))
-        second = jax.random.categorical(second_key, self.second_words(belief, template, first))
+        # Gumbel-max, with all the noise in one draw, since each draw is a loop on a CPU.
+        noise = jax.random.gumbel(key, (2 * self.num_words + len(self.slots),))
+        for_first, for_second, for_template = jnp.split(noise, [self.num_words, 2 * self.num_words])
+        template = jnp.argmax(self.templates(belief) + for_template)
+        first = jnp.argmax(self.first_words(belief, template) + for_first)
+        second = jnp.argmax(self.second_words(belief, template, first) + for_second)
         return jnp.append(template, jnp.stack([first, second]) * has_slots(self.slots, template))
 
     def score(self, belief: Belief, commands: Array) -> Array:

@@ -26,6 +26,8 @@ class GroundedAgent(HexAgent):
     """For the affordances, if the decoder has no `slots` to count."""
     roles: int = 0
     """A node affords templates through so many roles; with 0, directly."""
+    log_values: bool = False
+    """The critic works on a logarithmic scale, so it is as precise about small values as large."""
 
     def setup(self) -> None:
         super().setup()
@@ -45,6 +47,7 @@ class GroundedAgent(HexAgent):
         state = self.join(jnp.append(read, score_features(inputs.score)))
         # The critic explains nothing, so it may read the text, which speeds learning.
         value = self.critic(jnp.append(state, jnp.tanh(query)))[0]
+        value = jnp.sinh(value) if self.log_values else value
         importance, afforded = node_importance(trace, parts), self.afford(nodes)
         belief = self.masked(inputs, state, value, mask_key).replace(
             word_attention=word_attention(parts.nodes.words, importance, self.decoder.num_words),

@@ -4,6 +4,7 @@ import functools
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 
@@ -17,10 +18,12 @@ def _product_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
     (rows, kernel), (of_rows, of_kernel) = primals, tangents
-    # The usual derivative, times a 1 that belongs to the example. Under `vmap` each example then
-    # gets its own small product, which on a CPU is three times as fast as one over all the rows.
-    one = 1 + 0 * jax.lax.stop_gradient(rows[0, 0])
-    return rows @ kernel, of_rows @ kernel + rows @ (one * of_kernel)
+    # The usual derivative, in the form that a CPU differentiates quickest. The 1 belongs to the
+    # example, so under `vmap` each gets its own small product, and the barriers keep the operands
+    # of the kernel's gradient the way round that XLA's fast routine takes them.
+    one, kept = 1 + 0 * jax.lax.stop_gradient(rows[0, 0]), jax.lax.optimization_barrier
+    by_kernel = kept(jnp.einsum("od,md->om", kept(one * of_kernel.T), rows)).T
+    return rows @ kernel, of_rows @ kernel + by_kernel
 
 
 RowDense = functools.partial(

@@ -11,6 +11,7 @@ from hexjax.models.layers import RowDense
 from hexjax.models.subgraphs import FIRST_DIRECTION, HAVE, IN, LAST_DIRECTION, PLAYER
 
 _FARTHEST = 8  # moves
+_MOST_HELD = 6  # things; any more count as so many
 _CODES = 16  # more than there are directions
 _DIRECTIONS = LAST_DIRECTION - FIRST_DIRECTION + 1
 
@@ -62,7 +63,8 @@ class Round(nn.Module):
         messages = said.at[ends[::-1] * count + kinds].get(mode="clip")
         heard = jnp.zeros_like(said).at[readers].add(messages, mode="drop").reshape(len(nodes), -1)
         size = nodes.shape[-1]
-        change = RowDense(size, name="update")(jnp.hstack([nodes, jnp.log1p(heard)]))
+        change = RowDense(size, name="own")(nodes)
+        change += RowDense(size, use_bias=False, name="heard")(heard * jax.lax.rsqrt(1 + heard))
         overall = nn.relu(nn.Dense(size, name="overall")((groups @ nodes).ravel()))
         change += nn.Dense(size, use_bias=False, name="context")(overall)
         return graph.nodes + nn.leaky_relu(change, 0.1), (relations > 0) * messages.sum(axis=-1)
@@ -86,7 +88,9 @@ class MessagePassing(nn.Module):
         is_held = jnp.zeros(len(moves), bool).at[graph.receivers].max(graph.edges == HAVE)
         groups = jnp.stack([is_held, moves == 0, real_nodes(graph)])
         groups = groups * jax.lax.rsqrt(1.0 + groups.sum(axis=1, keepdims=True))
-        codes = jnp.hstack([nn.one_hot(ids, _CODES) for ids in (moves + is_held, directions)])
+        load = jnp.full_like(moves, jnp.minimum(is_held.sum(), _MOST_HELD))
+        counted = (moves + is_held, _FARTHEST + 2), (directions, LAST_DIRECTION), (load, _MOST_HELD)
+        codes = jnp.hstack([nn.one_hot(ids, most + 1) for ids, most in counted])
         wide, loudness = nn.initializers.normal(0.3), 1e-6 * (graph.edges > 0)
         nodes = graph.nodes + RowDense(graph.nodes.shape[-1], kernel_init=wide, name="ways")(codes)
         for _ in range(self.rounds):

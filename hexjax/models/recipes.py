@@ -97,6 +97,7 @@ def _pointing(spec: AgentSpec) -> GroundedAgent:
         subgraphs="linked",
         mask_dropout=0.0,
         roles=0,
+        log_values=True,
     )
 
 

@@ -52,7 +52,7 @@ def _unread(
         ("graph", f"{for_agent} with this reward"): not needs.any_graph and config.reward == "game",
         ("qa_model", "without --graph qa"): config.graph != "qa",
         ("thoroughness", "with --valid-actions exact"): config.valid_actions == "exact",
-        (f"{group}.learning_rate {group}.max_gradient_norm", "with an optimiser of your own"): (
+        (f"{group}.learning_rate {group}.max_gradient_norm a2c.muon", "with your own optimiser"): (
             config.optimiser != "adam"
         ),
     }

@@ -19,7 +19,7 @@ from hexjax.models import Inputs
 from hexjax.worlds import sight
 from hexjax.worlds.arrays import at
 from hexjax.worlds.cooking import observation, rules
-from hexjax.worlds.cooking.generator import LEVELS, Settings, draw_game, highest_score
+from hexjax.worlds.cooking.generator import LEVELS, PRACTICE, Settings, draw_game, highest_score
 from hexjax.worlds.cooking.observation import BOOK
 from hexjax.worlds.cooking.rules import TEMPLATES, Game, State
 from hexjax.worlds.cooking.sizes import LARGEST, Sizes, sizes_for
@@ -39,7 +39,8 @@ class Cooking(Env):
     """TextWorld's cooking game. `reset(key)` draws a whole new game, on the device.
 
     Args:
-        level: 1 to 5, or several to mix evenly. With no level, settings or file, all five.
+        level: 1 to 5, or several to mix evenly. With no level, settings or file, all five, and
+            on the train split some games of other sizes too.
         split: "train"; "valid" or "test", with foods and preparations of their own; or "all".
         draw: your own function from a key to a `Game`, usually an edit of another `Cooking`'s
             `draw`. The level or the settings then only say how large its games are.
@@ -74,7 +75,7 @@ class Cooking(Env):
             self.name, self.sizes = str(Path(file).expanduser().resolve()), LARGEST
             self.draw: Draw = lambda key: jax.tree.map(jnp.asarray, game)
         else:
-            mix, name = _checked(settings) if settings else _levels(level)
+            mix, name = _checked(settings) if settings else _levels(level, split)
             self.name = "-".join(["cooking", *name, *[split] * (split != "train")])
             self.sizes = Sizes(*np.max(list(map(sizes_for, mix)), axis=0).tolist())
             self.highest_score = max(map(highest_score, mix))
@@ -159,13 +160,14 @@ def _draw_among(mix: list[Settings], split: str, key: Array) -> Game:
     return draw_game(game_key, jax.tree.map(lambda *each: at(np.array(each), level), *mix), split)
 
 
-def _levels(level: int | Sequence[int] | None) -> tuple[list[Settings], list[str]]:
+def _levels(level: int | Sequence[int] | None, split: str) -> tuple[list[Settings], list[str]]:
     """The settings to mix, and the parts of their name."""
-    levels = list(LEVELS) if level is None else np.atleast_1d(level).tolist()
+    if level is None:
+        return [*LEVELS.values(), *PRACTICE * (split == "train")], []
+    levels = np.atleast_1d(level).tolist()
     if not levels or any(each not in LEVELS for each in levels):
         raise UserError(f"level must be from 1 to 5, or a list of those, got {level!r}")
-    name = [] if levels == list(LEVELS) else list(map(str, levels))
-    return [LEVELS[each] for each in levels], name
+    return [LEVELS[each] for each in levels], list(map(str, levels))
 
 
 def _checked(given: dict[str, int]) -> tuple[list[Settings], list[str]]:

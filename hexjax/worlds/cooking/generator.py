@@ -46,6 +46,14 @@ LEVELS = {  # the first four are GATA's (Adhikari et al., 2020)
     4: Settings(3, 3, 6, open=True, cut=True, cook=True),
     5: Settings(5, 5, 12, open=True, cut=True, cook=True, drop=True),
 }
+PRACTICE = (
+    *(LEVELS[3]._replace(recipe=n, take=n, go=go) for n, go in ((1, 12), (3, 9))),
+    *(
+        LEVELS[5]._replace(recipe=n, take=n, go=go)
+        for n, go in ((2, 1), (5, 1), (2, 6), (4, 6), (5, 6), (2, 12))
+    ),
+)
+"""Levels 3 and 5 at other sizes. With full hands, only a small game is ever won by chance."""
 
 _FOODS = CATALOGUE.ids(list(tables.FOODS))
 _FOOD_PLACES = np.stack([CATALOGUE.ids(food.places) for food, _ in tables.FOODS.values()])  # [F, 2]
