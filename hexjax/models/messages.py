@@ -80,6 +80,8 @@ class MessagePassing(nn.Module):
 
     rounds: int
     num_relations: int
+    noise: float = 0.4
+    """Added to the nodes in training, so that a name that was never met does not upset them."""
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, key: Array | None = None) -> tuple[Array, Array]:
@@ -93,6 +95,9 @@ class MessagePassing(nn.Module):
         codes = jnp.hstack([nn.one_hot(ids, most + 1) for ids, most in counted])
         wide, loudness = nn.initializers.normal(0.3), 1e-6 * (graph.edges > 0)
         nodes = graph.nodes + RowDense(graph.nodes.shape[-1], kernel_init=wide, name="ways")(codes)
+        if key is not None:  # a random sign for each entry, from few bits, which are dear
+            bits = jax.random.bits(key, (len(nodes), -(-nodes.shape[1] // 8)), jnp.uint8)
+            nodes += self.noise * (2.0 * jnp.unpackbits(bits, 1, nodes.shape[1]) - 1)
         for _ in range(self.rounds):
             nodes, sizes = Round(self.num_relations)(graph._replace(nodes=nodes), groups)
             loudness += sizes
