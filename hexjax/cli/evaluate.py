@@ -1,6 +1,5 @@
 """`hexjax evaluate`."""
 
-import dataclasses
 from json import dumps
 from pathlib import Path
 
@@ -38,6 +37,6 @@ def evaluate(
     trained = load_for(game, lambda moved: load_run(run, agent, game if moved else None, qa_model))
     evaluation = hexjax.evaluate(trained, config, game=game, out=out, progress=True)
     if json:
-        print(dumps(dataclasses.asdict(evaluation), default=str))
+        print(dumps(vars(evaluation) | {"habits": dict(evaluation.habits.rows())}, default=str))
     else:
         printing.print_evaluation(evaluation)

@@ -62,15 +62,19 @@ def print_summary(summary: "Summary", out: Path) -> None:
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
-    from hexjax.explain.records import said  # here, so that --help is quick
+    from hexjax.explain.habits import is_rote  # here, so that --help is quick
+    from hexjax.explain.records import said
 
-    episode = next(evaluation.trajectories())
+    episode, route = next(evaluation.trajectories()), evaluation.habits.route
+    if route:
+        say(f"{route} Those steps are shown without a reason.\n", "cyan")
     say(f"{episode['opening']}\n")
     commands = list(map(said, episode["steps"]))
     for step, command in zip(episode["steps"], commands, strict=True):
         say(f"> {command}", "bold")
         if "because" in step:
-            say(f"  Because: {step['because']}", "cyan")
+            if not (route and is_rote(step)):
+                say(f"  Because: {step['because']}", "cyan")
         elif step.get("explanation"):
             attended = (f"{why['sentence']} ({why['weight']:.2f})" for why in step["explanation"])
             say(f"  Attention: {'  '.join(attended)}", "cyan")
@@ -80,6 +84,10 @@ def print_evaluation(evaluation: "Evaluation") -> None:
             earlier = f"step {read['step']}, {commands[read['step']]}"
             say(f"  Recalls: {earlier} ({read['weight']:.2f})", "cyan")
         say(f"{step.get('error', step['text'])}\n")
+    if rows := evaluation.habits.rows():
+        title = "What decides each kind of command (X is the thing that it names)"
+        print_paragraph(title, *(f"{verb}: {reasons}" for verb, reasons in rows))
+        say()
     scores = evaluation.scores
     say(
         f"That was episode 0. Won {evaluation.ends.count('victory')} of {len(scores)} episodes; "
@@ -107,14 +115,15 @@ def print_explanations(told: "Explanations", with_filters: bool) -> None:
         title = f"\nFilters against replays, {told.episodes} episodes"
         _print_measures(title, told.ablation, "precision", "recall", "length")
     if sanity := told.sanity:
-        title = f"\nTop {told.top_k} triples, {sanity['steps']} steps"
-        _print_measures(title, told.faithfulness, "comprehensiveness", "sufficiency")
-        say(f"The command's mean probability is {sanity['probability']:.2f}.")
-    if sanity and sanity["overlap"] is not None:
-        say(
-            f"Under random weights, attention keeps {sanity['overlap']:.0%} of its top triples; "
-            f"chance keeps {sanity['chance_overlap']:.0%}."
-        )
+        from hexjax.explain.scoring.verdicts import kept, verdict_on_reasons
+
+        body = [
+            [n, kept(row, sanity), row["comprehensiveness"]] for n, row in told.faithfulness.items()
+        ]
+        title = f"\nThe command's probability, at {sanity['steps']} steps; higher is better"
+        if body:
+            Table(["Triples of", "with only them", "fall without them"], body, title).print()
+        say(verdict_on_reasons(told.faithfulness, sanity), "bold")
     print_notes(told.notes)
 
 

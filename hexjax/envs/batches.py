@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from hexjax.envs.env import Env, Timestep
 from hexjax.envs.env_game import EnvGame, env_name
+from hexjax.envs.packing import unstacked
 from hexjax.envs.vocabulary import Ids, Vocabulary
 from hexjax.games import Playable
 from hexjax.knowledge import Turn
@@ -19,7 +20,6 @@ from runjax import UserError
 from runjax.timing import Stopwatch
 from runjax.trees import from_arrays, to_arrays
 
-Tree = TypeVar("Tree")
 Arrays = dict[str, np.ndarray]
 
 
@@ -127,14 +127,3 @@ class Vmapped(Batched):
 
 def batched(env: Env | Batched) -> Batched:
     return env if isinstance(env, Batched) else Vmapped(env)
-
-
-def stacked(trees: Sequence[Tree]) -> Tree:
-    """Along a new first axis, as NumPy arrays."""
-    return jax.tree.map(lambda *leaves: np.array(leaves), *trees)
-
-
-def unstacked(batch: Tree) -> list[Tree]:
-    """A pytree for each index of the leading axis."""
-    leaves, structure = jax.tree.flatten(batch)
-    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]

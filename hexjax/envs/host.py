@@ -11,10 +11,11 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from hexjax.envs.batches import Arrays, Batched, stacked, unstacked
+from hexjax.envs.batches import Arrays, Batched
 from hexjax.envs.env import Timestep
 from hexjax.envs.environments import Episode, Reward, game_reward
 from hexjax.envs.observations import Encoder, table
+from hexjax.envs.packing import stacked, unstacked
 from hexjax.envs.stories import require_fit
 from hexjax.envs.vocabulary import Ids
 from hexjax.games import Game, GameInfo

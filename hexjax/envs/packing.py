@@ -1,9 +1,9 @@
 """Between lists of pytrees on the host, and batches on the device."""
 
-import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -12,36 +12,54 @@ from hexjax.models import Inputs
 
 Tree = Any
 """A pytree of arrays."""
+Rows = TypeVar("Rows")
 
 
-def by_rows(
-    function: Callable[..., Tree], sizes: Sequence[int] = (1, 16, 256)
-) -> Callable[..., list[Tree]]:
-    """`map(function, ...)` over lists of any length, compiled for a few `sizes` of batch.
+def in_chunks(function: Callable[..., Tree], batch: Tree, sizes: Sequence[int]) -> Tree:
+    """A compiled `function` of a `batch` [V, ...] of any length, called with a few `sizes` only."""
+    count, results = len(jax.tree.leaves(batch)[0]), []
+    for start in range(0, count, sizes[-1]):
+        size = next((size for size in sizes if size >= count - start), sizes[-1])
+        rows = np.arange(start, start + size).clip(max=count - 1)
+        results.append(function(*jax.tree.map(operator.itemgetter(rows), batch)))
+    return jax.tree.map(lambda *parts: _join(*parts)[:count], *jax.device_get(results))
 
-    Keyword arguments are the same for every row.
-    """
-    compiled = jax.jit(lambda *row, **same: jax.vmap(functools.partial(function, **same))(*row))
 
-    def mapped(*columns: Sequence[Tree], **same: Tree) -> list[Tree]:
-        rows, results = list(zip(*columns, strict=True)), []
-        for start in range(0, len(rows), sizes[-1]):
-            some = rows[start : start + sizes[-1]]
-            size = next(size for size in sizes if size >= len(some))
-            batch = jax.tree.map(_stack, *some, *some[:1] * (size - len(some)))
-            leaves, structure = jax.tree.flatten(jax.device_get(compiled(*batch, **same)))
-            results += [
-                jax.tree.unflatten(structure, [x[at] for x in leaves]) for at in range(len(some))
-            ]
-        return results
+def by_rows(function: Callable[..., Tree]) -> Callable[..., list[Tree]]:
+    """`map(function, ...)` over lists of any length."""
+    compiled = jax.jit(jax.vmap(function))
+
+    def mapped(*columns: Sequence[Tree]) -> list[Tree]:
+        if not (rows := list(zip(*columns, strict=True))):
+            return []
+        return unstacked(in_chunks(compiled, stacked(rows), (1, 16, 256)))
 
     return mapped
 
 
-def _stack(*leaves: Tree) -> Tree:
-    """NumPy is far quicker at it, but cannot hold random keys."""
-    is_key = jax.dtypes.issubdtype(leaves[0].dtype, jax.dtypes.prng_key)
-    return jax.numpy.stack(leaves) if is_key else np.array(leaves)
+def stacked(trees: Sequence[Rows]) -> Rows:
+    """Along a new first axis."""
+    return jax.tree.map(lambda *leaves: _library(leaves[0]).array(leaves), *trees)
+
+
+def concatenated(batches: Sequence[Rows]) -> Rows:
+    return jax.tree.map(_join, *batches)
+
+
+def unstacked(batch: Rows) -> list[Rows]:
+    """A pytree for each index of the leading axis."""
+    leaves, structure = jax.tree.flatten(batch)
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
+
+
+def _join(*parts: Tree) -> Tree:
+    return _library(parts[0]).concatenate(parts)
+
+
+def _library(leaf: Tree) -> Any:
+    """NumPy is far quicker at these, but cannot hold random keys."""
+    is_key = isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return jax.numpy if is_key else np
 
 
 class Packer:

@@ -17,12 +17,12 @@ from flax import struct
 from jax import Array
 
 from hexjax.config.training import ModelConfig, TrainConfig
-from hexjax.envs.batches import stacked, unstacked
 from hexjax.envs.callbacks import call_host
 from hexjax.envs.env import Timestep
 from hexjax.envs.environments import Episode, Reward, game_reward
 from hexjax.envs.host import HostEnv
 from hexjax.envs.observations import Encoder
+from hexjax.envs.packing import stacked, unstacked
 from hexjax.envs.stories import story_vocabulary, train_subwords
 from hexjax.games import Game
 from hexjax.games.game import SearchMode

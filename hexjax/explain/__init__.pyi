@@ -19,11 +19,15 @@ from .explaining import explain_episode as explain_episode
 from .explaining import explain_run as explain_run
 from .explaining import explain_step as explain_step
 from .explanations import Explanations as Explanations
+from .habits import Habits as Habits
 from .reasoning.attention import Reason as Reason
 from .reasoning.attention import attended_substrings as attended_substrings
 from .reasoning.attention import node_importance as node_importance
 from .reasoning.attention import reasons as reasons
 from .reasoning.attention import triple_weights as triple_weights
 from .reasoning.probing import Probe as Probe
+from .scoring.benchmark import BASELINES as BASELINES
+from .scoring.benchmark import Scores as Scores
+from .scoring.benchmark import score_explainers as score_explainers
 from .trajectories import Step as Step
 from .trajectories import Trajectory as Trajectory

@@ -15,8 +15,8 @@ from hexjax.explain.causes.edits import Edit, Script
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.english import count, quote, sentence
 from hexjax.explain.reasoning.counterfactual import Change, Swap
-from hexjax.explain.reasoning.policy import Policy
-from hexjax.explain.reasoning.probing import BATCH_SIZE, Probe, play
+from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
+from hexjax.explain.reasoning.probing import Probe, play
 from hexjax.explain.records import EpisodeRecord
 from hexjax.explain.sources import Commands, Explained, opened
 from hexjax.explain.trajectories import Trajectory

@@ -235,7 +235,7 @@ def _tested(
             seed=config.seed,
             explainers=explainers,
         )
-    if not table:
+    if not sanity:
         source.note("No triple was tested: the agent read none.")
     return dataclasses.replace(told, faithfulness=table, sanity=sanity)
 

@@ -11,8 +11,8 @@ from hexjax.envs.observations import texts_of
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.reasoning.attention import ranked, stretches
 from hexjax.explain.reasoning.because import ReasonFinder
-from hexjax.explain.reasoning.policy import Decision, Policy
-from hexjax.explain.reasoning.probing import BATCH_SIZE, play
+from hexjax.explain.reasoning.policy import BATCH_SIZE, Decision, Policy
+from hexjax.explain.reasoning.probing import play
 from hexjax.explain.reasoning.recall import recalled_steps
 from hexjax.explain.reasoning.rivals import Choice, find_rivals
 from hexjax.explain.reasoning.substitutes import survey
@@ -36,45 +36,43 @@ class Player:
     def __init__(self, trained: TrainedAgent, config: EvaluateConfig) -> None:
         self._trained = trained if config.mask_dropout else without_mask_dropout(trained)
         self._config = config
+        self._finder: ReasonFinder | None = None
         self.overflows = collections.Counter[str]()
         """How many steps lost tokens, triples or actions."""
 
     def episodes(self, envs: Batched) -> Iterator[EpisodeRecord]:
-        config, trained, finder = self._config, self._trained, None
-        if config.explainer == "because" and needs_of(trained.agent).any_graph:
-            policy = Policy(trained, envs.spec.slots)
-            finder = ReasonFinder(policy, config.top_k, survey(policy, envs))
+        config, trained = self._config, self._trained
+        if config.explainer == "because" and needs_of(trained.agent).any_graph and not self._finder:
+            policy = Policy(trained, envs.spec.slots)  # of several games, the first is surveyed
+            self._finder = ReasonFinder(policy, config.top_k, survey(policy, envs))
         seeds = np.random.default_rng(config.seed).integers(MAX_SEED, size=config.episodes).tolist()
         if config.emulator_seeds == "training" and trained.config.emulator_seed is not None:
             seeds = [trained.config.emulator_seed] * config.episodes
         for first in range(0, config.episodes, BATCH_SIZE):
-            for episode in self._batch(envs, seeds[first : first + BATCH_SIZE], first, finder):
+            for episode in self._batch(envs, seeds[first : first + BATCH_SIZE], first):
                 episode["trained_steps"] = trained.env_steps
                 episode["mask_dropout"] = config.mask_dropout
                 yield episode
 
-    def _batch(
-        self, envs: Batched, seeds: Sequence[int], first: int, finder: ReasonFinder | None
-    ) -> Iterator[EpisodeRecord]:
+    def _batch(self, envs: Batched, seeds: Sequence[int], first: int) -> Iterator[EpisodeRecord]:
         config, policy = self._config, Policy(self._trained, envs.spec.slots)
         steps: list[list[StepRecord]] = [[] for _ in seeds]
         memories: list[list[tuple]] = [[] for _ in seeds]
         openings, ends, replayer = dict[int, Turn](), dict[int, Turn](), Replayer(envs.game)
         draws, is_quick = (config.seed, first), config.explainer == "none"
         for played in play(policy, envs, seeds, config.max_commands, (), draws, is_quick):
-            for at, (probe, _, reached, counts) in played.items():
+            for at, (probe, reached, counts) in played.items():
                 openings[at], ends[at] = openings.get(at, probe.episode), reached
                 steps[at].append(step_record(probe.episode, probe.command, reached))
                 self.overflows.update({n: int(counts[n]) for n in _LIMITED if n in counts})
-            made = {at: each.decision for at, each in played.items() if each.decision}
+            made = {at: each.probe.decision for at, each in played.items() if each.probe.decision}
             choices = replayer.run([find_rivals(played[at].probe, made[at]) for at in made])
-            numbered = {first + at: each for at, each in zip(made, choices, strict=True)}
-            told = finder(numbered) if finder else {}
+            told = self._finder(dict(zip(made, choices, strict=True))) if self._finder else {}
             for (at, decision), choice in zip(made.items(), choices, strict=True):
                 self._describe(step := steps[at][-1], decision, choice)
                 memories[at] += filter(None, [decision.memory])
                 if told:
-                    step["explanation"], step["because"] = told[first + at]
+                    step["explanation"], step["because"] = told[at]
         for at, seed in enumerate(seeds):
             for step, recalled in zip(steps[at], recalled_steps(memories[at]), strict=False):
                 step["recalled"] = recalled

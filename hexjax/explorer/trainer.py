@@ -15,7 +15,8 @@ from hexjax.algorithms import Algorithm, LearnerState, act
 from hexjax.algorithms.base import initial_learner
 from hexjax.algorithms.imitation import chances
 from hexjax.config.training import TrainConfig
-from hexjax.envs.batches import Arrays, stacked
+from hexjax.envs.batches import Arrays
+from hexjax.envs.packing import stacked
 from hexjax.explorer.demonstrations import DemonstrationSet
 from hexjax.explorer.playing import CandidateEnv
 from hexjax.explorer.rehearsal import Player, Rehearsals, slipping

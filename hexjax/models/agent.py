@@ -28,7 +28,7 @@ class HexAgent(Agent):
 
     @property
     def needs(self) -> Needs:
-        return Needs(subgraphs=self.subgraphs)
+        return Needs(subgraphs=self.subgraphs, text=self.text_attention is not None)
 
     def setup(self) -> None:
         twin = self.subgraph_encoder or self.graph_encoder.copy(name="subgraph_encoder")

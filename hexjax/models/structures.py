@@ -57,6 +57,8 @@ class Needs:
     valid_actions: bool = False
     learning: Literal["a2c", "q", "imitation"] = "a2c"
     """An agent that imitates is taught by the explorer's search."""
+    text: bool = True
+    """Whether it reads the tokens, which it is given in any case."""
 
     @property
     def any_graph(self) -> bool:

@@ -12,8 +12,8 @@ from jax import Array
 
 from hexjax.algorithms.base import COMPILE_QUICKLY
 from hexjax.config.training import ModelConfig, TrainConfig
-from hexjax.envs.batches import stacked
 from hexjax.envs.observations import Encoder
+from hexjax.envs.packing import stacked
 from hexjax.envs.stories import story_vocabulary, train_subwords
 from hexjax.games import Game
 from hexjax.games.catalogue import BUNDLED_GAME

@@ -23,7 +23,8 @@ from hexjax.algorithms.base import COMPILE_QUICKLY
 from hexjax.algorithms.replay import Replay, ReplayState
 from hexjax.algorithms.training import Report, Training, TrainState
 from hexjax.config.training import TrainConfig
-from hexjax.envs.batches import Arrays, Batched, stacked, unstacked
+from hexjax.envs.batches import Arrays, Batched
+from hexjax.envs.packing import stacked, unstacked
 from runjax import hosts
 from runjax.checkpoints import Checkpoint
 from runjax.precision import at_precision

@@ -1,14 +1,10 @@
-"""Replays of any game, side by side.
-
-A search is written as a *plan*: a generator that yields the commands that it wants tried, and is
-sent their outcomes. `Replayer.run` gives the game what all its plans want as one batch.
-"""
+"""Replays of any game, side by side. A plan yields the commands that it wants tried."""
 
 import dataclasses
-import itertools
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
+from hexjax.explain.plans import run_together
 from hexjax.games import Observation, Outcome, Playable
 from hexjax.games.memo import Memo
 from hexjax.games.records import CRASHED, HUNG, Deeds
@@ -64,20 +60,7 @@ class Replayer:
         self._outcomes: Memo[tuple[Trial, Outcome]] = Memo(_CACHED)
 
     def run(self, plans: Sequence[Plan[Result]]) -> list[Result]:
-        """Runs the plans to their ends, a request of each at a time."""
-        results: dict[int, Result] = {}
-        answers: dict[int, list[Outcome] | None] = dict.fromkeys(range(len(plans)))
-        while answers:
-            requests = {}
-            for index, answer in answers.items():
-                try:
-                    plan = plans[index]
-                    requests[index] = next(plan) if answer is None else plan.send(answer)
-                except StopIteration as end:
-                    results[index] = end.value
-            outcomes = iter(self._try([*itertools.chain(*requests.values())]))
-            answers = {at: [next(outcomes) for _ in trials] for at, trials in requests.items()}
-        return [results[index] for index in range(len(plans))]
+        return run_together(plans, self._try)
 
     def start(self, seed: int) -> Observation:
         if not self._openings.get(seed):
@@ -132,6 +115,6 @@ class Replayer:
         return repeated
 
     def _try(self, trials: list[Trial]) -> list[Outcome]:
-        outcomes = self.game.try_all(*zip(*trials, strict=True)) if trials else []
+        outcomes = self.game.try_all(*zip(*trials, strict=True))
         self.lost += sum(outcome.error in (HUNG, CRASHED) for outcome in outcomes)
         return outcomes

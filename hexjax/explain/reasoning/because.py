@@ -1,39 +1,52 @@
-"""Why this command, and not its rivals? The facts that decided, each tested before it is told.
+"""Why this command? The facts that decided, each tested before it is told.
 
-The test takes one fact out of the observation, and asks the agent how the log-odds of its command
-against its rivals have moved.
+The test takes facts out of the observation, and asks the agent how likely its command is then.
 """
 
 import dataclasses
-import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Collection, Generator, Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
 from hexjax.envs.packing import Tree
 from hexjax.explain.english import listed, percent
-from hexjax.explain.reasoning.facts import Fact, Substitutes, facts_in, supposed, without, worded
-from hexjax.explain.reasoning.policy import Policy
+from hexjax.explain.plans import run_together
+from hexjax.explain.reasoning.counterfactual import joined
+from hexjax.explain.reasoning.facts import LAST_COMMAND, ROOM, Fact, Knowledge, Substitutes
+from hexjax.explain.reasoning.policy import Answer, Policy, Question
 from hexjax.explain.reasoning.rivals import Choice
+from hexjax.explain.reasoning.wording import supposed, worded
 from hexjax.explain.records import ReasonRecord
 from hexjax.games.memo import Memo
+from hexjax.knowledge import Triple
+from hexjax.models import Inputs, Nodes
 
-LEAST_PROBABILITY = 0.25  # a less likely command was drawn by chance, and has no reason
-LEAST_SHIFT = math.log(2)  # taking a reason away at least halves the odds,
-LEAST_SHARE = 0.2  # takes this share of the log-odds, since a sure agent has large ones,
-LEAST_DOUBT = 0.25  # and leaves the rivals this much of a chance
-LEAST_OF_BEST = 0.5  # a reason has at least this share of the weightiest one's shift
-_MOST_SHIFT = 100.0  # stands for a command that is masked without the fact
-_ALWAYS = 0.9
+LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance, and has no reason
+LEAST_LOSS = 0.7  # without a reason, the command loses this share of its probability
+ALWAYS = 0.9
 _MEMORY_STEPS = 10  # for so long, a new fact is also kept out of the recurrent state
-_SINGLY = 16  # facts; any older ones are first tested all together
 _CACHED_STEPS = 1000
 
 Removal = tuple[Fact, ...]
 Told = tuple[list[ReasonRecord], str]
 """The reasons of a step, and its "Because" line."""
+
+
+class Test(NamedTuple):
+    """The agent's step, had it not known some facts."""
+
+    removal: Removal
+    carry: Tree
+    inputs: Inputs  # [V, ...] of which this is row `at`
+    at: int
+    probability: float  # of the command
+
+
+Result = TypeVar("Result")
+Plan = Generator[Sequence[Question], list[Answer], Result]
 
 
 @dataclasses.dataclass
@@ -44,26 +57,22 @@ class _History:
     """What the recurrent state would be, had the agent not known those facts."""
 
 
-class _Tested(NamedTuple):
-    fact: Fact
-    shift: float
-    log_probabilities: np.ndarray  # [M] without the fact
-
-
 class ReasonFinder:
     """Follows episodes from their openings. Give it every step, in order."""
 
     def __init__(self, policy: Policy, top_k: int, substitutes: Substitutes) -> None:
         self._policy, self._top_k, self._substitutes = policy, top_k, substitutes
-        carry = policy.trained.agent.initial_carry(1)
-        self._has_memory = any(map(np.size, jax.tree.leaves(carry)))
         self._histories: dict[int, _History] = {}
         self._told: Memo[Told] = Memo(_CACHED_STEPS)
+        self._row_of = functools.cache(self._new_row)
 
     def __call__(self, choices: Mapping[int, Choice]) -> dict[int, Told]:
         """One more step of each of the numbered episodes."""
-        self._histories = {n: self._histories.get(n) or _History() for n in choices}
-        if self._has_memory:
+        self._histories = {
+            n: _History() if choice.probe.inputs.is_first else self._histories[n]
+            for n, choice in choices.items()
+        }
+        if self._policy.has_memory:
             return self._explain(choices)
         # With no memory, a step that comes again has the same reasons.
         keys = {number: _identity(choice) for number, choice in choices.items()}
@@ -73,127 +82,153 @@ class ReasonFinder:
         return {number: self._told.get(key) for number, key in keys.items()}
 
     def _explain(self, choices: Mapping[int, Choice]) -> dict[int, Told]:
-        tests = [(n, removal) for n in choices for removal in self._removals(n, choices[n])]
-        results = self._test(tests, choices)
-        singly = [
-            (number, (fact,))
-            for (number, removal), (_, scores) in results.items()
-            if len(removal) > 1 and _passes(choices[number], scores)
-            for fact in removal
+        plans = [self._search(choices[n], self._histories[n]) for n in choices]
+        found = dict(zip(choices, run_together(plans, self._policy.probabilities), strict=True))
+        rows = [
+            (test.carry, jax.tree.map(lambda rows, at=test.at: rows[at], test.inputs))
+            for tests in found.values()
+            for test in tests
         ]
-        results |= self._test(singly, choices)
-        told = {}
-        for number, choice in choices.items():
-            own = {removal: result for (n, removal), result in results.items() if n == number}
-            history = self._histories[number]
-            history.steps += 1
-            history.carries = {removal: carry for removal, (carry, _) in own.items()}
-            passed = [
-                _Tested(removal[0], _shift(choice, scores), scores)
-                for removal, (_, scores) in own.items()
-                if len(removal) == 1 and _passes(choice, scores)
+        likeliest = iter(self._policy.likeliest(rows))
+        return {
+            n: _tell(choices[n], tests, [choices[n].rival(next(likeliest)) for _ in tests])
+            for n, tests in found.items()
+        }
+
+    def _search(self, choice: Choice, history: _History) -> Plan[list[Test]]:
+        """The tests to tell: single facts, else several at once, else the setting."""
+        probe, is_deliberate = choice.probe, choice.probability >= LEAST_PROBABILITY
+        if not (is_deliberate or self._policy.has_memory):
+            return []
+        knowledge = Knowledge(probe.scene, self._substitutes, self._row_of)
+        change_of, carries = functools.cache(knowledge.without), {}
+
+        def tested(removals: Sequence[Removal]) -> Plan[list[Test]]:
+            if not removals:
+                return []
+            inputs = probe.scene.changed([joined(map(change_of, each)) for each in removals])
+            before = [history.carries.get(removal, probe.carry) for removal in removals]
+            ((after, chances),) = yield [(before, inputs, choice.same_actions)]
+            carries.update(zip(removals, after, strict=True))
+            rows = zip(removals, before, chances.tolist(), strict=True)
+            return [Test(each, c, inputs, at, p) for at, (each, c, p) in enumerate(rows)]
+
+        facts, now = knowledge.facts(), history.steps
+        new = [f for f in facts if now - history.first_seen.setdefault(f, now) < _MEMORY_STEPS]
+        singles = yield from tested([(fact,) for fact in (facts if is_deliberate else new)])
+        history.steps, history.carries = now + 1, dict(carries)
+        if not is_deliberate:
+            return []
+        passed = _narrowest([test for test in singles if _passes(choice, test)], choice)
+        if all(_is_obvious(test.removal[0], choice.named) for test in passed):
+            told = {test.removal[0].thing for test in passed} | choice.named
+            rest = [
+                test.removal[0]
+                for test in sorted(singles, key=lambda test: test.probability)
+                if not (test.removal[0].substitute or test.removal[0].thing in told)
             ]
-            told[number] = _tell(
-                choice, _ranked(passed, choice.named)[: self._top_k] if passed else []
-            )
-        return told
+            passed += yield from _any_would_do(choice, rest, tested, self._top_k)
+        if not passed:
+            setting = yield from tested([(ROOM,), (LAST_COMMAND,)])
+            passed = [test for test in setting if _passes(choice, test)][:1]
+        passed.sort(key=lambda test: (-_loss(choice, test), _rank(test.removal[0], choice.named)))
+        counts = np.cumsum([len(test.removal) for test in passed])
+        return [test for test, count in zip(passed, counts, strict=True) if count <= self._top_k]
 
-    def _removals(self, number: int, choice: Choice) -> list[Removal]:
-        """Every fact if the choice is to be explained, and in any case those that are new."""
-        history = self._histories[number]
-        facts = facts_in([*choice.probe.scene.edges.values()], self._substitutes)
-        ages = [history.steps - history.first_seen.setdefault(f, history.steps) for f in facts]
-        new = (fact for fact, age in zip(facts, ages, strict=True) if age < _MEMORY_STEPS)
-        removals: list[Removal] = [(fact,) for fact in new if self._has_memory]
-        if _is_deliberate(choice):
-            removals += [(fact,) for fact in facts[:_SINGLY]]
-            older = tuple(fact for fact in facts[_SINGLY:] if (fact,) not in removals)
-            removals += [older] if older else []
-        return list(dict.fromkeys(removals))
+    def _new_row(self, name: str) -> Nodes | None:
+        encoder = self._policy.trained.encoder
+        return encoder and jax.tree.map(lambda rows: rows[0], encoder.vocabulary.nodes([name]))
 
-    def _test(
-        self, tests: Sequence[tuple[int, Removal]], choices: Mapping[int, Choice]
-    ) -> dict[tuple[int, Removal], tuple[Tree, np.ndarray]]:
-        """For each, the next carry and the log-probabilities [M] of the step's commands."""
-        carries, inputs, actions = [], [], []
-        for number, removal in tests:
-            probe, rows = choices[number].probe, self._substitutes.rows
-            carries.append(self._histories[number].carries.get(removal, probe.carry))
-            inputs.append(probe.scene.changed(without(probe.scene, removal, rows)))
-            actions.append(choices[number].actions)
-        results = self._policy.score(carries, inputs, actions, params=self._policy.trained.params)
-        return dict(zip(tests, results, strict=True))
+
+def _any_would_do(
+    choice: Choice,
+    facts: Sequence[Fact],
+    tested: Callable[[Sequence[Removal]], Plan[list[Test]]],
+    most: int,
+) -> Plan[list[Test]]:
+    """A few `facts` that have to go together: ever more are taken, then each is put back."""
+    sizes = sorted({min(round(1.5**power), len(facts)) for power in range(2, 16)} - {0, 1})
+    taken = yield from tested([tuple(facts[:size]) for size in sizes])
+    if not (enough := next((test.removal for test in taken if _passes(choice, test)), None)):
+        return []
+    less_one = yield from tested([enough[:at] + enough[at + 1 :] for at in range(len(enough))])
+    needed = tuple(f for f, test in zip(enough, less_one, strict=True) if not _passes(choice, test))
+    together = yield from tested([needed] * (1 < len(needed) <= most))
+    return [test for test in together if _passes(choice, test)]
 
 
 def _identity(choice: Choice) -> Hashable:
-    arrays = *jax.tree.leaves(choice.probe.inputs), choice.actions, choice.is_same
-    return choice.probe.episode.graph, b"".join(array.tobytes() for array in arrays)
+    inputs = choice.probe.inputs
+    arrays = inputs.tokens, inputs.score, inputs.repeats, inputs.valid_actions, choice.same_actions
+    return choice.probe.episode.graph, *(array.tobytes() for array in arrays if array is not None)
 
 
-def _is_deliberate(choice: Choice) -> bool:
-    return choice.probability >= LEAST_PROBABILITY and bool(choice.is_rival.any())
+def _loss(choice: Choice, test: Test) -> float:
+    """To a tenth, since of facts that all but rule the command out, none is the weightier."""
+    return round(1 - test.probability / choice.probability, 1)
 
 
-def _shift(choice: Choice, scores: np.ndarray) -> float:
-    shift = choice.log_odds(choice.log_probabilities) - choice.log_odds(scores.astype(float))
-    return min(shift, _MOST_SHIFT)
+def _passes(choice: Choice, test: Test) -> bool:
+    return test.probability <= (1 - LEAST_LOSS) * choice.probability
 
 
-def _passes(choice: Choice, scores: np.ndarray) -> bool:
-    if not _is_deliberate(choice):
-        return False
-    lead = choice.log_odds(choice.log_probabilities)
-    to_doubt = lead - math.log(1 / LEAST_DOUBT - 1)
-    return lead - choice.log_odds(scores) >= max(LEAST_SHIFT, LEAST_SHARE * lead, to_doubt)
+def _is_obvious(fact: Fact, named: Collection[str]) -> bool:
+    """A command cannot do without the things that it names."""
+    return fact.thing in named and not (fact.triple and fact.triple.relation in ("is", "needs"))
 
 
-def _ranked(passed: list[_Tested], named: Collection[str]) -> list[_Tested]:
-    """One fact for each thing, the weightiest first."""
-    by_thing: dict[str, _Tested] = {}
-    for tested in sorted(passed, key=lambda tested: (bool(tested.fact.attribute), tested.shift)):
-        # Taking a thing away takes its state too, so the state is told if it does half as much.
-        whole = by_thing.get(tested.fact.thing)
-        if not whole or tested.fact.thing in named or 2 * tested.shift >= whole.shift:
-            by_thing[tested.fact.thing] = tested
-    ranked = sorted(by_thing.values(), key=lambda tested: -tested.shift)
-    # A command cannot do without the thing that it names, however it was chosen. So the size of
-    # that shift says nothing, and the thing comes after the facts that tell the rivals apart.
-    needed = [each for each in ranked if each.fact.thing in named and not each.fact.attribute]
-    others = [each for each in ranked if each not in needed]
-    # A deletion can unsettle an agent merely by making a scene that the game never shows.
-    others = [each for each in others if each.fact.attribute or each.fact.substitute] or others
-    others = [each for each in others if each.shift >= LEAST_OF_BEST * others[0].shift]
-    most = others[-1].shift if others else math.inf
-    return others + [each._replace(shift=min(each.shift, most)) for each in needed]
+def _rank(fact: Fact, named: Collection[str]) -> tuple[bool, bool, bool]:
+    """Of equal weights: what is wanted, then what is there, then how it is, then the obvious."""
+    relation = fact.triple and fact.triple.relation
+    return _is_obvious(fact, named), relation == "is", relation != "needs"
 
 
-def _tell(choice: Choice, reasons: list[_Tested]) -> Told:
+def _narrowest(passed: Sequence[Test], choice: Choice) -> list[Test]:
+    """The weightiest test of each fact, less the facts of which a part weighs as much."""
+    best = {test.removal[0][:2]: test for test in sorted(passed, key=lambda t: -t.probability)}
+
+    def is_part(part: Triple | None, thing: str, whole: Triple | None) -> bool:
+        """How a thing is goes with the thing, and how it is needed goes with the need of it."""
+        if part and part.relation == "needs":
+            return whole is not None and whole[1:] == ("needs", part.subject)
+        return bool(part and not whole and part.subject == thing)
+
+    return [
+        test
+        for fact, test in best.items()
+        if not any(
+            is_part(triple, *fact) and _loss(choice, other) >= _loss(choice, test)
+            for (_, triple), other in best.items()
+        )
+    ]
+
+
+def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[str | None]) -> Told:
+    graph, chance = choice.probe.episode.graph, percent(choice.probability)
+    if not tests:
+        if choice.probability < LEAST_PROBABILITY:
+            return [], f"I was trying things at random, and gave this command {chance}."
+        return [], f"no fact that I tested made a difference. I gave this command {chance}."
     explanation, clauses = list[ReasonRecord](), []
-    for fact, shift, scores in reasons:
-        triple, clause = worded(fact, choice.probe.episode.graph)
-        clauses.append(clause)
-        explanation.append(
-            {
-                "triple": list(triple),
-                "sentence": f"{clause[0].upper()}{clause[1:]}.",
-                "weight": shift,
-                "rival": choice.rival(scores),
-                "probability_without": min(float(np.exp(scores[choice.is_same]).sum()), 1.0),
-            }
-        )
-    chance = percent(choice.probability)
-    if explanation:
-        after, rival = percent(explanation[0]["probability_without"]), explanation[0]["rival"]
-        gain = percent(float(np.exp(reasons[0].log_probabilities[choice.is_rival].max())))
-        test = f'{supposed(reasons[0].fact)} {after}, and "{rival}" {gain}'
-        line = f"{listed(clauses, ', and ')} ({chance}; {test})."
-    elif choice.probability < LEAST_PROBABILITY:
-        line = f"I was trying things at random ({chance})."
-    elif choice.probability < _ALWAYS:
-        rival = (
-            f'"{choice.rival(choice.log_probabilities)}"' if choice.is_rival.any() else "another"
-        )
-        line = f"no one fact decided it ({chance}); I might have played {rival}."
-    else:
-        line = f"no one fact decided it; I always do this at this point ({chance})."
-    return explanation, line
+    for test, rival in zip(tests, rivals, strict=True):
+        own = [worded(fact, graph) for fact in test.removal if fact != LAST_COMMAND]
+        clause = listed([clause for _, clause in own]) or "of what I had just done and been told"
+        clauses.append(clause + " (any one would do)" * (len(own) > 1))
+        for triple, clause in own:
+            reason = ReasonRecord(
+                triple=list(triple),
+                sentence=f"{clause[0].upper()}{clause[1:]}.",
+                weight=_loss(choice, test),
+                probability_without=min(test.probability, 1.0),
+            )
+            explanation.append(reason | {"rival": rival} if rival else reason)
+    (first, *others), rival = tests[0].removal, rivals[0]
+    if first == ROOM and choice.probability >= ALWAYS:
+        clauses.append("I always do this here")
+    test_ = "without any of them" if others else supposed(first)
+    fall = f"this command falls from {chance} to {percent(tests[0].probability)}"
+    instead = f', and I would rather play "{rival}"' if rival else ""
+    return (
+        explanation,
+        f"{listed(clauses, ', and ')}. {test_[0].upper()}{test_[1:]}, {fall}{instead}.",
+    )

@@ -4,7 +4,7 @@ It needs no encoder, so it serves any `Env`. The names come from `Env.turn`.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -14,6 +14,7 @@ from hexjax.knowledge import Triple
 from hexjax.models import Inputs, Nodes
 
 Pieces = Sequence[int]
+LOOK, INVENTORY, REPLY, COMMAND = range(4)
 
 
 class Swap(NamedTuple):
@@ -26,11 +27,23 @@ class Swap(NamedTuple):
 
 
 class Change(NamedTuple):
-    triples: Mapping[Triple, Triple | None] = {}
-    """What each becomes, with the same relation. None deletes it."""
+    triples: Mapping[Triple, str | None] = {}
+    """The object that each gets. None deletes it."""
     swaps: Sequence[Swap] = ()
     rows: Mapping[str, Nodes] = {}
-    """For the names that are new, as other observations had them."""
+    """By name, what a node holds instead. A name that is new takes a free node."""
+    silenced: Collection[int] = ()
+    """Which of the four texts are left empty."""
+
+
+def joined(changes: Iterable[Change]) -> Change:
+    triples, swaps, rows, silenced = zip(*changes, strict=True)
+    return Change(
+        {edge: new for each in triples for edge, new in each.items()},
+        [swap for each in swaps for swap in each],
+        {name: row for each in rows for name, row in each.items()},
+        {text for each in silenced for text in each},
+    )
 
 
 class Scene:
@@ -38,63 +51,74 @@ class Scene:
 
     Args:
         triples: those of the turn. An observation that has no room for all has the last.
+        reads_text: if not, a change spares itself the work on the tokens.
     """
 
-    def __init__(self, inputs: Inputs, triples: Sequence[Triple]) -> None:
-        self.inputs, graph = inputs, inputs.graph
+    def __init__(self, inputs: Inputs, triples: Sequence[Triple], reads_text: bool = True) -> None:
+        self.inputs, graph, self._reads_text = inputs, inputs.graph, reads_text
         real = np.flatnonzero(graph.edges).tolist()
         self.edges = dict(zip(real, triples[len(triples) - len(real) :], strict=True))
         """By its place in the arrays, each edge that is not padding."""
+        self._places = {edge: at for at, edge in self.edges.items()}
         self._nodes: dict[str, int] = {}
+        senders, receivers = graph.senders.tolist(), graph.receivers.tolist()
         for at, (subject, _, object_) in self.edges.items():
-            self._nodes[subject], self._nodes[object_] = graph.senders[at], graph.receivers[at]
+            self._nodes[subject], self._nodes[object_] = senders[at], receivers[at]
+        self._pieces, self._words = graph.nodes.pieces.tolist(), graph.nodes.words.tolist()
 
     @property
     def names(self) -> list[str]:
         return list(self._nodes)
 
     def row(self, name: str) -> Nodes:
-        return jax.tree.map(lambda rows: rows[self._nodes[name]], self.inputs.graph.nodes)
+        nodes, at = self.inputs.graph.nodes, self._nodes[name]
+        return Nodes(nodes.pieces[at], nodes.words[at])
 
-    def changed(self, change: Change) -> Inputs:
-        inputs = self._with_triples(change) if change.triples else self.inputs
-        return _with_swaps(inputs, change.swaps) if change.swaps else inputs
+    def pieces(self, name: str) -> Pieces:
+        return list(filter(None, self._pieces[self._nodes[name]]))
 
-    def _with_triples(self, change: Change) -> Inputs:
-        graph, nodes = self.inputs.graph, dict(self._nodes)
-        edges = {at: change.triples.get(edge, edge) for at, edge in self.edges.items()}
-        if change.rows:  # they go to the nodes that nothing names any longer
-            used = {0, *(nodes.get(name) for edge in edges.values() if edge for name in edge[::2])}
-            free = (node for node in range(len(graph.nodes.pieces)) if node not in used)
-            rows = jax.tree.map(np.array, graph.nodes)
-            for name, node in zip((n for n in change.rows if n not in nodes), free, strict=False):
-                rows.pieces[node], rows.words[node] = (
-                    change.rows[name].pieces,
-                    change.rows[name].words,
-                )
-                nodes[name] = node
-            graph = graph._replace(nodes=rows)
-        relations, senders, receivers = np.array([graph.edges, graph.senders, graph.receivers])
-        for at, edge in edges.items():
-            if not (edge and edge.subject in nodes and edge.object in nodes):
-                relations[at] = 0
-            elif edge is not self.edges[at]:
-                senders[at], receivers[at] = nodes[edge.subject], nodes[edge.object]
-        graph = graph._replace(edges=relations, senders=senders, receivers=receivers)
-        return self.inputs.replace(graph=graph)
+    def named_by(self, words: Collection[int]) -> set[str]:
+        return {name for name, at in self._nodes.items() if set(self._words[at]) & set(words)}
+
+    def changed(self, changes: Sequence[Change]) -> Inputs:
+        """[V, ...] after each of V changes."""
+        inputs = jax.tree.map(
+            lambda leaf: np.array(leaf)[None].repeat(len(changes), 0), self.inputs
+        )
+        graph = inputs.graph
+        for at, change in enumerate(changes):
+            nodes = self._with_rows(change) if change.rows else self._nodes
+            for name in change.rows.keys() & nodes.keys():
+                graph.nodes.pieces[at, nodes[name]] = change.rows[name].pieces
+                graph.nodes.words[at, nodes[name]] = change.rows[name].words
+            for edge, object_ in change.triples.items():
+                if object_ in nodes:
+                    graph.receivers[at, self._places[edge]] = nodes[object_]
+                else:
+                    graph.edges[at, self._places[edge]] = 0
+            if self._reads_text and (change.swaps or change.silenced):
+                _rewrite(inputs.tokens[at], inputs.lengths[at], change)
+        return inputs
+
+    def _with_rows(self, change: Change) -> dict[str, int]:
+        """The new names go to nodes that nothing names, or will once the change is made."""
+        used = {0, *(self._nodes[edge.subject] for edge in self._places)}
+        used |= {self._nodes[edge.object] for edge in self._places if edge not in change.triples}
+        free = (node for node in range(len(self._pieces)) if node not in used)
+        new = (name for name in change.rows if name not in self._nodes)
+        return self._nodes | dict(zip(new, free, strict=False))
 
 
-def _with_swaps(inputs: Inputs, swaps: Sequence[Swap]) -> Inputs:
-    """The last of the texts is the agent's own command, and stays."""
-    *texts, command, _ = map(_spelt, np.split(inputs.tokens, np.cumsum(inputs.lengths)))
-    for swap in swaps:
+def _rewrite(tokens: np.ndarray, lengths: np.ndarray, change: Change) -> None:
+    """In place. No swap touches the agent's own command."""
+    *texts, command, _ = map(_spelt, np.split(tokens, np.cumsum(lengths)))
+    for swap in change.swaps:
         old, new, near = map(_spelt, swap)
-        texts = [_swapped(text, old, new, near) if old in text else text for text in texts]
-    tokens, lengths = np.zeros_like(inputs.tokens), np.zeros_like(inputs.lengths)
+        texts = [_swapped(text, old, new, near) if old and old in text else text for text in texts]
+    tokens[:], lengths[:] = 0, 0
     for at, text in enumerate([*texts, command]):
-        kept = [*map(ord, text)][: len(tokens) - (start := lengths.sum())]
-        tokens[start : start + len(kept)], lengths[at] = kept, len(kept)
-    return inputs.replace(tokens=tokens, lengths=lengths)
+        kept = [*map(ord, text * (at not in change.silenced))][: len(tokens) - lengths.sum()]
+        tokens[lengths.sum() :][: len(kept)], lengths[at] = kept, len(kept)
 
 
 def _spelt(pieces: Pieces | np.ndarray) -> str:

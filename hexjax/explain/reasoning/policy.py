@@ -1,16 +1,18 @@
 """A trained agent, compiled to play steps and to be asked about them."""
 
 import functools
-from collections.abc import Callable, Hashable
+import itertools
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
 from jax import Array
 
 from hexjax.algorithms import act
-from hexjax.envs.packing import Tree, by_rows
+from hexjax.envs.packing import Tree, concatenated, in_chunks, stacked, unstacked
 from hexjax.models import Agent, Belief, Inputs, Trace
 from hexjax.models.decoder import IMPOSSIBLE
 from hexjax.models.importance import edge_weights, filled_slots
@@ -18,7 +20,18 @@ from hexjax.training.loading import TrainedAgent
 from runjax.precision import at_precision
 
 _LIKELIEST = 8  # among which a command's rivals are sought
+BATCH_SIZE = 10  # episodes
 _COUNTERFACTUALS = 16  # in one call
+_READINGS = 4  # actions that count as one command
+
+Question = tuple[Sequence[Tree], Inputs, np.ndarray]
+"""V carries, inputs [V, ...], and the actions of a command, as `padded` gives them."""
+Answer = tuple[Sequence[Tree], np.ndarray]
+"""The V next carries, and the command's probabilities [V]."""
+
+
+def padded(actions: Sequence[Sequence[int]]) -> np.ndarray:
+    return np.array([*actions, *[(-1, -1, -1)] * _READINGS][:_READINGS], np.int32)
 
 
 class Decision(NamedTuple):
@@ -34,24 +47,41 @@ class Decision(NamedTuple):
 
 
 class Policy:
-    """The functions below, for one agent. `score` takes lists, of any length."""
+    """The functions below, for one agent."""
 
     def __init__(self, trained: TrainedAgent, slots: tuple[int, ...]) -> None:
         self.trained, agent = trained, trained.agent
         self.draw, self.decide = _compiled(_draw, agent), _compiled(_decide, agent, slots)
         self.attention = _compiled(_attention, agent, slots)
         self.gradient, self.is_masked = _compiled(_gradient, agent), _compiled(_is_masked, agent)
-        self.score = _scorer(agent)
+        self._params = jax.device_put(trained.params)
+        self.has_memory = any(map(np.size, jax.tree.leaves(agent.initial_carry(1))))
+
+    def probabilities(self, questions: Sequence[Question]) -> list[Answer]:
+        """All in a few calls."""
+        carries, inputs, actions = zip(*questions, strict=True)
+        counts = list(map(len, carries))
+        batch = stacked([*itertools.chain(*carries)]), concatenated(inputs)
+        score = functools.partial(_compiled(_scores, self.trained.agent), self._params)
+        after, chances = in_chunks(
+            score, (*batch, np.repeat(actions, counts, 0)), [_COUNTERFACTUALS]
+        )
+        rows = iter(unstacked(after) if self.has_memory else itertools.chain(*carries))
+        parts = np.split(np.exp(chances.astype(float)).sum(axis=1), np.cumsum(counts)[:-1])
+        return [([next(rows) for _ in part], part) for part in parts]
+
+    def likeliest(self, steps: Sequence[tuple[Tree, Inputs]]) -> Sequence[np.ndarray]:
+        """An action [3] for each carry and its inputs."""
+
+        def decide(*batch: Tree) -> Array:
+            return self.decide(self._params, *batch, np.zeros(3, np.int32))[1].actions
+
+        return in_chunks(decide, stacked(steps), [BATCH_SIZE])[:, 1] if steps else []
 
 
 @functools.lru_cache(32)
 def _compiled(function: Callable[..., Tree], *fixed: Hashable) -> Callable[..., Tree]:
     return jax.jit(at_precision(functools.partial(function, *fixed)))
-
-
-@functools.lru_cache(8)
-def _scorer(agent: Agent) -> Callable[..., list[Tree]]:
-    return by_rows(at_precision(functools.partial(_score, agent)), [_COUNTERFACTUALS])
 
 
 def _act(
@@ -83,6 +113,10 @@ def _decide(
     )
 
 
+def _scores(agent: Agent, params: Tree, *rows: Tree) -> tuple[Tree, Array]:
+    return jax.vmap(functools.partial(log_probabilities, agent, params))(*rows)
+
+
 # The rest are of one step of one episode.
 
 
@@ -91,8 +125,8 @@ def _believe(agent: Agent, params: Tree, carry: Tree, inputs: Inputs) -> tuple[T
     return _only(carry), *_only(_only(outputs))
 
 
-def _score(
-    agent: Agent, carry: Tree, inputs: Inputs, actions: Array, params: Tree
+def log_probabilities(
+    agent: Agent, params: Tree, carry: Tree, inputs: Inputs, actions: Array
 ) -> tuple[Tree, Array]:
     """The next carry, and the log-probabilities [M] of `actions` [M, 3]."""
     carry, belief, _ = _believe(agent, params, carry, inputs)
@@ -113,17 +147,22 @@ def _attention(
     return edge_weights(trace, inputs, filled_slots(slots, actions[0]))
 
 
-def _gradient(agent: Agent, params: Tree, carry: Tree, inputs: Inputs, actions: Array) -> Array:
-    """[E] gradient times input: a node's vector is scaled by the mean gate of its edges."""
+def _gradient(
+    agent: Agent, params: Tree, carry: Tree, inputs: Inputs, actions: Array, path: Array
+) -> Array:
+    """[E] the mean gradient at each of the gates `path` [P], which scale the vectors of the nodes.
+
+    A node's vector is scaled by the mean gate of its edges.
+    """
     graph, count = inputs.graph, len(inputs.graph.nodes.pieces)
     ends = jnp.where(graph.edges > 0, jnp.stack([graph.senders, graph.receivers]), count).ravel()
 
     def log_probability(gates: Array) -> Array:
         nodes = graph.nodes.replace(scales=jraph.segment_mean(jnp.tile(gates, 2), ends, count))
         scaled = inputs.replace(graph=graph._replace(nodes=nodes))
-        return jax.nn.logsumexp(_score(agent, carry, scaled, actions, params)[1])
+        return jax.nn.logsumexp(log_probabilities(agent, params, carry, scaled, actions)[1])
 
-    return jax.grad(log_probability)(jnp.ones(len(graph.edges)))
+    return jax.vmap(jax.grad(log_probability))(jnp.outer(path, graph.edges > 0)).mean(axis=0)
 
 
 def _batch(tree: Tree) -> Tree:

@@ -2,25 +2,25 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from hexjax.algorithms import inputs_for, start
-from hexjax.envs.batches import Batched, unstacked
-from hexjax.envs.packing import Tree
+from hexjax.envs.batches import Batched
+from hexjax.envs.packing import Tree, unstacked
 from hexjax.explain.reasoning.counterfactual import Change, Scene
-from hexjax.explain.reasoning.policy import Decision, Policy
+from hexjax.explain.reasoning.policy import BATCH_SIZE, Decision, Policy, padded
 from hexjax.knowledge import Triple, Turn
 from hexjax.knowledge.facts import PLAYER
 from hexjax.knowledge.graph import titled
 from hexjax.models import Inputs
+from hexjax.models.base import needs_of
 from runjax import UserError
 
-BATCH_SIZE = 10
-_READINGS = 4  # of one text as template and words
+_PATH = (np.arange(8, dtype=np.float32) + 0.5) / 8
 _NOTHING = "\0"  # for the episodes of a batch that are over: no game takes it
 
 
@@ -39,15 +39,19 @@ class Probe:
     """The one that was played."""
     carry: Tree
     inputs: Inputs
+    spell: Callable[[Sequence[int]], str]
+    """The command that an action would play here."""
     options: Sequence[str] = ()
     """The command that the agent drew, and then its likeliest ones."""
+    decision: Decision | None = None
     reasons: list[Triple] | None = None
     """Those that were told for the command, if they were tested."""
 
     @functools.cached_property
     def scene(self) -> Scene:
         known, edges = self.envs.vocabulary, self.episode.graph.edges
-        return Scene(self.inputs, [e for e in edges if not known or e.relation in known.relations])
+        given = [edge for edge in edges if not known or edge.relation in known.relations]
+        return Scene(self.inputs, given, needs_of(self.policy.trained.agent).text)
 
     @functools.cached_property
     def triples(self) -> list[Triple]:
@@ -59,6 +63,11 @@ class Probe:
         """[F] True for the triples of HEX-RL's four sub-graphs."""
         nearby = {_readable(e) for edges in self.episode.graph.subgraph_edges() for e in edges}
         return np.array([triple in nearby for triple in self.triples], bool)
+
+    @property
+    def confidence(self) -> float:
+        """The probability of the agent's likeliest command."""
+        return float(self._decision.probabilities[0])
 
     def likeliest(self) -> str:
         """The command that this agent would most likely play here."""
@@ -72,10 +81,8 @@ class Probe:
 
     def probability_if(self, changes: Sequence[Change], command: str | None = None) -> np.ndarray:
         """[V] the same, after each of V changes."""
-        carries, actions = ([each] * len(changes) for each in (self.carry, self._actions(command)))
-        changed, params = list(map(self.scene.changed, changes)), self.policy.trained.params
-        scores = self.policy.score(carries, changed, actions, params=params)
-        return np.array([np.exp(own.astype(float)).sum() for _, own in scores])
+        asked = [self.carry] * len(changes), self.scene.changed(changes), self._actions(command)
+        return self.policy.probabilities([asked])[0][1]
 
     def is_masked(self, command: str) -> bool:
         """Whether it needs a word outside the graph mask, or is not among the actions offered."""
@@ -87,13 +94,30 @@ class Probe:
 
     def gradient(self) -> np.ndarray:
         """[F] how the command's log-probability grows with the vectors of each triple's nodes."""
-        return self.by_triple(self.policy.gradient(*self._arguments()))
+        return self.by_triple(self.policy.gradient(*self._arguments(), np.ones(1, np.float32)))
+
+    def integrated_gradients(self) -> np.ndarray:
+        """[F] the same, on average as the vectors grow from 0 (Sundararajan et al., 2017)."""
+        return self.by_triple(self.policy.gradient(*self._arguments(), _PATH))
+
+    def text_attention(self) -> np.ndarray:
+        """[F] the attention on the tokens that name each triple's two ends, or zeros."""
+        weights, tokens = np.asarray(self._decision.token_weights), self.inputs.tokens
+        on_pieces = np.bincount(tokens[: len(weights)], weights, self.envs.spec.num_pieces)
+        graph = self.inputs.graph
+        on_nodes = (on_pieces[graph.nodes.pieces] * (graph.nodes.pieces > 0)).max(axis=1)
+        return self.by_triple(on_nodes[graph.senders] + on_nodes[graph.receivers])
 
     def by_triple(self, weights: Tree) -> np.ndarray:
         """[F] the sums of `weights` [E] over each triple's edges."""
         edges = self.scene.edges
         places = np.array([self._places[edge] for edge in edges.values()], int)
         return np.bincount(places, np.asarray(weights)[list(edges)], len(self.triples))
+
+    @property
+    def _decision(self) -> Decision:
+        assert self.decision is not None  # only quick play has none
+        return self.decision
 
     @functools.cached_property
     def _places(self) -> dict[Triple, int]:
@@ -105,9 +129,9 @@ class Probe:
         return params, self.carry, self.inputs, self._actions(command)
 
     def _actions(self, command: str | None) -> np.ndarray:
-        if not (readings := self.envs.readings(command := command or self.command)[:_READINGS]):
+        if not (readings := self.envs.readings(command := command or self.command)):
             raise UserError(f"the agent has no template and words for {command!r}")
-        return np.array(readings + [(-1, -1, -1)] * (_READINGS - len(readings)), np.int32)
+        return padded(readings)
 
 
 def _readable(edge: Triple) -> Triple:
@@ -116,7 +140,6 @@ def _readable(edge: Triple) -> Triple:
 
 class Played(NamedTuple):
     probe: Probe
-    decision: Decision | None
     reached: Turn
     overflows: dict[str, bool]
     """Whether the step's observation lost tokens, triples or actions."""
@@ -137,7 +160,7 @@ def play(
         limit: of steps.
         scripts: the commands that each episode begins with, before the agent draws its own.
         draws: two numbers that seed those draws.
-        quick: leaves out the `Decision`, and the probe's `options`.
+        quick: leaves out the probe's `decision` and its likeliest `options`.
     """
     agent, params = policy.trained.agent, policy.trained.params
     keys = jax.vmap(jax.random.key)(np.resize(np.array(seeds, np.int32), BATCH_SIZE))
@@ -153,13 +176,15 @@ def play(
         commands = [_NOTHING] * BATCH_SIZE
         for at in playing:
             commands[at] = scripts[at][step] if step < len(scripts[at]) else options[at][0]
+        spell = functools.partial(_spelt, envs, states)
         states, seen = envs.play(states, commands)
         reached, played = envs.turns(states), {}
         decisions = [None] * BATCH_SIZE if quick else unstacked(jax.device_get(made))
         for at in playing:
             own_carry, own_inputs, counts = before[at]
-            probe = Probe(policy, envs, turns[at], commands[at], own_carry, own_inputs, options[at])
-            played[at] = Played(probe, decisions[at], reached[at], counts)
+            met = turns[at], commands[at], own_carry, own_inputs, functools.partial(spell, at)
+            probe = Probe(policy, envs, *met, options[at], decisions[at])
+            played[at] = Played(probe, reached[at], counts)
         yield played
         is_ended, is_cut = np.asarray(seen.terminated), np.asarray(seen.truncated)
         is_told = [step + 1 < len(script) for script in scripts]  # no limit cuts a script short
@@ -167,3 +192,7 @@ def play(
         if not playing:
             return
         turns = reached
+
+
+def _spelt(envs: Batched, states: Tree, at: int, action: Sequence[int]) -> str:
+    return envs.commands(states, np.tile(action, (BATCH_SIZE, 1)))[at]

@@ -1,6 +1,7 @@
 """A drawn command among the likeliest others: which mean the same, and how each is best said."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -8,10 +9,11 @@ import numpy as np
 
 from hexjax.explain.causes.replay import Plan, Trial
 from hexjax.explain.reasoning.facts import things_in
-from hexjax.explain.reasoning.policy import Decision
+from hexjax.explain.reasoning.policy import Decision, padded
 from hexjax.explain.reasoning.probing import Probe
 from hexjax.games import Outcome, Thing
-from hexjax.models.decoder import IMPOSSIBLE
+
+_LEAST_TRIED = 0.005  # a less likely command is taken to differ, untried
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,51 +22,56 @@ class Choice:
 
     probe: Probe
     actions: np.ndarray  # [M, 3]
-    log_probabilities: np.ndarray  # [M]
+    probabilities: np.ndarray  # [M]
     wordings: list[str]
     """With things called by their nouns: "ring bell", where the agent said "ring great"."""
-    is_same: np.ndarray  # [M] whether it has the drawn command's effect in the game
-    is_rival: np.ndarray  # [M] whether it has another; a repeated command is neither
+    is_same: np.ndarray  # [M] whether it has the drawn command's effect; False for a repeat
 
-    @property
+    @functools.cached_property
     def named(self) -> set[str]:
         """The things that the drawn command names."""
-        (template, *words), scene = self.actions[0].tolist(), self.probe.scene
-        said = set(words[: self.probe.envs.spec.slots[template]])
-        return {name for name in scene.names if said & set(scene.row(name).words.tolist())}
+        template, *words = self.actions[0].tolist()
+        return self.probe.scene.named_by(words[: self.probe.envs.spec.slots[template]])
 
-    @property
+    @functools.cached_property
+    def same_actions(self) -> np.ndarray:
+        return padded(self.actions[self.is_same].tolist())
+
+    @functools.cached_property
     def probability(self) -> float:
         """Of doing what was done, in any words."""
-        return min(float(np.exp(self.log_probabilities[self.is_same]).sum()), 1.0)
+        count = (self.same_actions[:, 0] >= 0).sum()
+        return min(float(self.probabilities[self.is_same][:count].sum()), 1.0)
 
-    def log_odds(self, log_probabilities: np.ndarray) -> float:
-        """Of doing what was done and not what a rival does, by `log_probabilities` [M]."""
-        same, rivals = log_probabilities[self.is_same], log_probabilities[self.is_rival]
-        return float(np.logaddexp.reduce(same) - np.logaddexp.reduce(rivals))
-
-    def rival(self, log_probabilities: np.ndarray) -> str:
-        """The likeliest one, by `log_probabilities` [M]."""
-        return self.wordings[np.argmax(np.where(self.is_rival, log_probabilities, -np.inf))]
+    def rival(self, likeliest: np.ndarray) -> str | None:
+        """As a command, what the agent would `likeliest` [3] do, unless that is the same."""
+        if (action := likeliest.tolist()) in self.actions[self.is_same].tolist():
+            return None
+        known = self.actions.tolist()
+        return self.wordings[known.index(action)] if action in known else self.probe.spell(action)
 
 
 def find_rivals(probe: Probe, decision: Decision) -> Plan[Choice]:
-    """Plays each of the agent's options in the game, to tell rivals from synonyms."""
-    seen, commands, known = (
-        probe.episode.observation,
-        probe.options,
-        things_in(probe.episode.graph.edges),
-    )
-    namings = {command: _namings(command, seen.things, known) for command in commands}
-    tried, here = dict.fromkeys([*commands, *itertools.chain(*namings.values())]), seen.outcome
+    """Plays the agent's options in the game, to tell rivals from synonyms."""
+    seen, commands, rows = probe.episode.observation, probe.options, decision.actions.tolist()
+    chances = np.exp(np.asarray(decision.log_probabilities, float))
+    listed = {action.command for action in probe.episode.valid_actions}  # which all differ
+    unsure = [c for c, p in zip(commands, chances, strict=True) if p >= _LEAST_TRIED]
+    unsure = [c for c in (commands[0], *unsure) if not listed >= {c, commands[0]}]
+    known = things_in(probe.episode.graph.edges) if unsure else []
+    namings = {c: _namings(c, seen.things, known) for c in [*unsure, commands[0]] if unsure}
+    tried, here = dict.fromkeys([*namings, *itertools.chain(*namings.values())]), seen.outcome
     outcomes = dict(zip(tried, (yield [Trial(here, each, here) for each in tried]), strict=True))
     effects = {command: (each.text, each.world, each.error) for command, each in outcomes.items()}
-    wordings = [next((n for n in namings[c] if effects[n] == effects[c]), c) for c in commands]
-    actions, scores = np.asarray(decision.actions), np.asarray(decision.log_probabilities, float)
-    rows = actions.tolist()
-    counts = (scores > IMPOSSIBLE) & [rows.index(row) == at for at, row in enumerate(rows)]
-    is_same = np.array([_are_alike(outcomes[c], outcomes[commands[0]]) for c in commands])
-    return Choice(probe, actions, scores, wordings, counts & is_same, counts & ~is_same)
+    wordings = [
+        next((n for n in namings.get(c, ()) if effects[n] == effects[c]), c) for c in commands
+    ]
+    is_same = [
+        rows.index(rows[at]) == at
+        and (c == commands[0] or (c in namings and _are_alike(outcomes[c], outcomes[commands[0]])))
+        for at, c in enumerate(commands)
+    ]
+    return Choice(probe, np.asarray(decision.actions), chances, wordings, np.array(is_same))
 
 
 def _are_alike(one: Outcome, other: Outcome) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterator
 from pathlib import Path
 
 from hexjax.explain.explanations import Explanations, Goal, is_goal_of, read_explanations
+from hexjax.explain.habits import Habits
 from hexjax.explain.records import (
     EXPLANATIONS,
     TRAJECTORIES,
@@ -39,6 +40,7 @@ class Contents:
     """Of all the episodes."""
     max_scores: list[int] = dataclasses.field(default_factory=list)
     games: set[str] = dataclasses.field(default_factory=set)
+    habits: Habits = dataclasses.field(default_factory=Habits)
     told: Explanations | None = None
     problems: list[str] = dataclasses.field(default_factory=list)
 
@@ -49,13 +51,11 @@ class Contents:
 
     @property
     def counts(self) -> collections.Counter[str]:
-        """How many of the steps shown were `tested`, were `explained` by that, and so on."""
+        """How many of the steps shown were `tested`, only `attended`, or have `purposes`."""
         counts = collections.Counter(purposes=len(self.told.purposes) if self.told else 0)
         for step in (step for episode in self.shown.values() for step in episode["steps"]):
             counts["tested"] += "because" in step
-            counts["explained" if "because" in step else "attended"] += bool(
-                step.get("explanation")
-            )
+            counts["attended"] += "because" not in step and bool(step.get("explanation"))
             counts["purposes"] += "purpose" in step
         return counts
 
@@ -89,6 +89,7 @@ def read_contents(folder: Path, first: int | None = None) -> Contents:
             roles["lost"] = "lost" not in kept and episode["end"] in LOSSES
             roles[f"other {number}"] = "trained_steps" not in episode and number < _OTHERS_SHOWN
             kept |= {role: (number, episode) for role in roles if roles[role]}
+            contents.habits.add(episode)
             contents.scores.append(episode["score"])
             contents.max_scores.append(episode.get("max_score", 0))
             contents.games |= {Path(episode["game"]).stem} if "game" in episode else set()

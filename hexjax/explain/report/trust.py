@@ -1,11 +1,10 @@
 """The words of "How far to trust it": a verdict, and what each row of its tables is."""
 
-from hexjax.explain.english import listed
-from hexjax.explain.explanations import Measures
 from hexjax.explain.report.contents import Contents
+from hexjax.explain.scoring.verdicts import UNCHECKED, verdict_on_reasons
 
 EXPLAINERS = {
-    "because": 'The things in the "Because" lines. At a step with no reason it names nothing',
+    "because": 'All the triples about the things in the "Because" line',
     "attention": "The paper's reasons: the triples with the most attention",
     "occlusion": "The triples that cost the most when deleted one at a time",
     "gradient": "The triples with the highest gradient times input",
@@ -34,32 +33,12 @@ def describe_filters(name: str) -> str:
 
 
 def verdict(contents: Contents) -> str:
-    """One sentence on what has been tested, and how it came out."""
+    """What has been tested, and how it came out."""
     counts, told, parts = contents.counts, contents.told, []
-    if counts["explained"]:
-        parts.append(
-            f"every fact told as a reason passed a test on the agent ({counts['explained']:,} of "
-            f"the {counts['tested']:,} steps shown have one)"
-        )
-    elif counts["tested"]:
-        parts.append("no fact passed its test, so no command shown here is given a reason")
-    elif counts["attended"]:
-        parts.append(_of_attention(told.faithfulness if told else {}))
+    if counts["tested"] or counts["attended"]:
+        parts.append(verdict_on_reasons(told.faithfulness, told.sanity) if told else UNCHECKED)
+    parts += filter(None, [contents.habits.route])
     goals = told.temporal if told else ()
     if claims := [claim["verified"] for goal in goals for claim in goal["claims"]]:
-        parts.append(f"replays of the game confirm {sum(claims):,} of {len(claims):,} causes")
-    sentence = listed(parts, ", and ") or "nothing on this page has been tested"
-    return f"{sentence[0].upper()}{sentence[1:]}."
-
-
-def _of_attention(table: dict[str, Measures]) -> str:
-    own, chance = (
-        table.get(n, {}).get("comprehensiveness") for n in ("attention", "random_nearby")
-    )
-    opening = "the reasons only show where the attention went"
-    if own is None or chance is None:
-        return f"{opening}, and have not been tested"
-    return (
-        f"{opening}: deleting them lowers a command's probability by {own:.2f} on average, "
-        f"against {chance:.2f} for random facts"
-    )
+        parts.append(f"Replays of the game confirm {sum(claims):,} of {len(claims):,} causes.")
+    return " ".join(parts) or "Nothing on this page has been tested."

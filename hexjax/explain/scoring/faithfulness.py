@@ -12,10 +12,11 @@ from hexjax.envs.batches import Batched
 from hexjax.envs.packing import Tree
 from hexjax.explain.explanations import Measures
 from hexjax.explain.reasoning.facts import thing_of
-from hexjax.explain.reasoning.policy import Policy
-from hexjax.explain.reasoning.probing import BATCH_SIZE, Probe, play
+from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
+from hexjax.explain.reasoning.probing import Probe, play
 from hexjax.explain.records import EpisodeRecord
 from hexjax.knowledge import Triple
+from hexjax.knowledge.facts import EXIT
 from hexjax.models.base import needs_of
 from hexjax.training.loading import TrainedAgent
 from runjax import UserError, statistics
@@ -41,7 +42,10 @@ def measure_faithfulness(
     explainers: Mapping[str, Explainer],
     of_likeliest: bool = False,
 ) -> tuple[dict[str, Measures], Measures | None]:
-    """The table by explainer and the random-weights check, on `steps` drawn from the episodes.
+    """The table by explainer and the checks on it, at `steps` drawn from the episodes.
+
+    Where reasons were told, each explainer names as many triples as they cover. A step with no
+    reason but its room is then left out.
 
     Args:
         of_likeliest: tests the agent's likeliest command, for episodes that another one played.
@@ -53,23 +57,36 @@ def measure_faithfulness(
     wanted = [set(rng.permutation(len(record["steps"]))[:share].tolist()) for record in records]
     shuffled = with_random_weights(trained.params, rng)
     falls: dict[str, dict[int, list]] = collections.defaultdict(dict)
-    checks = []
+    checks, confidences = [], []
     for episode, probe in probes(Policy(trained, envs.spec.slots), envs, records, wanted):
         if of_likeliest:
             probe = dataclasses.replace(probe, command=probe.likeliest(), reasons=None)
         if not (probe.is_nearby.any() and probe.envs.readings(probe.command)):
             continue
+        confidences.append(probe.confidence)
+        if probe.reasons is not None and all(map(is_setting, probe.reasons)):
+            continue
         scores = explainer_scores(probe, shuffled, rng)
-        scores |= {name: _scores_of(name, mine, probe) for name, mine in explainers.items()}
+        scores |= {name: scores_of(name, mine, probe) for name, mine in explainers.items()}
         tops = named_triples(probe, scores, top_k)
         probability, by_name = _falls(probe, tops)
         for name, fall in by_name.items():
             falls[name].setdefault(episode, []).append(fall)
         checks.append({"probability": probability} | _likeness(scores, tops))
-    table = {name: _row(list(by_episode.values())) for name, by_episode in falls.items()}
-    if not checks:
-        return table, None
-    return table, {"steps": len(checks), "episodes": len(falls["random"])} | statistics.mean(checks)
+    if not confidences:
+        return {}, None
+    # Steps of one episode are alike, so episodes are what is averaged.
+    means = {name: np.array([np.mean(f, 0) for f in own.values()]) for name, own in falls.items()}
+    sanity: Measures = {"drawn": len(confidences), "confidence": statistics.mean(confidences)}
+    sanity |= {"steps": len(checks), "episodes": len(falls["random"]), "overlap": None}
+    if checks:
+        sanity |= statistics.mean(checks) | _lead(means)
+    return {name: _row(own) for name, own in means.items()}, sanity
+
+
+def is_setting(triple: Triple) -> bool:
+    """Where the player is, and the ways that it has walked."""
+    return not thing_of(triple) and triple.subject != EXIT
 
 
 def probes(
@@ -121,12 +138,15 @@ def explainer_scores(
 def named_triples(
     probe: Probe, scores: Mapping[str, np.ndarray], top_k: int
 ) -> dict[str, np.ndarray]:
-    """By explainer, [draws, F] its top triples. A tested reason has all those of its thing."""
-    tops = {name: top_triples(np.atleast_2d(each), top_k) for name, each in scores.items()}
-    if probe.reasons is None:
-        return tops
-    things = set(map(thing_of, probe.reasons))
-    return {"because": np.array([[thing_of(t) in things for t in probe.triples]])} | tops
+    """By explainer, [draws, F] its top triples. A tested reason has all those of its things."""
+    tops = {}
+    if (reasons := probe.reasons) is not None:
+        things = {name for reason in reasons for name in reason[::2]}
+        tops["because"] = np.array([[t in reasons or thing_of(t) in things for t in probe.triples]])
+        top_k = max(tops["because"].sum(), 1)
+    is_free = np.array(list(map(is_setting, probe.triples)))  # kept in any case, so never named
+    others = {name: np.where(is_free, -np.inf, np.atleast_2d(s)) for name, s in scores.items()}
+    return tops | {name: top_triples(each, top_k) for name, each in others.items()}
 
 
 def top_triples(scores: np.ndarray, count: int) -> np.ndarray:
@@ -134,7 +154,7 @@ def top_triples(scores: np.ndarray, count: int) -> np.ndarray:
     return np.argsort(np.argsort(-scores, kind="stable")) < count
 
 
-def _scores_of(name: str, explainer: Explainer, probe: Probe) -> np.ndarray:
+def scores_of(name: str, explainer: Explainer, probe: Probe) -> np.ndarray:
     scores = np.asarray(explainer(probe), float)
     if scores.shape != (len(probe.triples),) or np.isnan(scores).any():
         raise UserError(f"the explainer {name} must give a number for each of probe.triples")
@@ -142,9 +162,10 @@ def _scores_of(name: str, explainer: Explainer, probe: Probe) -> np.ndarray:
 
 
 def _falls(probe: Probe, tops: dict[str, np.ndarray]) -> tuple[float, dict[str, np.ndarray]]:
-    """The command's probability, and its fall without each top, and with nothing else."""
+    """The command's probability, and its fall without each top, and with only that and the map."""
     named = np.concatenate(list(tops.values()))
-    whole, *rest = probe.probability(np.concatenate([named[:1] | True, ~named, named]))
+    alone = named | list(map(is_setting, probe.triples))
+    whole, *rest = probe.probability(np.concatenate([named[:1] | True, ~named, alone]))
     falls = whole - np.reshape(rest, (2, -1)).T
     parts = np.split(falls, np.cumsum([len(top) for top in tops.values()]))
     return whole, {name: part.mean(axis=0) for name, part in zip(tops, parts, strict=False)}
@@ -159,15 +180,23 @@ def _likeness(scores: dict[str, np.ndarray], tops: dict[str, np.ndarray]) -> Mea
     pair = scores["attention"][nearby], scores["random_weights"][nearby]
     is_ranked = all(np.ptp(weights) > 0 for weights in pair)
     return {
-        "overlap": tops["random_weights"][0][top].mean(),
+        "overlap": tops["random_weights"][0][top].mean() if top.any() else None,
         "chance_overlap": top.sum() / nearby.sum(),
         "rank_correlation": stats.spearmanr(*pair).statistic if is_ranked else None,
     }
 
 
-def _row(episodes: list[list[np.ndarray]]) -> Measures:
-    """Steps of one episode are alike, so episodes are what is averaged."""
-    means = np.array([np.mean(falls, axis=0) for falls in episodes])
+def _lead(means: Mapping[str, np.ndarray]) -> Measures:
+    """How much more of the probability the shown reasons keep than the better of two chances."""
+    if (shown := means.get("because", means.get("attention"))) is None:
+        return {}
+    chance = min((means[name][:, 1] for name in ("random", "random_nearby")), key=np.mean)
+    leads = (chance - shown[:, 1]).tolist()
+    return {"lead": statistics.mean(leads), "lead_error": statistics.half_interval(leads)}
+
+
+def _row(means: np.ndarray) -> Measures:
+    """From the two falls [episodes, 2]."""
     row: Measures = {}
     for name, column in zip(("comprehensiveness", "sufficiency"), means.T.tolist(), strict=True):
         row |= {name: statistics.mean(column), f"{name}_error": statistics.half_interval(column)}
