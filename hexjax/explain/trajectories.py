@@ -44,6 +44,8 @@ class Step:
     alternatives: tuple[str, ...]
     recalled: tuple[int, ...] | None = None
     """The earlier steps that a memory read for this command, the weightiest first."""
+    decided_by: Effect | None = None
+    """The triple of its first tested reason: empty if it has none, and None if none was tested."""
 
     @property
     def is_ending(self) -> bool:
@@ -126,7 +128,7 @@ def _step(
     # Lighting a lamp changes the room's name, but goes nowhere.
     is_move = bool(direction_of(record["command"])) or (len(rooms) > 1 and DARKNESS not in rooms)
     effects = after.facts - before.facts
-    recalled = record.get("recalled")
+    recalled, reasons = record.get("recalled"), record.get("explanation", [])
     return Step(
         index=index,
         look=record["look"],
@@ -141,7 +143,8 @@ def _step(
         effects=effects & {(PLAYER, "in", after.room)} if is_move else effects,
         in_sight=before.in_sight,
         value=record.get("value"),
-        reasons=tuple(reason["sentence"] for reason in record.get("explanation", ())),
+        reasons=tuple(reason["sentence"] for reason in reasons),
         alternatives=tuple(other["command"] for other in record.get("alternatives", ())),
         recalled=None if recalled is None else tuple(read["step"] for read in recalled),
+        decided_by=tuple(reasons[0]["triple"] if reasons else ()) if "because" in record else None,
     )

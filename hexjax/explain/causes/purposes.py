@@ -2,8 +2,10 @@
 
 The episode is cut down, by replays, to steps that still earn all its points. A step that stays is
 for the first later one that goes otherwise without it, and a move is for the next one that has to
-be played where it was.
+be played where it was. One that is cut may yet have shown a fact that decided one that stays.
 """
+
+import re
 
 from hexjax.explain.causes.minimal import Minimal, Recording
 from hexjax.explain.causes.replay import Plan, Replayer
@@ -35,11 +37,26 @@ def find_purposes(recording: Recording) -> Plan[list[str]]:
             if steps[index].is_move or (yield from recording.needs_its_room(index)):
                 aims.add(index)
         lines = _lines(steps, minimal, aims)
-    return [_own(step) or lines.get(step.index) or _nothing(step, last) for step in steps]
+    needed = [step for step in steps if step.index in lines or _is_aim(step)]
+    return [
+        _own(step) or lines.get(step.index) or _learning(step, needed) or _nothing(step, last)
+        for step in steps
+    ]
 
 
 def _is_aim(step: Step) -> bool:
     return step.kind in GAINS or (step.kind == "ended" and step.reward > 0)
+
+
+def _learning(step: Step, needed: list[Step]) -> str | None:
+    """A replay knows the commands already, so it can do without the steps that taught them."""
+    if step.decided_by is None:  # with no reasons to go by, reading a recipe is for learning it
+        return "learning the recipe." if any(r == "needs" for _, r, _ in step.effects) else None
+    for later in needed:
+        if later.index > step.index and later.decided_by in step.effects and not step.is_move:
+            fact = re.sub(r"^(?!I\b).", lambda first: first[0].lower(), later.reasons[0])
+            return f"learning that {fact.removesuffix('.')}, which decided step {later.index}."
+    return None
 
 
 def _nothing(step: Step, last_goal: int) -> str:

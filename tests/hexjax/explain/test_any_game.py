@@ -14,10 +14,11 @@ import pytest
 import hexjax
 from hexjax.cli import main
 from hexjax.envs import Env, Timestep, Vocabulary, WholeWords, graph_of
-from hexjax.explain import ExplainConfig, explain_instead, explain_run
+from hexjax.explain import ExplainConfig, explain_instead, explain_run, purposes
 from hexjax.explain.records import held
+from hexjax.explain.sources import play_commands
 from hexjax.games import Action
-from hexjax.knowledge import Turn
+from hexjax.knowledge import Turn, extract_by_rules
 from hexjax.models import Agent, Belief, Inputs, Needs, Trace
 from hexjax.opening import open_game
 from hexjax.training.sources import sizes_of
@@ -181,6 +182,24 @@ def test_episodes_cannot_be_replaced_while_they_are_explained(cook):
     assert refusals and (cook.path / "trajectories.jsonl").read_bytes() == before
     with held(cook.path), pytest.raises(UserError, match="being evaluated or explained"):
         explain_run(cook, ExplainConfig(faithfulness_steps=0))
+
+
+@pytest.mark.slow
+def test_a_step_that_a_replay_can_cut_is_for_the_fact_that_it_showed():
+    with open_game("cooking-2") as game:
+        commands = ["examine cookbook", "look", "open fridge"]
+        *_, turn = hexjax.play(game, commands)
+        need = next(t for t in turn.graph.triples() if t[:2] == ("meal", "needs"))
+        commands += [a.command for a in turn.valid_actions if f"take {need[2]}" in a.command]
+        record = play_commands(game, extract_by_rules, commands, None)
+        assert purposes(game, record)[0] == "learning the recipe."
+        for step in (steps := record["steps"]):
+            step["because"] = "no one fact decided it."
+        assert purposes(game, record)[0].startswith("nothing")
+        steps[3]["explanation"] = [{"triple": need, "sentence": "The meal needs it.", "weight": 1}]
+        learnt, idle, *_ = purposes(game, record)
+    assert learnt == "learning that the meal needs it, which decided step 3."
+    assert idle.startswith("nothing")
 
 
 @pytest.mark.slow
