@@ -28,30 +28,30 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 nav:
   - index.md
-  - Text games:
+  - Guides:
       - training.md
       - cooking.md
-      - sweeps.md
-      - agents.md
-      - variants.md
-      - own-game.md
+      - games.md
       - explaining.md
       - explain-another-agent.md
-      - games.md
-      - graph.md
+      - variants.md
+      - own-game.md
+      - sweeps.md
+      - own-data.md
+      - dnc.md
+      - own-environment.md
+  - The papers:
+      - papers.md
       - language-models.md
       - studies.md
-  - Memory tracking:
-      - dnc.md
-      - own-data.md
-      - own-environment.md
   - Figures:
       - results.md
       - performance.md
   - Look up:
-      - papers.md
-      - glossary.md
       - api.md
       - reference.md
+      - agents.md
+      - graph.md
+      - glossary.md
       - architecture.md
       - CHANGELOG.md

@@ -1,4 +1,4 @@
-"""Makes the tables of docs/results.md from the files of explanations.py and calm_ablation.py.
+"""Makes the tables of docs/results.md from the files of explanations.py.
 
 python experiments/explanation_tables.py
 """
@@ -13,7 +13,6 @@ RUNS = {
     "balances": "balances",
     "zork1_ungrounded": "zork1, the paper's network",
 }
-GAMES = ("zork1", "library", "balances")
 
 
 def number(value: float | None, places: int = 2) -> str:
@@ -35,24 +34,10 @@ def sanity(results: dict[str, dict]) -> str:
     return markdown_table(["", *map(RUNS.get, results)], rows)
 
 
-def ablation(by_game: dict[str, dict]) -> str:
-    def cell(row: dict) -> str:
-        return " / ".join(number(row[name]) for name in ("precision", "recall", "length"))
-
-    tables = list(by_game.values())
-    rows = [[f"`{name}`", *(cell(each[name]) for each in tables)] for name in tables[0]]
-    counts = ["{goals:,} and {needed:,}".format(**each["random"]) for each in tables]
-    return markdown_table(
-        ["Precision / recall / length", *by_game], [*rows, ["Goals and causes", *counts]]
-    )
-
-
 def main() -> None:
     results = {name: read(f"explanations_{name}") for name in RUNS}
     tables = {measure: falls(results, measure) for measure in ("comprehensiveness", "sufficiency")}
     tables["sanity"] = sanity(results)
-    for label, script in {"ablation": "explanations", "with_calm": "calm_ablation"}.items():
-        tables[label] = ablation({game: read(f"{script}_{game}")["ablation"] for game in GAMES})
     for label, text in tables.items():
         splice("results.md", label, text)
 

@@ -1,7 +1,6 @@
 """The explorer's scores under fresh seeds. explorer_tables.py writes them into the docs.
 
 python experiments/explorer.py --games zork1 library --seeds 0 1
-python experiments/explorer.py --games zork1 library --seeds 0 --memory dnc
 """
 
 import dataclasses
@@ -9,13 +8,12 @@ import multiprocessing
 import random
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tyro
 from recording import RESULTS, record, require_committed_code
 
 import hexjax
-from hexjax.explain import ExplainConfig, explain_run
 from hexjax.explorer.walking import WAIT
 from hexjax.games.catalogue import PAPER_GAMES
 from runjax.devices import prepare_process
@@ -49,14 +47,12 @@ def measure(name: str, config: hexjax.TrainConfig, out: Path) -> None:
         "cpu_seconds": cpu_seconds() - cpu,
         "peak_memory_bytes": max([peak_memory_bytes(), *memory]),
     }
-    figures: dict[str, Any] = {"fresh": play(trained := hexjax.load(out))}
+    figures: dict[str, Any] = {"fresh": play(hexjax.load(out))}
     with hexjax.Game(name) as game:
         figures["game_max"] = game.info.max_score
         if name not in PAPER_GAMES and config.seed == 0:
             commands = max(summary.search["path_length"], LEAST_RANDOM_COMMANDS)
             figures["random"] = random_play(game, commands)
-    if config.memory != "none":
-        figures["ablation"] = explain_run(trained, ExplainConfig(repair_budget=0)).ablation
     (RESULTS / "explorer").mkdir(exist_ok=True)
     record(
         f"explorer/{out.name}",
@@ -70,15 +66,14 @@ def measure(name: str, config: hexjax.TrainConfig, out: Path) -> None:
 def main(
     games: tuple[str, ...] = (*PAPER_GAMES, *HELD_OUT),
     seeds: tuple[int, ...] = (0, 1),
-    memory: Literal["none", "dnc"] = "none",
     out: Path = Path("runs/explorer"),
 ) -> None:
     """Runs what has no result file yet, each in a process of its own, for its peak memory."""
     require_committed_code()
     for seed in seeds:
         for game in games:
-            config = hexjax.preset("explorer", seed=seed, memory=memory)
-            label = f"{game}_{memory}_{seed}"
+            config = hexjax.preset("explorer", seed=seed)
+            label = f"{game}_{seed}"
             if not (RESULTS / "explorer" / f"{label}.json").exists():
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                     pool.submit(measure, game, config, out / label).result()

@@ -12,7 +12,7 @@ from hexjax.games.catalogue import PAPER_GAMES
 from runjax.tables import markdown_table
 
 Run = dict[str, Any]
-BEST_PUBLISHED = dict(zip(PAPER_GAMES, (103, 28, 347, 24, 70, 29, 79, 78, 13), strict=True))
+BEST_PUBLISHED = dict(zip(PAPER_GAMES, (103, 28, 347, 24, 70, 29, 79, 114.7, 13), strict=True))
 SCORES: dict[str, Callable[[Run], float]] = {
     "Policy, fresh seeds": lambda run: np.mean(run["fresh"]["scores"]),
     "Its path": lambda run: run["summary"]["search"]["best_score"],
@@ -24,8 +24,8 @@ COSTS: dict[str, Callable[[Run], float]] = {
 }
 
 
-def runs(game: str, memory: str = "none") -> list[Run]:
-    files = sorted((RESULTS / "explorer").glob(f"{game}_{memory}_*.json"))
+def runs(game: str) -> list[Run]:
+    files = sorted((RESULTS / "explorer").glob(f"{game}_*.json"))
     return [json.loads(file.read_text()) for file in files]
 
 
@@ -52,17 +52,6 @@ def held_out() -> str:
     return markdown_table(["Game", "Maximum", "Random valid play", *SCORES, *COSTS], rows)
 
 
-def memory() -> str:
-    found = {game: run["ablation"] for game in PAPER_GAMES for run in runs(game, "dnc")[:1]}
-    figures = "precision", "recall", "length"
-    rows = [
-        [f"`{name}`", *(" / ".join(f"{of[name][f]:.2f}" for f in figures) for of in found.values())]
-        for name in next(iter(found.values()))
-    ]
-    return markdown_table([" / ".join(figures).capitalize(), *found], rows)
-
-
 if __name__ == "__main__":
     splice("results.md", "nine_games", nine_games())
     splice("results.md", "held_out", held_out())
-    splice("agents.md", "memory", memory())

@@ -22,6 +22,9 @@ def score_extractor(
     """Over the lit steps of a walkthrough: the accuracy of "room", and the F1 of "inventory",
     "objects" and "attributes". A measure is None where there was nothing to find.
 
+    A thing is right if the F1 of its words with an object's name is a half or more, one to one.
+    The true objects are those in the room that `look` names.
+
     Args:
         symbols: a folder of symbol tables, which name the attributes.
     """

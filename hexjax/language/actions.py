@@ -60,7 +60,10 @@ class ActionModel:
     def propose(
         self, contexts: Sequence[Context], top_k: int = 30, *, beams: int = 40, max_tokens: int = 10
     ) -> list[list[Proposal]]:
-        """Each context's likeliest commands, in lower case; `max_tokens` counts a command's end."""
+        """Each context's likeliest commands, in lower case; `max_tokens` counts a command's end.
+
+        As in CALM, length has no penalty. Unlike CALM, it bans no words.
+        """
         if not (1 <= top_k <= beams <= len(self.model.tokenizer) and max_tokens >= 2):
             raise UserError("top_k must be from 1 to beams, and max_tokens at least 2")
         self._require_room(max_tokens)

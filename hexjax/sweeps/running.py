@@ -56,6 +56,9 @@ def sweep(
     On Slurm it returns once the runs are submitted; call it again to collect them. A dry run says
     what would be started, and writes nothing. The parts go to every `hexjax.train`, in its own
     process. One with no importable name must be `Named` before any run is reused.
+
+    A setting that neither `config.settings` nor the protocol chooses stays as in the runs that
+    exist, and one that you change is refused. Making it an axis starts new runs.
     """
     config, cluster = given_or(config, SweepConfig()), given_or(cluster, Cluster())
     jobs = Jobs((out := expanded(out).resolve()) / "jobs")
