@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Script
 from hexjax.explain.causes.minimal import Recording
-from hexjax.explain.causes.prose import where
+from hexjax.explain.causes.prose import reply, where
 from hexjax.explain.causes.repairs import Repair, find_repair, play_without
 from hexjax.explain.causes.replay import Budget
 from hexjax.explain.causes.symptoms import (
@@ -18,7 +18,7 @@ from hexjax.explain.causes.symptoms import (
     longest_loop,
     nouns,
 )
-from hexjax.explain.english import count, listed, quote
+from hexjax.explain.english import count, listed
 from hexjax.explain.explanations import EditRecord, Failure, Mistake, RepairRecord
 from hexjax.explain.trajectories import Step
 from hexjax.games import Outcome
@@ -137,19 +137,19 @@ def _mistake(
         before, _, after = (original if is_real else without).own[at]
         verb = f"{_harm(after)}:" if is_harm(before, after) else "got"
         subject = "It" if len(edits) == 1 else f"Step {at}"
-        sentences.append(f"{subject} {verb if is_real else 'would have got'} {_reply(after)}")
+        sentences.append(f"{subject} {verb if is_real else 'would have got'} {reply(after.text)}")
         if first.kind == "delete" and after.ending and len(played.own) <= at + 2:
             sentences.append("Nothing that was tried before it makes it safe.")
     for at in later if failed and first.kind == "insert" else ():
         replies = [first_line(each.own[at].after.text) for each in (original, without, played)]
         if at < failed[0] and played.failed[at] is False and replies[0] == replies[1] != replies[2]:
-            reply = _reply(original.own[at].after)
-            sentences.append(f"Without it, {_named(at, script)} got {reply}")
+            got = reply(original.own[at].after.text)
+            sentences.append(f"Without it, {_named(at, script)} got {got}")
             break
     if failed:
         before, _, after = original.own[failed[0]]
         how = _harm(after) if is_harm(before, after) else "failed"
-        sentences.append(f"That is why {_named(failed[0], script)} {how}: {_reply(after)}")
+        sentences.append(f"That is why {_named(failed[0], script)} {how}: {reply(after.text)}")
     if others := [str(at) for at in failed[1:]]:
         sentences.append(f"Step{'s' * (len(others) > 1)} {_some(others)} failed for it too.")
     records = [EditRecord(edit=kind, step=step, command=command) for kind, step, command in edits]
@@ -195,11 +195,6 @@ def _when(step: int, script: Script, steps: Sequence[Step]) -> str:
 
 def _where(step: int, steps: Sequence[Step]) -> str:
     return where(steps[step].room) if step < len(steps) else ""
-
-
-def _reply(after: Outcome) -> str:
-    """Its first paragraph, without a banner such as "*** You have died ***"."""
-    return quote(after.text.partition("\n\n")[0].partition("***")[0].strip() or after.text)
 
 
 def _harm(after: Outcome) -> str:

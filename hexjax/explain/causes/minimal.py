@@ -154,9 +154,9 @@ class Recording:
         if not step.is_move:
             return [self.replayer.idle]
         if index not in self._ways:
-            self._ways[index] = (
-                (yield from self._other_ways(step)) if step.next_room != step.room else []
-            )
+            is_uneventful = not step.reward and _names(first_line(step.text), (step.next_room,))
+            is_plain = is_uneventful or step.next_room == step.room  # as nearly all moves are
+            self._ways[index] = [] if is_plain else (yield from self._other_ways(step))
         return self._ways[index]
 
     def _other_ways(self, move: Step) -> Plan[list[str]]:

@@ -43,7 +43,7 @@ def purpose(step: Step, need: FirstEffect, user: Step) -> str:
     return (
         "I needed that "
         f'{count(user.index - step.index, "step")} later, for "{user.command}"{where(user.room)}, '
-        f"which otherwise gets {quote(need.reply)}"
+        f"which otherwise gets {reply(need.reply)}"
     )
 
 
@@ -62,6 +62,11 @@ def story(causes: Sequence[Step], goal: Step) -> str:
         return f"{headline(goal)}\n{NOTHING_KEPT}"
     lead = f"{opening}I took {count(len(causes), 'step')} that mattered:"
     return "\n".join([headline(goal), lead, *map(played, causes)])
+
+
+def reply(text: str) -> str:
+    """Its first paragraph, without a banner such as "*** You have died ***"."""
+    return quote(text.partition("\n\n")[0].partition("***")[0].strip() or text)
 
 
 def where(room: str) -> str:
