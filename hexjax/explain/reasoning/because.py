@@ -22,13 +22,14 @@ from hexjax.explain.reasoning.wording import supposed, worded
 from hexjax.explain.records import ReasonRecord
 from hexjax.games.memo import Memo
 from hexjax.knowledge import Triple
+from hexjax.knowledge.facts import EXIT
 from hexjax.models import Inputs, Nodes
 
 LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance, and has no reason
 LEAST_LOSS = 0.7  # without a reason, the command loses this share of its probability
 ALWAYS = 0.9
 _MEMORY_STEPS = 10  # for so long, a new fact is also kept out of the recurrent state
-_CACHED_STEPS = 1000
+_GROUP, _CACHED_STEPS = 6, 1000
 
 Removal = tuple[Fact, ...]
 Told = tuple[list[ReasonRecord], str]
@@ -89,9 +90,9 @@ class ReasonFinder:
             for tests in found.values()
             for test in tests
         ]
-        likeliest = iter(self._policy.likeliest(rows))
+        likeliest = iter(self._policy.likeliest(rows) if rows else ())
         return {
-            n: _tell(choices[n], tests, [choices[n].rival(next(likeliest)) for _ in tests])
+            n: _tell(choices[n], tests, [choices[n].rival(*next(likeliest)) for _ in tests])
             for n, tests in found.items()
         }
 
@@ -115,18 +116,25 @@ class ReasonFinder:
 
         facts, now = knowledge.facts(), history.steps
         new = [f for f in facts if now - history.first_seen.setdefault(f, now) < _MEMORY_STEPS]
-        singles = yield from tested([(fact,) for fact in (facts if is_deliberate else new)])
+        alone = dict.fromkeys(new * self._policy.has_memory)
+        alone |= dict.fromkeys(f for f in facts if is_deliberate and _is_likely(f, choice.named))
+        # Most facts decide nothing, so they are first taken away a few at a time.
+        rest = sorted((f for f in facts if f not in alone), key=lambda f: bool(f.substitute))
+        groups = [tuple(rest[at : at + _GROUP]) for at in range(0, len(rest), _GROUP)]
+        tests = yield from tested([(fact,) for fact in alone] + groups * is_deliberate)
         history.steps, history.carries = now + 1, dict(carries)
         if not is_deliberate:
             return []
+        suspect = [t.removal for t in tests if len(t.removal) > 1 and _matters(choice, t)]
+        tests += yield from tested([(fact,) for group in suspect for fact in group])
+        singles = [test for test in tests if len(test.removal) == 1]
         passed = _narrowest([test for test in singles if _passes(choice, test)], choice)
         if all(_is_obvious(test.removal[0], choice.named) for test in passed):
             told = {test.removal[0].thing for test in passed} | choice.named
-            rest = [
-                test.removal[0]
-                for test in sorted(singles, key=lambda test: test.probability)
-                if not (test.removal[0].substitute or test.removal[0].thing in told)
-            ]
+            faint = sorted(
+                (t for t in tests if not _matters(choice, t)), key=lambda t: t.probability
+            )
+            rest = [f for t in faint for f in t.removal if not (f.substitute or f.thing in told)]
             passed += yield from _any_would_do(choice, rest, tested, self._top_k)
         if not passed:
             setting = yield from tested([(ROOM,), (LAST_COMMAND,)])
@@ -172,6 +180,15 @@ def _passes(choice: Choice, test: Test) -> bool:
     return test.probability <= (1 - LEAST_LOSS) * choice.probability
 
 
+def _matters(choice: Choice, test: Test) -> bool:
+    return _loss(choice, test) >= 1 - LEAST_LOSS
+
+
+def _is_likely(fact: Fact, named: Collection[str]) -> bool:
+    """It is about a thing that the command names, or a way, which a group's other ways offset."""
+    return fact.thing == EXIT or bool({fact.thing, fact.triple and fact.triple.object} & {*named})
+
+
 def _is_obvious(fact: Fact, named: Collection[str]) -> bool:
     """A command cannot do without the things that it names."""
     return fact.thing in named and not (fact.triple and fact.triple.relation in ("is", "needs"))
@@ -203,14 +220,14 @@ def _narrowest(passed: Sequence[Test], choice: Choice) -> list[Test]:
     ]
 
 
-def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[str | None]) -> Told:
+def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[tuple[str, float]]) -> Told:
     graph, chance = choice.probe.episode.graph, percent(choice.probability)
     if not tests:
         if choice.probability < LEAST_PROBABILITY:
             return [], f"I was trying things at random, and gave this command {chance}."
         return [], f"no fact that I tested made a difference. I gave this command {chance}."
     explanation, clauses = list[ReasonRecord](), []
-    for test, rival in zip(tests, rivals, strict=True):
+    for test, (rival, _) in zip(tests, rivals, strict=True):
         own = [worded(fact, graph) for fact in test.removal if fact != LAST_COMMAND]
         clause = listed([clause for _, clause in own]) or "of what I had just done and been told"
         clauses.append(clause + " (any one would do)" * (len(own) > 1))
@@ -219,15 +236,16 @@ def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[str | None]) -
                 triple=list(triple),
                 sentence=f"{clause[0].upper()}{clause[1:]}.",
                 weight=_loss(choice, test),
+                rival=rival,
                 probability_without=min(test.probability, 1.0),
             )
-            explanation.append(reason | {"rival": rival} if rival else reason)
-    (first, *others), rival = tests[0].removal, rivals[0]
+            explanation.append(reason)
+    (first, *others), (rival, of_rival) = tests[0].removal, rivals[0]
     if first == ROOM and choice.probability >= ALWAYS:
         clauses.append("I always do this here")
     test_ = "without any of them" if others else supposed(first)
     fall = f"this command falls from {chance} to {percent(tests[0].probability)}"
-    instead = f', and I would rather play "{rival}"' if rival else ""
+    instead = f', and I would rather play "{rival}"' * (of_rival > tests[0].probability)
     return (
         explanation,
         f"{listed(clauses, ', and ')}. {test_[0].upper()}{test_[1:]}, {fall}{instead}.",

@@ -5,7 +5,7 @@ they are taken away together. The ways that it has walked are the setting, and a
 """
 
 import collections
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hexjax.explain.reasoning.counterfactual import COMMAND, LOOK, REPLY, Change, Scene, Swap
@@ -33,8 +33,8 @@ class Substitutes(NamedTuple):
     """What the game deals in place of what."""
 
     things: Mapping[str, Sequence[str]] = {}
-    holders: Mapping[str, Sequence[str]] = {}
-    """By thing, what it may be in or on at first."""
+    holders: Mapping[tuple[str, str], Collection[str]] = {}
+    """By a thing and "in" or "on", what may hold it at first."""
 
 
 def is_attribute(edge: Triple) -> bool:
@@ -84,9 +84,10 @@ class Knowledge:
         for thing in things_in(self._edges):
             others = self._absent(self._substitutes.things.get(thing, ()))
             facts += [Fact(thing, None, other) for other in others] or [Fact(thing)]
-            holders = self._names.intersection(self._substitutes.holders.get(thing, ()))
-            for edge in (edge for edge in self._about[thing] if edge.object in holders):
-                facts += [Fact(thing, edge, other) for other in sorted(holders - {edge.object})]
+            for edge in self._about[thing]:
+                holders = self._names.intersection(self._substitutes.holders.get(edge[:2], ()))
+                if edge.object in holders:
+                    facts += [Fact(thing, edge, other) for other in sorted(holders - {edge.object})]
         for edge in reversed(self._edges):
             if is_attribute(edge) or edge.subject == EXIT:
                 other = (_OPPOSITES if edge.relation == "is" else _OTHER_NEEDS).get(edge.object)

@@ -70,13 +70,17 @@ class Policy:
         parts = np.split(np.exp(chances.astype(float)).sum(axis=1), np.cumsum(counts)[:-1])
         return [([next(rows) for _ in part], part) for part in parts]
 
-    def likeliest(self, steps: Sequence[tuple[Tree, Inputs]]) -> Sequence[np.ndarray]:
-        """An action [3] for each carry and its inputs."""
+    def likeliest(
+        self, steps: Sequence[tuple[Tree, Inputs]]
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each carry and its inputs, actions [M, 3] and their probabilities [M]."""
 
-        def decide(*batch: Tree) -> Array:
-            return self.decide(self._params, *batch, np.zeros(3, np.int32))[1].actions
+        def decide(*batch: Tree) -> tuple[Array, Array]:
+            made = self.decide(self._params, *batch, np.zeros(3, np.int32))[1]
+            return made.actions, made.probabilities
 
-        return in_chunks(decide, stacked(steps), [BATCH_SIZE])[:, 1] if steps else []
+        actions, probabilities = in_chunks(decide, stacked(steps), [BATCH_SIZE])
+        return list(zip(actions[:, 1:], probabilities, strict=True))
 
 
 @functools.lru_cache(32)

@@ -12,6 +12,7 @@ from hexjax.explain.reasoning.facts import things_in
 from hexjax.explain.reasoning.policy import Decision, padded
 from hexjax.explain.reasoning.probing import Probe
 from hexjax.games import Outcome, Thing
+from hexjax.games.commands import with_whole_verb
 
 _LEAST_TRIED = 0.005  # a less likely command is taken to differ, untried
 
@@ -43,12 +44,16 @@ class Choice:
         count = (self.same_actions[:, 0] >= 0).sum()
         return min(float(self.probabilities[self.is_same][:count].sum()), 1.0)
 
-    def rival(self, likeliest: np.ndarray) -> str | None:
-        """As a command, what the agent would `likeliest` [3] do, unless that is the same."""
-        if (action := likeliest.tolist()) in self.actions[self.is_same].tolist():
-            return None
-        known = self.actions.tolist()
-        return self.wordings[known.index(action)] if action in known else self.probe.spell(action)
+    def rival(self, actions: np.ndarray, probabilities: np.ndarray) -> tuple[str, float]:
+        """The first of some likeliest `actions` [M, 3] that does otherwise, and its chance."""
+        known, same, probe = self.actions.tolist(), self.actions[self.is_same].tolist(), self.probe
+        for action, chance in zip(actions.tolist(), probabilities.tolist(), strict=True):
+            if action not in same and chance > 0:
+                said = (
+                    self.wordings[known.index(action)] if action in known else probe.spell(action)
+                )
+                return with_whole_verb(said, probe.envs.game.templates), chance
+        return "", 0
 
 
 def find_rivals(probe: Probe, decision: Decision) -> Plan[Choice]:
@@ -58,13 +63,18 @@ def find_rivals(probe: Probe, decision: Decision) -> Plan[Choice]:
     listed = {action.command for action in probe.episode.valid_actions}  # which all differ
     unsure = [c for c, p in zip(commands, chances, strict=True) if p >= _LEAST_TRIED]
     unsure = [c for c in (commands[0], *unsure) if not listed >= {c, commands[0]}]
+    whole = functools.partial(with_whole_verb, templates=probe.envs.game.templates)
     known = things_in(probe.episode.graph.edges) if unsure else []
-    namings = {c: _namings(c, seen.things, known) for c in [*unsure, commands[0]] if unsure}
+    namings = {c: _namings(whole(c), seen.things, known) for c in [*unsure, commands[0]] if unsure}
     tried, here = dict.fromkeys([*namings, *itertools.chain(*namings.values())]), seen.outcome
     outcomes = dict(zip(tried, (yield [Trial(here, each, here) for each in tried]), strict=True))
     effects = {command: (each.text, each.world, each.error) for command, each in outcomes.items()}
     wordings = [
-        next((n for n in namings.get(c, ()) if effects[n] == effects[c]), c) for c in commands
+        next(
+            (n for n in namings.get(c, ()) if effects[n] == effects[c]),
+            c if c in namings else whole(c),
+        )
+        for c in commands
     ]
     is_same = [
         rows.index(rows[at]) == at

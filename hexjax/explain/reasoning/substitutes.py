@@ -58,7 +58,7 @@ def dealt(episodes: Sequence[Steps]) -> Substitutes:
             for thing, edge in new:
                 origin = _Origin(room, edge.relation == "have", how)
                 seen_in[origin].setdefault(thing, set()).add(number)
-                holders[thing] |= {edge.object} - {thing, room}
+                holders[edge[:2]] |= {edge.object} - {thing, room}
             known |= {thing for thing, _ in new}
             rooms.add(room)
             last = command
@@ -74,4 +74,4 @@ def dealt(episodes: Sequence[Steps]) -> Substitutes:
                     others.append(other)
             if 0 < len(others) <= _MOST and taken >= visits[origin.room, origin.command]:
                 things[thing] = others
-    return Substitutes(things, {thing: sorted(own) for thing, own in holders.items() if own})
+    return Substitutes(things, {how: own for how, own in holders.items() if len(own) > 1})
