@@ -7,6 +7,7 @@ and cookings should have the recipe as their first reason.
 """
 
 import collections
+import itertools
 import json
 import pkgutil
 import tempfile
@@ -28,7 +29,7 @@ def recipe_first(trained: hexjax.TrainedAgent, stories: Path) -> dict[str, int]:
         episodes = list(hexjax.evaluate(trained, config, game=stories, out=out).trajectories())
     counts = collections.Counter(stories=len(episodes))
     for steps in (episode["steps"] for episode in episodes):
-        for before, step in zip(steps, steps[1:], strict=False):
+        for before, step in itertools.pairwise(steps):
             verb, _, rest = step["command"].partition(" with ")[0].partition(" ")
             if verb in ("slice", "dice", "chop", "cook") and step["score"] > before["score"]:
                 ways = (

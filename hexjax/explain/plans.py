@@ -7,7 +7,9 @@ import itertools
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
-Question, Answer, Result = TypeVar("Question"), TypeVar("Answer"), TypeVar("Result")
+Question = TypeVar("Question")
+Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 
 def run_together(

@@ -129,12 +129,20 @@ class ReasonFinder:
         tests += yield from tested([(fact,) for group in suspect for fact in group])
         singles = [test for test in tests if len(test.removal) == 1]
         passed = _narrowest([test for test in singles if _passes(choice, test)], choice)
+        if any(knowledge.is_dealt(test.removal[0]) for test in passed):
+            # Any other change may unsettle an agent merely by making a scene that it never met.
+            passed = [
+                test
+                for test in passed
+                if knowledge.is_dealt(fact := test.removal[0]) or _is_obvious(fact, choice.named)
+            ]
         if all(_is_obvious(test.removal[0], choice.named) for test in passed):
             told = {test.removal[0].thing for test in passed} | choice.named
             faint = sorted(
                 (t for t in tests if not _matters(choice, t)), key=lambda t: t.probability
             )
-            rest = [f for t in faint for f in t.removal if not (f.substitute or f.thing in told)]
+            rest = [f for t in faint for f in t.removal if not (f.triple and f.substitute)]
+            rest = [*{fact[:2]: fact for fact in rest if fact.thing not in told}.values()]
             passed += yield from _any_would_do(choice, rest, tested, self._top_k)
         if not passed:
             setting = yield from tested([(ROOM,), (LAST_COMMAND,)])

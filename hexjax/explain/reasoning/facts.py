@@ -13,7 +13,7 @@ from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import COOKED, CUT, EXIT, PLAYER
 from hexjax.models import Nodes
 
-_OPPOSITES = {"open": "closed", "closed": "open", "on": "off", "off": "on"}
+OPPOSITES = {"open": "closed", "closed": "open", "on": "off", "off": "on"}
 _OTHER_NEEDS = {a: b for ways in (CUT, COOKED[1:-1]) for a, b in zip(ways, ways[1:] + ways[:1])}  # noqa: B905
 
 
@@ -35,6 +35,8 @@ class Substitutes(NamedTuple):
     things: Mapping[str, Sequence[str]] = {}
     holders: Mapping[tuple[str, str], Collection[str]] = {}
     """By a thing and "in" or "on", what may hold it at first."""
+    unsettled: Collection[str] = ()
+    """The things that are first found open in some episodes and closed in others, or the like."""
 
 
 def is_attribute(edge: Triple) -> bool:
@@ -90,10 +92,17 @@ class Knowledge:
                     facts += [Fact(thing, edge, other) for other in sorted(holders - {edge.object})]
         for edge in reversed(self._edges):
             if is_attribute(edge) or edge.subject == EXIT:
-                other = (_OPPOSITES if edge.relation == "is" else _OTHER_NEEDS).get(edge.object)
+                other = (OPPOSITES if edge.relation == "is" else _OTHER_NEEDS).get(edge.object)
                 is_known = other and (other in self._names or self._absent([other]))
                 facts.append(Fact(edge.subject, edge, other if is_known else None))
         return facts
+
+    def is_dealt(self, fact: Fact) -> bool:
+        """Whether the game itself has it otherwise in other episodes."""
+        relation = fact.triple and fact.triple.relation
+        if relation == "is":
+            return fact.thing in self._substitutes.unsettled
+        return relation == "needs" or bool(fact.substitute)
 
     def without(self, fact: Fact) -> Change:
         """In the graph and the texts, it gives way to its substitute, if it has one."""

@@ -134,7 +134,8 @@ def log_probabilities(
 ) -> tuple[Tree, Array]:
     """The next carry, and the log-probabilities [M] of `actions` [M, 3]."""
     carry, belief, _ = _believe(agent, params, carry, inputs)
-    return carry, _only(agent.apply(params, _batch(belief), actions[None], method="score"))
+    scores = _only(agent.apply(params, _batch(belief), actions[None], method="score"))
+    return carry, jnp.where(actions[:, 0] >= 0, scores, -jnp.inf)
 
 
 def _is_masked(agent: Agent, params: Tree, carry: Tree, inputs: Inputs, actions: Array) -> Array:

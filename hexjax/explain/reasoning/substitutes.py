@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hexjax.envs.batches import Batched
-from hexjax.explain.reasoning.facts import Substitutes, placed
+from hexjax.explain.reasoning.facts import OPPOSITES, Substitutes, placed
 from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
 from hexjax.explain.reasoning.probing import play
 from hexjax.explain.trajectories import player_room
@@ -47,9 +47,10 @@ def survey(policy: Policy, envs: Batched) -> Substitutes:
 def dealt(episodes: Sequence[Steps]) -> Substitutes:
     """Things are substitutes if they first turn up in one place, which always has just one."""
     seen_in = collections.defaultdict[_Origin, dict[str, set[int]]](dict)
-    holders, visits = collections.defaultdict(set), collections.defaultdict(set)
+    visits = collections.defaultdict[tuple[str | None, str | None], set[int]](set)
+    firsts = collections.defaultdict[tuple[str, str], set[str]](set)  # objects, by what is before
     for number, steps in enumerate(episodes):
-        known, rooms, last = set[str](), set(), None
+        known, rooms, last = set[str](), set[str | None](), None
         for triples, command in steps:
             room = player_room(triples)
             how = last if room in rooms else None
@@ -58,7 +59,9 @@ def dealt(episodes: Sequence[Steps]) -> Substitutes:
             for thing, edge in new:
                 origin = _Origin(room, edge.relation == "have", how)
                 seen_in[origin].setdefault(thing, set()).add(number)
-                holders[edge[:2]] |= {edge.object} - {thing, room}
+            for subject, relation, object_ in triples:
+                if object_ != room and any(subject == thing for thing, _ in new):
+                    firsts[subject, relation].add(object_)
             known |= {thing for thing, _ in new}
             rooms.add(room)
             last = command
@@ -74,4 +77,7 @@ def dealt(episodes: Sequence[Steps]) -> Substitutes:
                     others.append(other)
             if 0 < len(others) <= _MOST and taken >= visits[origin.room, origin.command]:
                 things[thing] = others
-    return Substitutes(things, {how: own for how, own in holders.items() if len(own) > 1})
+    holders = {how: own for how, own in firsts.items() if how[1] in ("in", "on") and len(own) > 1}
+    states = {thing: own for (thing, relation), own in firsts.items() if relation == "is"}
+    unsettled = {thing for thing, own in states.items() if own & {*map(OPPOSITES.get, own)}}
+    return Substitutes(things, holders, unsettled)

@@ -10,6 +10,7 @@ EXPLAINERS = {
     "gradient": "The triples with the highest gradient times input",
     "random": "Triples drawn at random from all that the agent is given",
     "random_nearby": "Triples drawn at random from those about this room and the inventory",
+    "other_steps": "The reasons that were given for other steps of the episode",
     "random_weights": "Attention, in a copy of the agent whose weights are shuffled",
 }
 _FILTERS = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hexjax.config.explain import EvaluateConfig
-from hexjax.envs.batches import Vmapped
+from hexjax.envs.batches import Batched
 from hexjax.explain.playing import Player
 from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
 from hexjax.explain.reasoning.probing import Probe
@@ -20,6 +20,7 @@ from hexjax.knowledge import Triple
 from hexjax.models.base import needs_of
 from hexjax.runs import load
 from hexjax.training.loading import TrainedAgent
+from hexjax.training.sources import as_env
 from hexjax.worlds.cooking import Cooking
 from runjax import UserError, notebook
 from runjax.progress import progress_bar
@@ -95,13 +96,13 @@ def score_explainers(
     trained = run if isinstance(run, TrainedAgent) else load(run)
     if not needs_of(trained.agent).any_graph:
         raise UserError(f"{trained.config.agent} reads no graph, so it has no facts to name")
+    if not isinstance(env := as_env(game, split), Cooking):
+        raise UserError("true causes are known only in cooking; give a level such as cooking-4")
     counts = collections.defaultdict(lambda: collections.defaultdict(collections.Counter[str]))
     with (
-        trained.open(game, split) as envs,
+        trained.open(env) as envs,
         progress_bar("episodes", episodes, shown=progress) as show,
     ):
-        if not (isinstance(envs, Vmapped) and isinstance(env := envs.env, Cooking)):
-            raise UserError("true causes are known only in cooking; give a level such as cooking-4")
         played = Player(trained, EvaluateConfig(episodes, seed=seed, top_k=top_k)).episodes(envs)
         shares = []
         while records := list(itertools.islice(played, BATCH_SIZE)):
@@ -120,7 +121,7 @@ def score_explainers(
 
 def _named(
     policy: Policy,
-    envs: Vmapped,
+    envs: Batched,
     records: Sequence[EpisodeRecord],
     explainers: Mapping[str, Explainer],
     top_k: int,

@@ -14,7 +14,7 @@ from hexjax.explain.explanations import Measures
 from hexjax.explain.reasoning.facts import thing_of
 from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
 from hexjax.explain.reasoning.probing import Probe, play
-from hexjax.explain.records import EpisodeRecord
+from hexjax.explain.records import EpisodeRecord, StepRecord
 from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import EXIT
 from hexjax.models.base import needs_of
@@ -23,6 +23,7 @@ from runjax import UserError, statistics
 
 Explainer = Callable[[Probe], np.ndarray]
 """Scores each of `probe.triples`; the highest are its explanation."""
+CHANCE = "random", "random_nearby", "other_steps"
 _DRAWS = 4  # of each random explainer, at every step
 
 
@@ -69,6 +70,10 @@ def measure_faithfulness(
         scores = explainer_scores(probe, shuffled, rng)
         scores |= {name: scores_of(name, mine, probe) for name, mine in explainers.items()}
         tops = named_triples(probe, scores, top_k)
+        if probe.reasons:
+            others = [_reasons(step) for step in records[episode]["steps"] if step["explanation"]]
+            drawn = rng.integers(len(others), size=_DRAWS)
+            tops["other_steps"] = np.array([_covered(probe, others[at]) for at in drawn])
         probability, by_name = _falls(probe, tops)
         for name, fall in by_name.items():
             falls[name].setdefault(episode, []).append(fall)
@@ -105,8 +110,7 @@ def probes(
             for at in (at for at in played if index in wanted[first + at]):
                 step, probe = batch[at]["steps"][index], played[at].probe
                 if "because" in step:
-                    reasons = [Triple(*reason["triple"]) for reason in step["explanation"]]
-                    probe = dataclasses.replace(probe, reasons=reasons)
+                    probe = dataclasses.replace(probe, reasons=_reasons(step))
                 yield first + at, probe
 
 
@@ -140,13 +144,21 @@ def named_triples(
 ) -> dict[str, np.ndarray]:
     """By explainer, [draws, F] its top triples. A tested reason has all those of its things."""
     tops = {}
-    if (reasons := probe.reasons) is not None:
-        things = {name for reason in reasons for name in reason[::2]}
-        tops["because"] = np.array([[t in reasons or thing_of(t) in things for t in probe.triples]])
+    if probe.reasons is not None:
+        tops["because"] = np.array([_covered(probe, probe.reasons)])
         top_k = max(tops["because"].sum(), 1)
     is_free = np.array(list(map(is_setting, probe.triples)))  # kept in any case, so never named
     others = {name: np.where(is_free, -np.inf, np.atleast_2d(s)) for name, s in scores.items()}
     return tops | {name: top_triples(each, top_k) for name, each in others.items()}
+
+
+def _reasons(step: StepRecord) -> list[Triple]:
+    return [Triple(*reason["triple"]) for reason in step["explanation"]]
+
+
+def _covered(probe: Probe, reasons: Sequence[Triple]) -> list[bool]:
+    things = {name for reason in reasons for name in reason[::2]}
+    return [triple in reasons or thing_of(triple) in things for triple in probe.triples]
 
 
 def top_triples(scores: np.ndarray, count: int) -> np.ndarray:
@@ -187,10 +199,10 @@ def _likeness(scores: dict[str, np.ndarray], tops: dict[str, np.ndarray]) -> Mea
 
 
 def _lead(means: Mapping[str, np.ndarray]) -> Measures:
-    """How much more of the probability the shown reasons keep than the better of two chances."""
+    """How much more of the probability the shown reasons keep than the best row of chance."""
     if (shown := means.get("because", means.get("attention"))) is None:
         return {}
-    chance = min((means[name][:, 1] for name in ("random", "random_nearby")), key=np.mean)
+    chance = min((means[name][:, 1] for name in CHANCE if name in means), key=np.mean)
     leads = (chance - shown[:, 1]).tolist()
     return {"lead": statistics.mean(leads), "lead_error": statistics.half_interval(leads)}
 

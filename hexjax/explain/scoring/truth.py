@@ -45,7 +45,7 @@ class Truth:
 
     def try_each(self, triples: Iterable[Triple]) -> None:
         """Plays the episode again for every way in which one of them could be otherwise."""
-        self._try([frozenset(), *(way for triple in triples for way in self._ways(triple))])
+        self._try(way for triple in triples for way in self._ways(triple))
 
     def try_together(self, groups: Iterable[Collection[Triple]]) -> None:
         self._try(map(self._without, groups))
@@ -70,7 +70,9 @@ class Truth:
         return self._probabilities[way][step] <= CHANGED * self._probabilities[frozenset()][step]
 
     def _try(self, ways: Iterable[Intervention]) -> None:
-        if new := [way for way in dict.fromkeys(ways) if way not in self._probabilities]:
+        if new := [
+            way for way in dict.fromkeys([frozenset(), *ways]) if way not in self._probabilities
+        ]:
             played = in_chunks(self._replay, (np.array(list(map(as_array, new))),), [_REPLAYS])
             self._probabilities |= zip(new, played, strict=True)
 

@@ -31,7 +31,7 @@ def verdict_on_reasons(table: Mapping[str, Measures], sanity: Measures | None) -
     own = kept(table.get("because") or table["attention"], sanity)
     return (
         f"{'The reasons pass their check' if lead > error else 'Do not trust the reasons'}: with "
-        f"only them a command has a probability of {own:.2f}, and with as many random facts "
+        f"only them a command has a probability of {own:.2f}, and with facts drawn by chance "
         f"{own - lead:.2f} (a lead of {lead:.2f} ± {error:.2f}, at {steps:.0f} steps of "
         f"{sanity['episodes']:.0f} episodes)."
     )

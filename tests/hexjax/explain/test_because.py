@@ -17,8 +17,9 @@ from hexjax.envs import Vocabulary, WholeWords
 from hexjax.envs.observations import Encoder
 from hexjax.envs.stories import story_vocabulary
 from hexjax.explain.reasoning.counterfactual import Scene
-from hexjax.explain.reasoning.facts import Fact, Substitutes, facts_in, without, worded
-from hexjax.explain.reasoning.substitutes import other_things, other_values
+from hexjax.explain.reasoning.facts import Fact, Knowledge, Substitutes
+from hexjax.explain.reasoning.substitutes import dealt
+from hexjax.explain.reasoning.wording import worded
 from hexjax.games import Observation, find_game
 from hexjax.knowledge import KnowledgeGraph, Triple, extract_by_rules
 from hexjax.language import Subwords
@@ -141,11 +142,14 @@ def test_the_deciding_fact_is_found_in_the_graph_the_text_or_the_memory(courier)
         (reason,) = step["explanation"]
         assert (tuple(reason["triple"]), reason["sentence"]) == expected[step["command"]]
         assert reason["triple"] in step["triples"]
-        assert reason["weight"] == pytest.approx(8, abs=1e-3)
+        assert reason["probability_without"] == pytest.approx(1 / (1 + math.exp(4)), abs=1e-3)
     assert set(expected) < {step["command"] for step in steps}
     run = next(step for step in steps if step["command"] == "run")
-    test = '98%; with the sleeping bull instead 2%, and "creep" 98%'
-    assert run["because"] == f"the angry goose is here ({test})."
+    assert run["because"] == (
+        "the angry goose is here. With the sleeping bull instead, this command falls from 98% to "
+        '2%, and I would rather play "creep".'
+    )
+    assert dict(courier.habits.rows())["row"].startswith("I have the wooden oar (100%), of ")
 
 
 def test_each_story_of_a_folder_is_played_and_explained(tmp_path):
@@ -169,26 +173,51 @@ def test_the_printed_episode_says_what_each_step_was_for(courier):
     assert first["purpose"][:30] in (courier.path.parent / "report.html").read_text()
 
 
-def test_no_fact_is_told_where_none_decides(courier):
-    first, _, _, _, mill, _ = next(courier.trajectories())["steps"]
-    assert (first["explanation"], mill["explanation"]) == ([], [])
-    assert "I always do this at this point (93%)" in first["because"]  # e^5 to 11
-    assert mill["probability"] == pytest.approx(1 / (2 + math.exp(-2)))
-    assert mill["because"] == 'no one fact decided it (47%); I might have played "down".'
+def test_where_no_fact_decides_the_room_is_tested(courier):
+    first, *_ = next(courier.trajectories())["steps"]
+    assert told(first) == [("you", "in", "quay")], first["because"]
+    assert first["because"].startswith("I am in the quay, and I always do this here. In a room")
+    assert first["probability"] == pytest.approx(math.exp(5) / (math.exp(5) + 11))
+    assert first["explanation"][0]["probability_without"] == pytest.approx(1 / 12)
+
+
+def test_a_memorised_route_is_told_once(tmp_path, capsys):
+    rules = [
+        ("take letter", 9, "graph:quay"),
+        ("north", 18, "text:taken"),
+        ("wait", 4, "text:quay"),
+    ]
+    print_evaluation(played(tmp_path, "courier", rules, episodes=1, max_commands=2))
+    out = capsys.readouterr().out
+    assert "memorised route: at 2 of 2 steps" in out
+    assert "Because" not in out
+
+
+def test_facts_of_which_either_would_do_are_told_together(tmp_path):
+    # Each of the two gives 9, and the pair takes 9 back.
+    rules = [("north", 9, "graph:cat"), ("north", 9, "graph:letter")]
+    rules += [("north", -9, "graph:cat graph:letter"), ("wait", 4, "graph:quay")]
+    evaluation = played(tmp_path, "courier", rules, episodes=1, max_commands=1, seed=1)
+    (step,) = next(evaluation.trajectories())["steps"]
+    assert set(told(step)) == {("ginger cat", "in", "quay"), ("sealed letter", "in", "quay")}
+    assert (
+        "(any one would do). Without any of them, this command falls from 99% to 2%"
+        in step["because"]
+    )
 
 
 def test_a_named_thing_comes_after_what_chose_it_and_synonyms_are_no_rivals(tmp_path, capsys):
     rules = [
         ("take sealed", 9, "graph:letter"),
         ("take letter", 8.9, "graph:letter"),
-        ("wait", 10, "graph:quay"),
-        *[(f"take {word}", 7, "graph:cat") for word in ("sealed", "letter")],
+        ("wait", 14.5, "graph:quay"),
+        *[(f"take {word}", 11, "graph:cat") for word in ("sealed", "letter")],
     ]
     evaluation = played(tmp_path, "courier", rules, episodes=1, max_commands=1, seed=1)
     (step,) = next(evaluation.trajectories())["steps"]
     assert told(step)[0] == ("ginger cat", "in", "quay")
     assert told(step)[1:] == [("sealed letter", "in", "quay")]
-    assert [reason["weight"] for reason in step["explanation"]] == pytest.approx([7, 7], abs=1e-3)
+    assert [reason["weight"] for reason in step["explanation"]] == [1, 1]
     assert {reason["rival"] for reason in step["explanation"]} == {"wait"}
     assert (step["command"], step["wording"]) == ("take sealed", "take letter")
     assert step["probability"] > 0.99 > 0.55 > step["alternatives"][0]["probability"]
@@ -201,24 +230,18 @@ def test_a_named_thing_comes_after_what_chose_it_and_synonyms_are_no_rivals(tmp_
 def test_a_fact_that_leaves_the_command_all_but_sure_is_no_reason(tmp_path):
     rules = [("north", 9, "graph:quay"), ("wait", 7, "graph:quay"), ("north", 5, "graph:cat")]
     evaluation = played(tmp_path, "courier", rules, episodes=1, max_commands=1, seed=1)
-    assert next(evaluation.trajectories())["steps"][0]["explanation"] == []
+    (step,) = next(evaluation.trajectories())["steps"]
+    assert (step["explanation"], step["because"][:21]) == ([], "no fact that I tested")
 
 
 def test_an_unlikely_command_was_drawn_at_random(tmp_path):
-    rules = [(c, 0.1, "graph:quay") for c in ("wait", "row", "swim", "run", "creep", "north")]
-    evaluation = played(tmp_path, "courier", rules, episodes=1, max_commands=1)
+    commands = [*dict.fromkeys(command for command, *_ in COURIER)]
+    evaluation = played(
+        tmp_path, "courier", [(c, 0.1, "graph:quay") for c in commands], episodes=1, max_commands=1
+    )
     (step,) = next(evaluation.trajectories())["steps"]
-    assert (step["explanation"], step["because"]) == ([], "I was trying things at random (17%).")
-
-
-@pytest.mark.slow
-def test_facts_beyond_the_newest_are_found_too(tmp_path, monkeypatch):
-    monkeypatch.setattr("hexjax.explain.reasoning.because._SINGLY", 2)
-    monkeypatch.setattr("hexjax.explain.reasoning.because._MEMORY_STEPS", 0)
-    rules = [(c, points, words.replace("memory", "graph")) for c, points, words in COURIER]
-    (episode,) = played(tmp_path, "courier", rules, episodes=1).trajectories()
-    ((thing, _, room),) = told(episode["steps"][-1])
-    assert (thing, room) in [("green bicycle", "quay"), ("blue skiff", "quay")]
+    assert step["explanation"] == []
+    assert step["because"] == "I was trying things at random, and gave this command 8%."
 
 
 HALL = [
@@ -272,26 +295,28 @@ def test_taking_a_fact_from_the_arrays_is_encoding_the_scene_without_it(fact, cl
         return inputs.tokens.tolist(), inputs.lengths.tolist(), edges[graph.edges > 0].tolist()
 
     scene = Scene(encoded(texts, HALL), graph.edges)
-    rows = {n: jax.tree.map(lambda a: a[0], vocabulary.nodes([n])) for n in ("open", "old dog")}
-    substitutes = Substitutes(
-        {"cat": ["old dog"]} if fact.substitute else {}, {("is", "closed"): "open"}
+    knowledge = Knowledge(
+        scene,
+        Substitutes({"cat": ["old dog"]} if fact.substitute else {}),
+        lambda name: jax.tree.map(lambda rows: rows[0], vocabulary.nodes([name])),
     )
-    assert fact in facts_in(graph.edges, substitutes)
+    assert fact in knowledge.facts()
     assert worded(fact, graph)[1] == clause
     assert worded(fact, graph)[0] in graph.triples()
     for old, new in changes.items():
         texts = tuple(text.replace(old, new) for text in texts)
-    if fact.attribute:
-        triples = [OPEN if edge == fact.attribute else edge for edge in HALL]
+    if fact.triple:
+        triples = [OPEN if edge == fact.triple else edge for edge in HALL]
     else:
         kept = (edge for edge in HALL if fact.substitute or fact.thing not in edge)
         triples = [[fact.substitute if n == fact.thing else n for n in edge] for edge in kept]
-    assert meaning(scene.changed(without(scene, [fact], rows))) == meaning(encoded(texts, triples))
+    changed = jax.tree.map(lambda rows: rows[0], scene.changed([knowledge.without(fact)]))
+    assert meaning(changed) == meaning(encoded(texts, triples))
 
 
 def test_what_a_recipe_needs_is_a_fact():
     graph = KnowledgeGraph.of([("meal", "needs", "red apple"), ("red apple", "needs", "diced")])
-    assert [worded(fact, graph)[1] for fact in facts_in(graph.edges, Substitutes())] == [
+    assert [worded(fact, graph)[1] for fact in (Fact(e.subject, e) for e in graph.edges)] == [
         "the meal needs the red apple",
         "the meal needs the red apple diced",
     ]
@@ -302,15 +327,11 @@ def test_things_are_substitutes_only_if_dealt_in_one_anothers_place():
         return [([Triple(name, "in", "hall") for name in (*things, "you")], "wait")]
 
     # The gull and the oar are never together either, but the cat is there whenever the gull is not.
-    dealt = [("gull", "jacket"), ("cat", "oar"), ("cat", "jacket"), ("cat", "oar")]
-    found = other_things([episode("bench", *things) for things in dealt])
+    hands = [("gull", "jacket"), ("cat", "oar"), ("cat", "jacket"), ("cat", "oar")]
+    found = dealt([episode("bench", *things) for things in hands]).things
     assert found == {"gull": ["cat"], "cat": ["gull"], "oar": ["jacket"], "jacket": ["oar"]}
-
-
-def test_states_are_substitutes_only_if_they_exclude_one_another():
-    moments = [("closed", "red"), ("open", "red"), ("open",)]
-    steps = [([Triple("gate", "is", state) for state in states], "wait") for states in moments]
-    assert other_values([steps]) == {("is", "open"): "closed", ("is", "closed"): "open"}
+    # Rare things are apart by chance, and some episodes have neither.
+    assert not dealt([episode("bench", *things) for things in (["leek"], ["plum"], [])]).things
 
 
 def test_studies_get_attention_whichever_explainer_played():
