@@ -33,6 +33,7 @@ nav:
       - cooking.md
       - games.md
       - explaining.md
+      - shortcuts.md
       - explain-another-agent.md
       - variants.md
       - own-game.md
