@@ -95,8 +95,7 @@ def main(out="runs/vault", steps=120_000):
     hexjax.prepare_process()
     env = Vault()
     hexjax.check_env(env)
-    a2c = hexjax.A2CConfig(reward_scale=1.0)  # the default suits games that pay five or ten points
-    hexjax.train(env, out, hexjax.TrainConfig(steps=steps, a2c=a2c))
+    hexjax.train(env, out, hexjax.TrainConfig(steps=steps))
     evaluation = hexjax.evaluate(out, game=env)
     for step in next(evaluation.trajectories())["steps"]:
         print(f"> {step['command']}\n  Because: {step['because']}\n{step['text']}")

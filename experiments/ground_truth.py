@@ -1,9 +1,9 @@
-"""Scores every explainer on a game with known answers, beside the deletion measures.
+"""Scores every explainer on a game with known answers.
 
 python experiments/ground_truth.py RUN...
 
 The runs are of one agent and one game, whose answers are in GAME.truth.toml beside its story file.
-It writes results/ground_truth_GAME.json, and for The Courier the tables of docs/results.md.
+It writes results/ground_truth_GAME.json, and for The Courier the table of docs/results.md.
 """
 
 import collections
@@ -20,7 +20,6 @@ from hexjax.explain.reasoning.facts import thing_of
 from hexjax.explain.reasoning.policy import Policy
 from hexjax.explain.scoring.faithfulness import (
     explainer_scores,
-    measure_faithfulness,
     named_triples,
     probes,
     with_random_weights,
@@ -73,9 +72,6 @@ def score_run(run: Path, episodes: int, seed: int) -> dict:
                     first=int(any(is_about(triple, fact) for triple in firsts[name])),
                     decoy=int(bool(named & (varying - {thing_of(fact)}))),
                 )
-        deletion, _ = measure_faithfulness(
-            trained, envs, records[:20], steps=120, top_k=TOP_K, seed=seed, explainers={}
-        )
     return {
         "game": envs.game.name,
         "agent": trained.config.agent,
@@ -84,43 +80,19 @@ def score_run(run: Path, episodes: int, seed: int) -> dict:
         "share_of_points": np.mean([r["score"] / r["max_score"] for r in records]),
         "kinds": list(truth["choices"]),
         "explainers": tallies,
-        "deletion": deletion,
     }
 
 
-def tables(runs: list[dict]) -> dict[str, str]:
-    """Every explainer over all the runs together, and the default one run by run."""
+def table(runs: list[dict]) -> str:
+    """Over all the runs together."""
     kinds = runs[0]["kinds"]
 
-    def cells(name: str, some: list[dict]) -> list[str]:
-        totals = (
-            sum((r["explainers"][name][k] for r in some), collections.Counter()) for k in kinds
-        )
-        return [
-            f"{t['first'] / t['choices']:.0%} / {t['decoy'] / t['choices']:.0%}" if t else "-"
-            for t in totals
-        ]
+    def cell(name: str, kind: str) -> str:
+        t = sum((run["explainers"][name][kind] for run in runs), collections.Counter())
+        return f"{t['first'] / t['choices']:.0%} / {t['decoy'] / t['choices']:.0%}" if t else "-"
 
-    measures = ("comprehensiveness", "sufficiency")
-    by_explainer = [
-        [f"`{name}`", *cells(name, runs)]
-        + [f"{np.mean([run['deletion'][name][each] for run in runs]):.2f}" for each in measures]
-        for name in runs[0]["explainers"]
-    ]
-    by_run = []
-    for run in runs:
-        right = sum(tally["choices"] for tally in run["explainers"]["because"].values())
-        figures = run["seed"], f"{run['env_steps']:,}", f"{run['share_of_points']:.0%}", right
-        by_run.append([*map(str, figures), *cells("because", [run])])
-    titles = [kind.capitalize() for kind in kinds]
-    header = ["Training seed", "Steps", "Points", "Right choices", *titles]
-    return {
-        "ground_truth": markdown_table(
-            ["Deciding fact first / decoy named", *titles, *map(str.capitalize, measures)],
-            by_explainer,
-        ),
-        "ground_truth_seeds": markdown_table(header, by_run),
-    }
+    rows = [[f"`{name}`", *(cell(name, kind) for kind in kinds)] for name in runs[0]["explainers"]]
+    return markdown_table(["Deciding fact first / decoy named", *map(str.capitalize, kinds)], rows)
 
 
 def main(runs: list[Path], /, episodes: int = 100, seed: int = 1000) -> None:
@@ -129,10 +101,9 @@ def main(runs: list[Path], /, episodes: int = 100, seed: int = 1000) -> None:
     game, agent = scored[0]["game"], scored[0]["agent"]
     suffix = "_explorer" * (agent == "explorer")
     record(f"ground_truth_{game}{suffix}", episodes=episodes, runs=scored)
-    for label, table in tables(scored).items():
-        print(table)
-        if game == "courier":
-            splice("results.md", label + suffix, table)
+    print(table(scored))
+    if (game, suffix) == ("courier", ""):
+        splice("results.md", "ground_truth", table(scored))
 
 
 if __name__ == "__main__":

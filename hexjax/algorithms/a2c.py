@@ -37,6 +37,7 @@ def policy_pass(a2c: "A2C", params: Any, batch: Batch) -> tuple[Array, LossOutpu
     chosen = jax.vmap(along)(beliefs, batch.actions)
     taught, shown = batch.actions, chosen
     if a2c.teacher_forcing:
+        assert batch.dropout_keys is not None, "teacher forcing draws by the keys of `collect`"
         taught = jax.vmap(jax.vmap(any_valid))(batch.valid_actions, batch.dropout_keys)
         shown = jax.vmap(along)(beliefs, taught)
     terms = jax.vmap(jax.vmap(supervision_terms))(

@@ -102,7 +102,7 @@ class ReasonFinder:
         if not (is_deliberate or self._policy.has_memory):
             return []
         knowledge = Knowledge(probe.scene, self._substitutes, self._row_of)
-        change_of, carries = functools.cache(knowledge.without), {}
+        change_of, carries = functools.cache(knowledge.without), dict[Removal, Tree]()
 
         def tested(removals: Sequence[Removal]) -> Plan[list[Test]]:
             if not removals:
@@ -152,8 +152,9 @@ class ReasonFinder:
         return [test for test, count in zip(passed, counts, strict=True) if count <= self._top_k]
 
     def _new_row(self, name: str) -> Nodes | None:
-        encoder = self._policy.trained.encoder
-        return encoder and jax.tree.map(lambda rows: rows[0], encoder.vocabulary.nodes([name]))
+        if not (encoder := self._policy.trained.encoder):
+            return None
+        return jax.tree.map(lambda rows: rows[0], encoder.vocabulary.nodes([name]))
 
 
 def _any_would_do(

@@ -53,7 +53,7 @@ def dealt(episodes: Sequence[Steps]) -> Substitutes:
         known, rooms, last = set[str](), set[str | None](), None
         for triples, command in steps:
             room = player_room(triples)
-            how = last if room in rooms else None
+            how: str | None = last if room in rooms else None
             visits[room, how].add(number)
             new = [(thing, e) for e in triples if (thing := placed(e)) and thing not in known]
             for thing, edge in new:

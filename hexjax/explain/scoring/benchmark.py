@@ -98,6 +98,7 @@ def score_explainers(
         raise UserError(f"{trained.config.agent} reads no graph, so it has no facts to name")
     if not isinstance(env := as_env(game, split), Cooking):
         raise UserError("true causes are known only in cooking; give a level such as cooking-4")
+    counts: dict[str, dict[str, collections.Counter[str]]]
     counts = collections.defaultdict(lambda: collections.defaultdict(collections.Counter[str]))
     with (
         trained.open(env) as envs,
