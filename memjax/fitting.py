@@ -203,11 +203,12 @@ def _with_automatic_settings(
     chains = is_asked and isinstance(first, str) and not wants_dnc
     model = ("chain" if chains else "dnc") if config.model == "auto" else config.model
     hops = (3 if is_asked else 1) if rule == SIMPLIFIED else 0  # another rule reads its own way
-    controller = dnc.controller or ("lstm" if needs_lstm else "feedforward")
     if model == "chain":
         if wants_dnc:
             raise UserError("the chain reader needs hops, and has no other wiring; try --model dnc")
-        hops, controller = 4, None
+        hops = 4
+    elif dnc.controller is None:
+        dnc = dataclasses.replace(dnc, controller="lstm" if needs_lstm else "feedforward")
     hops = hops if dnc.hops is None else dnc.hops
     # A lone hop starts soft, so that it learns what every chunk says before it picks among them.
     # A chain must start sharp to form at all, as must a read among hundreds of empty cells.
@@ -221,7 +222,6 @@ def _with_automatic_settings(
             hops=hops,
             write_dropout=dnc.write_dropout * can_drop,
             read_strength=strength if dnc.read_strength is None else dnc.read_strength,
-            controller=controller,
         ),
         model=model,
         vectors=vectors,

@@ -136,7 +136,7 @@ class Vectoriser:
             with np.load(path, allow_pickle=False) as stored:
                 texts = json.loads(stored["texts"].tobytes())
                 arrays = {name: stored[name] for name in ("vectors", "centre", "scale")}
-            fields = arrays | {name: each and tuple(each) for name, each in texts.items()}
+            fields: dict = arrays | {name: each and tuple(each) for name, each in texts.items()}
             fields["words"] = tuple(texts["words"])
             return cls(source=source if texts["words"] else None, gain=gain, **fields)
         except Exception:  # each way to compress, and NumPy's header, has errors of its own
@@ -210,11 +210,11 @@ def _branches(example: Example, table: _Rows) -> list[list[int]]:
 
 def _words_of(examples: Sequence[Example]) -> dict[str, float]:
     """In order, each with the share of the chunks that hold it, or of the questions if larger."""
-    shares: collections.Counter = collections.Counter()
+    shares: dict[str, float] = {}
     for parts in zip(*((e.chunks, e.parts[len(e.chunks) :]) for e in examples), strict=True):
         texts = [part for own in parts for part in own if isinstance(part, str)]
         counts = collections.Counter(word for text in texts for word in set(split_words(text)))
-        shares |= {word: count / len(texts) for word, count in counts.items()}  # keeps the larger
+        shares |= {word: max(n / len(texts), shares.get(word, 0)) for word, n in counts.items()}
     return dict(sorted(shares.items()))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import optax
 from flax import struct
 from jax import Array
+from jax.typing import ArrayLike
 
 from memjax.data.sequences import Sequences, StepTable
 from memjax.dnc.core import Params
@@ -38,7 +39,7 @@ class TrainState(struct.PyTreeNode):
     best: Params
     best_epoch: Array  # [], how many epochs had been trained
     best_dev: Array  # [2], its accuracy or R², and its loss
-    losses: Array | None  # [E], of each example when it was last trained on
+    losses: ArrayLike | None  # [E], of each example when it was last trained on
 
 
 class SupervisedLearner:
@@ -99,12 +100,12 @@ class SupervisedLearner:
             "dev_loss": dev[:, 1],
         }
         is_better = _score(dev) > _score(np.asarray(state.best_dev))
-        best = jax.tree.map(
+        best, epochs, best_dev = jax.tree.map(
             lambda new, old: jax.vmap(jnp.where)(is_better, new, old),
             (learner.average, np.full(len(dev), done + 1, np.int32), dev),
             (state.best, state.best_epoch, state.best_dev),
         )
-        return TrainState(learner, *best, losses), done + 1, metrics
+        return TrainState(learner, best, epochs, best_dev, losses), done + 1, metrics
 
     def _on_dev(self, seed: int, params: Params) -> tuple[float, float]:
         dev = self.data.take(self.split.dev(seed))
