@@ -13,7 +13,7 @@ from jax import Array
 from hexjax.models import Agent, Belief, Inputs, Trace
 
 Metrics = dict[str, Array]
-_STEADY_UPDATES = 5000
+_STEADY_UPDATES = 7000
 COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}
 
 
@@ -136,7 +136,7 @@ def muon(learning_rate: float) -> optax.GradientTransformation:
     """
 
     def rate(updates: Any) -> Array:
-        return learning_rate * (_STEADY_UPDATES / jnp.maximum(updates, _STEADY_UPDATES)) ** 1.25
+        return learning_rate * (_STEADY_UPDATES / jnp.maximum(updates, _STEADY_UPDATES)) ** 2
 
     return optax.contrib.muon(rate, consistent_rms=0.3)
 

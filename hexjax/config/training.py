@@ -17,6 +17,7 @@ from runjax.settings import (
 _EXPLORER = ExplorerConfig()
 _BY_GAME: dict[str, tuple[Any, Any]] = {  # for a story, and for any other game
     "rounds": (0, 2),
+    "discount": (0.9, 0.92),
     "reward_scale": (0.1, 5.0),
     "relative_errors": (False, True),
     "muon": (False, True),
@@ -86,7 +87,7 @@ class A2CConfig:
 
     learning_rate: float = 0.003
     max_gradient_norm: float = 40.0
-    discount: float = 0.9
+    discount: float | None = None
     reward_scale: float | None = None
     """Rewards are multiplied by this before learning."""
     value_weight: float = 0.5
@@ -112,7 +113,7 @@ class A2CConfig:
     relative_errors: bool | None = None
     """A step's losses are divided by 1 plus its value, so steps far from any reward count too."""
     muon: bool | None = None
-    """Matrices learn by Muon in place of Adam, and the rate falls after 5,000 updates."""
+    """Matrices learn by Muon in place of Adam, and the rate falls after 7,000 updates."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -114,13 +114,18 @@ class StepwiseDecoder(nn.Module):
 
     def sample(self, belief: Belief, key: Array) -> Array:
         """Draws a command [3]."""
-        # Gumbel-max, with all the noise in one draw, since each draw is a loop on a CPU.
-        noise = jax.random.gumbel(key, (2 * self.num_words + len(self.slots),))
-        for_first, for_second, for_template = jnp.split(noise, [self.num_words, 2 * self.num_words])
+        for_template, for_first, for_second = self.gumbel_noise(key)
         template = jnp.argmax(self.templates(belief) + for_template)
         first = jnp.argmax(self.first_words(belief, template) + for_first)
         second = jnp.argmax(self.second_words(belief, template, first) + for_second)
         return jnp.append(template, jnp.stack([first, second]) * has_slots(self.slots, template))
+
+    def gumbel_noise(self, key: Array) -> list[Array]:
+        """[A], [V] and [V]."""
+        sizes = len(self.slots), self.num_words, self.num_words
+        return [
+            jax.random.gumbel(k, [n]) for k, n in zip(jax.random.split(key, 3), sizes, strict=True)
+        ]
 
     def score(self, belief: Belief, commands: Array) -> Array:
         """Log-probabilities [M] of given commands [M, 3]. A row of -1 is padding, and gets -inf."""

@@ -80,7 +80,7 @@ class MessagePassing(nn.Module):
 
     rounds: int
     num_relations: int
-    noise: float = 0.4
+    noise: float = 0.25
     """Added to the nodes in training, so that a name that was never met does not upset them."""
 
     @nn.compact
@@ -93,7 +93,7 @@ class MessagePassing(nn.Module):
         load = jnp.full_like(moves, jnp.minimum(is_held.sum(), _MOST_HELD))
         counted = (moves + is_held, _FARTHEST + 2), (directions, LAST_DIRECTION), (load, _MOST_HELD)
         codes = jnp.hstack([nn.one_hot(ids, most + 1) for ids, most in counted])
-        wide, loudness = nn.initializers.normal(0.3), 1e-6 * (graph.edges > 0)
+        wide, loudness = nn.initializers.normal(0.5), 1e-6 * (graph.edges > 0)
         nodes = graph.nodes + RowDense(graph.nodes.shape[-1], kernel_init=wide, name="ways")(codes)
         if key is not None:  # a random sign for each entry, from few bits, which are dear
             bits = jax.random.bits(key, (len(nodes), -(-nodes.shape[1] // 8)), jnp.uint8)

@@ -42,6 +42,12 @@ class PointerDecoder(StepwiseDecoder):
         logits = (belief.pointing.nodes @ of_node).at[graph.receivers].add(links)
         return self._words(belief, nn.softmax(jnp.where(belief.pointing.is_real, logits, MASKED)))
 
+    def gumbel_noise(self, key: Array) -> list[Array]:
+        """In one draw, since each is a loop on a CPU."""
+        noise = jax.random.gumbel(key, [2 * self.num_words + len(self.slots)])
+        *for_words, for_template = jnp.split(noise, [self.num_words, 2 * self.num_words])
+        return [for_template, *for_words]
+
     def _words(self, belief: Belief, weights: Array) -> Array:
         """Log-probabilities [V], in proportion to the `weights` [N] of the nodes that have each."""
         odds = word_attention(belief.pointing.graph.nodes.words, weights, self.num_words)

@@ -50,7 +50,7 @@ PRACTICE = (
     *(LEVELS[3]._replace(recipe=n, take=n, go=go) for n, go in ((1, 12), (3, 9))),
     *(
         LEVELS[5]._replace(recipe=n, take=n, go=go)
-        for n, go in ((2, 1), (5, 1), (2, 6), (4, 6), (5, 6), (2, 12))
+        for n, go in ((2, 1), (5, 1), (2, 6), (4, 6), (5, 6), (4, 9), (2, 12))
     ),
 )
 """Levels 3 and 5 at other sizes. With full hands, only a small game is ever won by chance."""

@@ -139,7 +139,7 @@ def test_an_env_of_ones_own_gets_reasons_and_their_tests(cook):
         ((reason,),) = (step["explanation"] for step in episode["steps"])
         cut = NAMES[4 + cut_of(episode["emulator_seed"])]
         assert (episode["game"], reason["triple"]) == ("Pear", ["pear", "needs", cut])
-        assert reason["weight"] == pytest.approx(8, abs=1e-3)
+        assert reason["probability_without"] == pytest.approx(1 / (1 + np.exp(4)), abs=1e-4)
     assert {cut_of(seed) for seed in evaluation.emulator_seeds} == {0, 1}
     assert "the pear needs to be diced" in (cook.path / "report.html").read_text()
 

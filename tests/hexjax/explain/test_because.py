@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import hexjax
 from hexjax.cli.printing import print_evaluation
@@ -142,7 +143,8 @@ def test_the_deciding_fact_is_found_in_the_graph_the_text_or_the_memory(courier)
         (reason,) = step["explanation"]
         assert (tuple(reason["triple"]), reason["sentence"]) == expected[step["command"]]
         assert reason["triple"] in step["triples"]
-        assert reason["probability_without"] == pytest.approx(1 / (1 + math.exp(4)), abs=1e-3)
+        fall = logit(step["probability"]) - logit(reason["probability_without"])
+        assert (reason["weight"], fall) == (1, pytest.approx(8, abs=1e-3))
     assert set(expected) < {step["command"] for step in steps}
     run = next(step for step in steps if step["command"] == "run")
     assert run["because"] == (
@@ -210,8 +212,8 @@ def test_a_named_thing_comes_after_what_chose_it_and_synonyms_are_no_rivals(tmp_
     rules = [
         ("take sealed", 9, "graph:letter"),
         ("take letter", 8.9, "graph:letter"),
-        ("wait", 14.5, "graph:quay"),
-        *[(f"take {word}", 11, "graph:cat") for word in ("sealed", "letter")],
+        ("wait", 17.2, "graph:quay"),
+        *[(f"take {word}", 13, "graph:cat") for word in ("sealed", "letter")],
     ]
     evaluation = played(tmp_path, "courier", rules, episodes=1, max_commands=1, seed=1)
     (step,) = next(evaluation.trajectories())["steps"]

@@ -193,11 +193,18 @@ def test_the_verdict_says_what_was_tested(run, turns, reasoned):
     def verdict(*files):
         return written(save(run, *files)).partition('id="lead">')[2].partition("<")[0]
 
-    assert verdict([record(turns)]).endswith("where the attention went, and have not been tested.")
-    assert "by 0.25 on average, against -0.01" in verdict([record(turns)], EXPLANATIONS)
-    assert verdict([reasoned], EXPLANATIONS) == (
-        "Every fact told as a reason passed a test on the agent (8 of the 16 steps shown have "
-        "one), and replays of the game confirm 2 of 4 causes."
+    def checked(**figures):
+        sanity = {"drawn": 400, "confidence": 0.5, "lead": 0.2, "lead_error": 0.05} | figures
+        return verdict([reasoned], EXPLANATIONS | {"sanity": EXPLANATIONS["sanity"] | sanity})
+
+    assert "no independent check yet" in verdict([record(turns)])
+    assert checked(lead_error=0.3).startswith("Do not trust the reasons")
+    assert checked(confidence=0.1).startswith("This agent is too near random")
+    assert checked(steps=9).startswith("Only 9 of 400 steps")
+    assert checked() == (
+        "The reasons pass their check: with only them a command has a probability of 0.35, and "
+        "with facts drawn by chance 0.15 (a lead of 0.20 ± 0.05, at 400 steps of 16 episodes). "
+        "Replays of the game confirm 2 of 4 causes."
     )
     page = " ".join(written(run).split())
     assert "400 steps of 16 episodes" in page

@@ -94,7 +94,8 @@ def test_a_round_of_messages():
         heard[place(subject), kind, 0] += said[place(object_), kind, 0]
         heard[place(object_), kind, 1] += said[place(subject), kind, 1]
     overall = np.maximum(dense(weights["overall"], (groups @ unit).ravel()), 0)
-    change = dense(weights["update"], np.c_[unit, np.log1p(heard).reshape(18, -1)])
+    change = dense(weights["heard"], (heard / np.sqrt(1 + heard)).reshape(18, -1))
+    change += dense(weights["own"], unit)
     change += dense(weights["context"], overall)
     expected = x + np.maximum(change, 0.1 * change)
     assert_allclose(jax.jit(layer.apply)(params, graph, groups)[0], expected, atol=1e-4)
