@@ -20,13 +20,14 @@ from recording import RESULTS, record, require_committed_code, splice
 
 import hexjax
 from hexjax.algorithms import act, inputs_for
+from hexjax.config.presets import for_game
 from runjax.tables import markdown_table
 from runjax.timing import peak_memory_bytes, timed
 
 LEVELS, EPISODES, EQUAL_STEPS = range(1, 6), 1000, 800_000
 MIXED = hexjax.Cooking()
 ROWS = {
-    "hex-rl": hexjax.TrainConfig(),
+    "hex-rl": for_game(hexjax.TrainConfig(), "cooking"),
     "hex-rl-100-games": hexjax.TrainConfig(),
     "paper": hexjax.TrainConfig(model=hexjax.ModelConfig(grounded=False)),
     "kg-a2c": hexjax.TrainConfig(agent="kg-a2c"),

@@ -1,5 +1,6 @@
 """`hexjax evaluate`."""
 
+import dataclasses
 from json import dumps
 from pathlib import Path
 
@@ -37,6 +38,6 @@ def evaluate(
     trained = load_for(game, lambda moved: load_run(run, agent, game if moved else None, qa_model))
     evaluation = hexjax.evaluate(trained, config, game=game, out=out, progress=True)
     if json:
-        print(dumps(vars(evaluation) | {"habits": dict(evaluation.habits.rows())}, default=str))
+        print(dumps(dataclasses.asdict(evaluation), default=str))
     else:
         printing.print_evaluation(evaluation)

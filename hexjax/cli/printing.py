@@ -65,8 +65,8 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     from hexjax.explain.habits import is_rote  # here, so that --help is quick
     from hexjax.explain.records import said
 
-    episode, route = next(evaluation.trajectories()), evaluation.habits.route
-    if route:
+    episode, habits = next(evaluation.trajectories()), evaluation.habits
+    if route := habits.route:
         say(f"{route} Those steps are shown without a reason.\n", "cyan")
     say(f"{episode['opening']}\n")
     commands = list(map(said, episode["steps"]))
@@ -84,7 +84,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
             earlier = f"step {read['step']}, {commands[read['step']]}"
             say(f"  Recalls: {earlier} ({read['weight']:.2f})", "cyan")
         say(f"{step.get('error', step['text'])}\n")
-    if rows := evaluation.habits.rows():
+    if rows := habits.rows():
         title = "What decides each kind of command (X is the thing that it names)"
         print_paragraph(title, *(f"{verb}: {reasons}" for verb, reasons in rows))
         say()

@@ -48,8 +48,14 @@ class Evaluation:
     """The folder that now holds the evaluation before this one, if there was one."""
     share: float | None = None
     """The mean share of its maximum score that an episode earned, if every game says its own."""
-    habits: Habits = dataclasses.field(default_factory=Habits, repr=False)
-    """What decides each kind of command, over all the episodes."""
+
+    @property
+    def habits(self) -> Habits:
+        """What decides each kind of command, over all the episodes."""
+        habits = Habits()
+        for episode in self.trajectories():
+            habits.add(episode)
+        return habits
 
     def trajectories(self) -> Iterator[EpisodeRecord]:
         """Reads the episodes back, one at a time."""
@@ -102,7 +108,6 @@ def evaluate(
     if (archive := folder / "evaluations").is_symlink():
         raise UserError(f"{archive} is a link; put what it points to in its place")
     path, player, played = folder / TRAJECTORIES, Player(trained, config), list[EpisodeRecord]()
-    habits = Habits()
     with (
         held(folder),
         progress_bar("episodes", len(games) * config.episodes, shown=progress) as show,
@@ -115,13 +120,12 @@ def evaluate(
                             for at, line in enumerate(purposes(envs.game, episode)):
                                 episode["steps"][at]["purpose"] = line
                         stream.write(as_line(episode))
-                        habits.add(episode)
                         played.append(episode | {"steps": [], "final_triples": []})
                         show(len(played), f"last score {episode['score']}")
             earlier = _keep_evaluation(archive) if path.exists() else None
             (folder / EXPLANATIONS).unlink(missing_ok=True)  # it points into the old episodes
         write_report(folder)
-    return dataclasses.replace(_summed_up(path, played, player.overflows, earlier), habits=habits)
+    return _summed_up(path, played, player.overflows, earlier)
 
 
 def load_for(game: AnyGame | None, load: Callable[[AnyGame | None], TrainedAgent]) -> TrainedAgent:

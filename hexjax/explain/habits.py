@@ -8,14 +8,14 @@ from hexjax.explain.english import percent
 from hexjax.explain.records import EpisodeRecord, StepRecord, said
 from hexjax.knowledge.facts import PLAYER
 
-_SURE = 0.9
+SURE = 0.9  # the probability of a command that is always played
 _VERBS, _REASONS, _LEAST_SHARE = 12, 3, 0.05  # that are shown
 
 
 def is_rote(step: StepRecord) -> bool:
     """The agent was sure, and nothing but the room or its last command made it so."""
     reasons = (reason["triple"][:2] for reason in step.get("explanation", ()))
-    is_sure = "because" in step and step.get("probability", 0) >= _SURE
+    is_sure = "because" in step and step.get("probability", 0) >= SURE
     return is_sure and all(reason == [PLAYER, "in"] for reason in reasons)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from hexjax.envs.packing import Tree
 from hexjax.explain.english import listed, percent
+from hexjax.explain.habits import SURE
 from hexjax.explain.plans import run_together
 from hexjax.explain.reasoning.counterfactual import joined
 from hexjax.explain.reasoning.facts import LAST_COMMAND, ROOM, Fact, Knowledge, Substitutes
@@ -27,7 +28,6 @@ from hexjax.models import Inputs, Nodes
 
 LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance, and has no reason
 LEAST_LOSS = 0.7  # without a reason, the command loses this share of its probability
-ALWAYS = 0.9
 _MEMORY_STEPS = 10  # for so long, a new fact is also kept out of the recurrent state
 _GROUP, _CACHED_STEPS = 6, 1000
 
@@ -129,21 +129,12 @@ class ReasonFinder:
         tests += yield from tested([(fact,) for group in suspect for fact in group])
         singles = [test for test in tests if len(test.removal) == 1]
         passed = _narrowest([test for test in singles if _passes(choice, test)], choice)
-        if any(knowledge.is_dealt(test.removal[0]) for test in passed):
-            # Any other change may unsettle an agent merely by making a scene that it never met.
-            passed = [
-                test
-                for test in passed
-                if knowledge.is_dealt(fact := test.removal[0]) or _is_obvious(fact, choice.named)
-            ]
-        if all(_is_obvious(test.removal[0], choice.named) for test in passed):
-            told = {test.removal[0].thing for test in passed} | choice.named
-            faint = sorted(
-                (t for t in tests if not _matters(choice, t)), key=lambda t: t.probability
-            )
-            rest = [f for t in faint for f in t.removal if not (f.triple and f.substitute)]
-            rest = [*{fact[:2]: fact for fact in rest if fact.thing not in told}.values()]
-            passed += yield from _any_would_do(choice, rest, tested, self._top_k)
+        dealt = [test for test in passed if knowledge.is_dealt(test.removal[0])]
+        obvious = [test for test in passed if _is_obvious(test.removal[0], choice.named)]
+        if dealt:  # any other change may unsettle an agent by making a scene that it never met
+            passed = [*{test.removal: test for test in dealt + obvious}.values()]
+        if len(passed) == len(obvious):
+            passed += yield from _any_would_do(choice, tests, tested, self._top_k)
         if not passed:
             setting = yield from tested([(ROOM,), (LAST_COMMAND,)])
             passed = [test for test in setting if _passes(choice, test)][:1]
@@ -159,11 +150,14 @@ class ReasonFinder:
 
 def _any_would_do(
     choice: Choice,
-    facts: Sequence[Fact],
+    tests: Sequence[Test],
     tested: Callable[[Sequence[Removal]], Plan[list[Test]]],
     most: int,
 ) -> Plan[list[Test]]:
-    """A few `facts` that have to go together: ever more are taken, then each is put back."""
+    """Facts that matter only if they all go. Ever more are taken, and then each is put back."""
+    faint = sorted((t for t in tests if not _matters(choice, t)), key=lambda t: t.probability)
+    gone = (fact for t in faint for fact in t.removal if not (fact.triple and fact.substitute))
+    facts = [*{fact[:2]: fact for fact in gone if fact.thing not in choice.named}.values()]
     sizes = sorted({min(round(1.5**power), len(facts)) for power in range(2, 16)} - {0, 1})
     taken = yield from tested([tuple(facts[:size]) for size in sizes])
     if not (enough := next((test.removal for test in taken if _passes(choice, test)), None)):
@@ -250,7 +244,7 @@ def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[tuple[str, flo
             )
             explanation.append(reason)
     (first, *others), (rival, of_rival) = tests[0].removal, rivals[0]
-    if first == ROOM and choice.probability >= ALWAYS:
+    if first == ROOM and choice.probability >= SURE:
         clauses.append("I always do this here")
     test_ = "without any of them" if others else supposed(first)
     fall = f"this command falls from {chance} to {percent(tests[0].probability)}"

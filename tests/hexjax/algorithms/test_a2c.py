@@ -6,8 +6,10 @@ import optax
 import pytest
 from numpy.testing import assert_allclose
 
-from hexjax.algorithms import A2C, PPO, Batch, a2c_loss, n_step_returns, ppo_loss
+from hexjax.algorithms import A2C, PPO, Batch, LossOutput, a2c_loss, n_step_returns, ppo_loss
+from hexjax.algorithms.a2c import weighted_sum
 from hexjax.algorithms.ppo import PPOBatch, generalised_advantages
+from hexjax.algorithms.supervision import any_valid
 from hexjax.models import Belief
 from hexjax.models.decoder import Distributions
 
@@ -175,3 +177,22 @@ def test_one_epoch_of_ppo_is_a2c_and_minibatches_cover_the_batch(learner):
     )
     for moved in others:
         jax.tree.map(lambda a, b: assert_allclose(a, b, rtol=0.02, atol=2e-6), moved, expected)
+
+
+def test_teacher_forcing_draws_evenly_among_the_valid_commands():
+    rows = jnp.array([[-1, -1, -1], [3, 1, 0], [-1, -1, -1], [4, 2, 2], [5, 0, 0]])
+    keys = jax.random.split(jax.random.key(0), 3000)
+    drawn = jax.vmap(any_valid, (None, 0))(rows, keys)
+    templates, counts = np.unique(drawn[:, 0], return_counts=True)
+    assert templates.tolist() == [3, 4, 5]
+    np.testing.assert_allclose(counts, 1000, rtol=0.1)
+    assert any_valid(rows[:1], keys[0]).tolist() == [0, 0, 0]
+
+
+def test_relative_errors_divide_each_step_by_its_value():
+    terms = ("validity_loss", "coverage_loss", "template_loss", "object_loss", "entropy")
+    beliefs = Belief(None, None, jnp.array([[0.0], [3.0]]))
+    output = LossOutput(dict.fromkeys(terms, 0.0), beliefs, None)
+    losses, errors = jnp.array([[1.0], [2.0]]), jnp.array([[1.0], [4.0]])
+    loss, _ = weighted_sum(A2C(None, relative_errors=True), losses, errors, output)
+    assert loss == pytest.approx(1 + 2 / 4 + 0.5 * (1 + (4 / 4) ** 2))
