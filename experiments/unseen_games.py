@@ -5,6 +5,7 @@
 STORIES has a folder for each level, 1 to 5, of story files by `tw-make tw-cooking --split test`.
 An agent gets their text alone. A run resumes, and a row that has its result file is left alone.
 Every row is scored after 800,000 steps, and HEX-RL also at the end of its default run.
+Only a run's last stage plays the story files.
 """
 
 import dataclasses
@@ -78,14 +79,13 @@ def on_device(trained: hexjax.TrainedAgent | None) -> list[float]:
     return [float(shares[most == hexjax.Cooking(level).highest_score].mean()) for level in LEVELS]
 
 
-def scores(run: Path, stories: Path) -> dict:
-    trained, folders = hexjax.load(run), [stories / str(level) for level in LEVELS]
-    return {
-        "env_steps": trained.env_steps,
-        "device": on_device(trained),
-        "stories": [on_stories(trained, *pair) for pair in zip(folders, LEVELS, strict=True)],
-        "story_files": [len(list(folder.glob("*.z8"))) for folder in folders],
-    }
+def scores(run: Path, stories: Path | None) -> dict:
+    trained = hexjax.load(run)
+    figures = {"env_steps": trained.env_steps, "device": on_device(trained)}
+    if stories:
+        figures["stories"] = [on_stories(trained, stories / str(n), n) for n in LEVELS]
+        figures["story_files"] = [len([*stories.glob(f"{n}/*.z8")]) for n in LEVELS]
+    return figures
 
 
 def measure(row: str, seed: int, stories: Path, out: Path) -> dict:
@@ -100,7 +100,8 @@ def measure(row: str, seed: int, stories: Path, out: Path) -> dict:
         return out in runs and hexjax.train(game, out, config)
 
     cost = {"cpu_seconds": timed(train)[1].cpu_seconds, "peak_memory_bytes": peak_memory_bytes()}
-    return {"cost": cost if is_new else None, "stages": [scores(run, stories) for run in runs]}
+    stages = [scores(run, stories if run == runs[-1] else None) for run in runs]
+    return {"cost": cost if is_new else None, "stages": stages}
 
 
 def table() -> str:
