@@ -183,4 +183,5 @@ def _print_overflows(overflows: dict[str, int]) -> None:
     for name, count in overflows.items():
         if count:
             lost, flag = name.replace("_", " "), _LIMIT_FLAGS[name]
-            say(f"{count:,} states had too many {lost}; --model.{flag} raises the limit.", "yellow")
+            limit = f"--model.{flag} raises a story's limit, and `sizes` a world's"
+            say(f"{count:,} states had too many {lost}; {limit}.", "yellow")
