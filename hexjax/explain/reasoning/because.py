@@ -18,7 +18,7 @@ from hexjax.explain.plans import run_together
 from hexjax.explain.reasoning.counterfactual import joined
 from hexjax.explain.reasoning.facts import LAST_COMMAND, ROOM, Fact, Knowledge, Substitutes
 from hexjax.explain.reasoning.policy import Answer, Policy, Question
-from hexjax.explain.reasoning.rivals import Choice
+from hexjax.explain.reasoning.rivals import Choice, Rival
 from hexjax.explain.reasoning.wording import supposed, worded
 from hexjax.explain.records import ReasonRecord
 from hexjax.games.memo import Memo
@@ -143,8 +143,8 @@ class ReasonFinder:
         return [test for test, count in zip(passed, counts, strict=True) if count <= self._top_k]
 
     def _new_row(self, name: str) -> Nodes | None:
-        if not (encoder := self._policy.trained.encoder):
-            return None
+        if name in self._substitutes.rows or not (encoder := self._policy.trained.encoder):
+            return self._substitutes.rows.get(name)
         return jax.tree.map(lambda rows: rows[0], encoder.vocabulary.nodes([name]))
 
 
@@ -223,14 +223,21 @@ def _narrowest(passed: Sequence[Test], choice: Choice) -> list[Test]:
     ]
 
 
-def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[tuple[str, float]]) -> Told:
+def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[Rival]) -> Told:
     graph, chance = choice.probe.episode.graph, percent(choice.probability)
     if not tests:
         if choice.probability < LEAST_PROBABILITY:
             return [], f"I was trying things at random, and gave this command {chance}."
         return [], f"no fact that I tested made a difference. I gave this command {chance}."
+
+    def order(told: tuple[Test, Rival]) -> tuple[float, bool, int]:
+        """Of equal weights, first the fact that chose between the commands most alike."""
+        test, rival = told
+        return -_loss(choice, test), _is_obvious(test.removal[0], choice.named), -rival.likeness
+
+    tests, rivals = zip(*sorted(zip(tests, rivals, strict=True), key=order), strict=True)
     explanation, clauses = list[ReasonRecord](), []
-    for test, (rival, _) in zip(tests, rivals, strict=True):
+    for test, (rival, *_) in zip(tests, rivals, strict=True):
         own = [worded(fact, graph) for fact in test.removal if fact != LAST_COMMAND]
         clause = listed([clause for _, clause in own]) or "of what I had just done and been told"
         clauses.append(clause + " (any one would do)" * (len(own) > 1))
@@ -243,7 +250,7 @@ def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[tuple[str, flo
                 probability_without=min(test.probability, 1.0),
             )
             explanation.append(reason)
-    (first, *others), (rival, of_rival) = tests[0].removal, rivals[0]
+    (first, *others), (rival, of_rival, _) = tests[0].removal, rivals[0]
     if first == ROOM and choice.probability >= SURE:
         clauses.append("I always do this here")
     test_ = "without any of them" if others else supposed(first)

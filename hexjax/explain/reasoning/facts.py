@@ -33,10 +33,12 @@ class Substitutes(NamedTuple):
     """What the game deals in place of what."""
 
     things: Mapping[str, Sequence[str]] = {}
-    holders: Mapping[tuple[str, str], Collection[str]] = {}
-    """By a thing and "in" or "on", what may hold it at first."""
+    objects: Mapping[tuple[str, str], Collection[str]] = {}
+    """By a thing and "in" or "on", what may hold it at first; with "needs", what it may need."""
     unsettled: Collection[str] = ()
     """The things that are first found open in some episodes and closed in others, or the like."""
+    rows: Mapping[str, Nodes] = {}
+    """The node of each name that was met."""
 
 
 def is_attribute(edge: Triple) -> bool:
@@ -86,16 +88,21 @@ class Knowledge:
         for thing in things_in(self._edges):
             others = self._absent(self._substitutes.things.get(thing, ()))
             facts += [Fact(thing, None, other) for other in others] or [Fact(thing)]
-            for edge in self._about[thing]:
-                holders = self._names.intersection(self._substitutes.holders.get(edge[:2], ()))
+            for edge in filter(placed, self._about[thing]):
+                holders = self._names.intersection(self._substitutes.objects.get(edge[:2], ()))
                 if edge.object in holders:
                     facts += [Fact(thing, edge, other) for other in sorted(holders - {edge.object})]
-        for edge in reversed(self._edges):
-            if is_attribute(edge) or edge.subject == EXIT:
-                other = (OPPOSITES if edge.relation == "is" else _OTHER_NEEDS).get(edge.object)
-                is_known = other and (other in self._names or self._absent([other]))
-                facts.append(Fact(edge.subject, edge, other if is_known else None))
-        return facts
+        stated = (e for e in reversed(self._edges) if is_attribute(e) or e.subject == EXIT)
+        return facts + [Fact(edge.subject, edge, self._other_object(edge)) for edge in stated]
+
+    def _other_object(self, edge: Triple) -> str | None:
+        """None for the need of a thing that has needs of its own, which go with it."""
+        if any(own.relation == "needs" for own in self._about[edge.object]):
+            return None
+        usual = (OPPOSITES if edge.relation == "is" else _OTHER_NEEDS).get(edge.object)
+        dealt = sorted({*self._substitutes.objects.get(edge[:2], ())} - {edge.object})
+        others = filter(None, [*dealt, usual])
+        return next((name for name in others if name in self._names or self._row_of(name)), None)
 
     def is_dealt(self, fact: Fact) -> bool:
         """Whether the game itself has it otherwise in other episodes."""

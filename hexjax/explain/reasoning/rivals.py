@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from hexjax.games import Outcome, Thing
 from hexjax.games.commands import with_whole_verb
 
 _LEAST_TRIED = 0.005  # a less likely command is taken to differ, untried
+
+
+class Rival(NamedTuple):
+    command: str = ""
+    probability: float = 0.0
+    likeness: int = 0
+    """How many of its template and two words are those of the command that was drawn."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,16 +52,17 @@ class Choice:
         count = (self.same_actions[:, 0] >= 0).sum()
         return min(float(self.probabilities[self.is_same][:count].sum()), 1.0)
 
-    def rival(self, actions: np.ndarray, probabilities: np.ndarray) -> tuple[str, float]:
-        """The first of some likeliest `actions` [M, 3] that does otherwise, and its chance."""
+    def rival(self, actions: np.ndarray, probabilities: np.ndarray) -> Rival:
+        """The first of some likeliest `actions` [M, 3] that does otherwise."""
         known, same, probe = self.actions.tolist(), self.actions[self.is_same].tolist(), self.probe
         for action, chance in zip(actions.tolist(), probabilities.tolist(), strict=True):
             if action not in same and chance > 0:
                 said = (
                     self.wordings[known.index(action)] if action in known else probe.spell(action)
                 )
-                return with_whole_verb(said, probe.envs.game.templates), chance
-        return "", 0
+                likeness = int((self.actions[0] == action).sum())
+                return Rival(with_whole_verb(said, probe.envs.game.templates), chance, likeness)
+        return Rival()
 
 
 def find_rivals(probe: Probe, decision: Decision) -> Plan[Choice]:

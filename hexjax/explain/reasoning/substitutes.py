@@ -5,6 +5,7 @@ nothing, though the jacket is what it has in place of the oar. So the test swaps
 """
 
 import collections
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from hexjax.explain.reasoning.probing import play
 from hexjax.explain.trajectories import player_room
 from hexjax.games.game import MAX_SEED
 from hexjax.knowledge import Triple
+from hexjax.models import Nodes
 
 Steps = Sequence[tuple[Sequence[Triple], str]]
 """An episode: the triples before each command, and the command."""
@@ -35,13 +37,14 @@ class _Origin(NamedTuple):
 
 def survey(policy: Policy, envs: Batched) -> Substitutes:
     """From the beginnings of episodes that are played for this alone."""
-    episodes = collections.defaultdict(list)
+    episodes, rows = collections.defaultdict(list), dict[str, Nodes]()
     seeds = np.random.default_rng(MAX_SEED).integers(MAX_SEED, size=(_BATCHES, BATCH_SIZE))
     for number, batch in enumerate(seeds.tolist()):
         for played in play(policy, envs, batch, _COMMANDS, draws=(0, number)):
             for at, (probe, *_) in played.items():
                 episodes[number, at].append(([*probe.scene.edges.values()], probe.command))
-    return dealt([*episodes.values()])
+                rows |= {name: probe.scene.row(name) for name in probe.scene.names}
+    return dealt([*episodes.values()])._replace(rows=rows)
 
 
 def dealt(episodes: Sequence[Steps]) -> Substitutes:
@@ -80,4 +83,18 @@ def dealt(episodes: Sequence[Steps]) -> Substitutes:
     holders = {how: own for how, own in firsts.items() if how[1] in ("in", "on") and len(own) > 1}
     states = {thing: own for (thing, relation), own in firsts.items() if relation == "is"}
     unsettled = {thing for thing, own in states.items() if own & {*map(OPPOSITES.get, own)}}
-    return Substitutes(things, holders, unsettled)
+    return Substitutes(things, holders | _sole_needs(episodes), unsettled)
+
+
+def _sole_needs(episodes: Sequence[Steps]) -> dict[tuple[str, str], set[str]]:
+    """For each thing that never has two needs in an episode, those that it has had."""
+    needs = [
+        {e for triples, _ in steps for e in triples if e.relation == "needs"} for steps in episodes
+    ]
+    several = {
+        a.subject for own in needs for a, b in itertools.combinations(own, 2) if a[0] == b[0]
+    }
+    found = collections.defaultdict(set)
+    for edge in (edge for own in needs for edge in own if edge.subject not in several):
+        found[edge[:2]].add(edge.object)
+    return found

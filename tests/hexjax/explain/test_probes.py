@@ -17,6 +17,7 @@ from hexjax.explain import ExplainConfig, explain_instead, explain_run
 from hexjax.explain.reasoning.policy import Policy
 from hexjax.explain.scoring.faithfulness import occlusion, probes, top_triples
 from hexjax.games import find_game
+from hexjax.games.commands import DIRECTIONS
 from hexjax.knowledge import Triple, extract_by_rules
 from hexjax.language import Subwords
 from hexjax.models import EmbeddingTextEncoder, Needs, hex_rl
@@ -91,7 +92,7 @@ def test_an_agent_with_any_pytree_as_its_carry_is_explained(trained, tmp_path):
     mine = dataclasses.replace(trained, path=tmp_path, agent=agent)
     hexjax.evaluate(mine, hexjax.EvaluateConfig(episodes=2, max_commands=3))
     config = hexjax.explain.ExplainConfig(faithfulness_steps=4, repair_budget=0)
-    assert hexjax.explain.explain_run(mine, config).sanity["steps"] > 0
+    assert hexjax.explain.explain_run(mine, config).sanity["drawn"] > 0
     assert hexjax.explain.explain_instead(mine, 0, 1, "wait").instead_probability > 0
 
 
@@ -148,12 +149,16 @@ def test_top_triples():
     assert top_triples(np.array([[1, 5, 3], [0, 0, 0]]), 2).tolist() == [[0, 1, 1], [1, 1, 0]]
 
 
-def test_the_table_is_the_mean_fall_for_an_explainer_of_ones_own(trained):
-    falls = []
+def test_the_table_is_the_mean_fall_for_an_explainer_of_ones_own(copied):
+    falls, trained = [], copied
+    hexjax.evaluate(trained, hexjax.EvaluateConfig(2, max_commands=8, explainer="attention"))
 
     def oldest(probe):
-        top = np.arange(len(probe.triples)) < 2
-        whole, without, alone = probe.probability(np.array([top | True, ~top, top]))
+        is_map = np.array(
+            [t[:2] == ("you", "in") or t[1] in DIRECTIONS.values() for t in probe.triples]
+        )
+        top = ~is_map & (np.cumsum(~is_map) <= 2)
+        whole, without, alone = probe.probability(np.array([top | True, ~top, top | is_map]))
         falls.append((whole - without, whole - alone))
         return -np.arange(len(top))
 

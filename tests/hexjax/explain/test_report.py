@@ -449,8 +449,8 @@ def test_claims_link_to_their_steps(page, run, won):
     assert page.click(".claims li:nth-child(3) a") == 7
     rows = "[e.cells[0].firstChild, ...e.querySelectorAll('td')].map(c => c.textContent.trim())"
     assert page.each("#trust tbody tr", rows) == [
-        ["attention (shown here)", "0.250", "0.100 ± 0.012"],
-        ["random nearby", "\N{MINUS SIGN}0.010", "0.300"],
+        ["attention (shown here)", "0.350 ± 0.012", "0.250"],
+        ["random nearby", "0.150", "\N{MINUS SIGN}0.010"],
         ["replay (shown here)", "The yardstick for the other rows"],
         ["bayes", "0.50", "0.90", "3.2"],
         ["rewarded", "\N{EN DASH}", "\N{EN DASH}", "0.0"],
