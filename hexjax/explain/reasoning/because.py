@@ -132,6 +132,9 @@ class ReasonFinder:
         dealt = [test for test in passed if knowledge.is_dealt(test.removal[0])]
         obvious = [test for test in passed if _is_obvious(test.removal[0], choice.named)]
         if dealt:  # any other change may unsettle an agent by making a scene that it never met
+            # What goes without saying is left out, if it would come before the fact that decided.
+            most = max(_loss(choice, test) for test in dealt)
+            obvious = [test for test in obvious if _loss(choice, test) <= most]
             passed = [*{test.removal: test for test in dealt + obvious}.values()]
         if len(passed) == len(obvious):
             passed += yield from _any_would_do(choice, tests, tested, self._top_k)

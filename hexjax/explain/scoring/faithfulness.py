@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -46,7 +47,7 @@ def measure_faithfulness(
     """The table by explainer and the checks on it, at `steps` drawn from the episodes.
 
     Where reasons were told, each explainer names as many triples as they cover. A step with no
-    reason but its room is then left out.
+    reason but its room is then left out, unless all are so.
 
     Args:
         of_likeliest: tests the agent's likeliest command, for episodes that another one played.
@@ -80,12 +81,16 @@ def measure_faithfulness(
         checks.append({"probability": probability} | _likeness(scores, tops))
     if not confidences:
         return {}, None
+    if not checks:
+        untold = [{**r, "steps": [{"command": s["command"]} for s in r["steps"]]} for r in records]
+        settings: Any = {"steps": steps, "top_k": top_k, "seed": seed, "explainers": explainers}
+        table, sanity = measure_faithfulness(trained, envs, cast(Any, untold), **settings)
+        return table, sanity and sanity | {"lead": None}
     # Steps of one episode are alike, so episodes are what is averaged.
     means = {name: np.array([np.mean(f, 0) for f in own.values()]) for name, own in falls.items()}
-    sanity: Measures = {"drawn": len(confidences), "confidence": statistics.mean(confidences)}
-    sanity |= {"steps": len(checks), "episodes": len(falls["random"]), "overlap": None}
-    if checks:
-        sanity |= statistics.mean(checks) | _lead(means)
+    sanity = {"drawn": len(confidences), "confidence": statistics.mean(confidences)}
+    sanity |= {"steps": len(checks), "episodes": len(falls["random"])}
+    sanity |= statistics.mean(checks) | _lead(means)
     return {name: _row(own) for name, own in means.items()}, sanity
 
 

@@ -23,7 +23,9 @@ def verdict_on_reasons(table: Mapping[str, Measures], sanity: Measures | None) -
             f"This agent is too near random to have reasons: at {sanity['drawn']:.0f} steps, its "
             f"likeliest command had a probability of {confidence:.2f} on average."
         )
-    if lead is None or error is None or (steps or 0) < _LEAST_STEPS:
+    if lead is None:
+        return f"None of {sanity['drawn']:.0f} steps has a fact as its reason, to be checked."
+    if error is None or (steps or 0) < _LEAST_STEPS:
         return (
             f"Only {steps:.0f} of {sanity['drawn']:.0f} steps, in {sanity['episodes']:.0f} "
             "episodes, have a fact as their reason, which is too few to check."

@@ -88,8 +88,7 @@ def test_memory_tracking_is_scored_and_shown(run, browser):
     assert 0 < told["ablation"]["memory"]["length"] <= 3
     assert told["ablation"]["memory"] == told["ablation"]["recent"]
     assert told["ablation"]["recent"]["goals"] == told["ablation"]["bayes"]["goals"]
-    assert ("attention" in told["faithfulness"]) == (told["sanity"]["steps"] > 0)
-    assert told["sanity"]["drawn"] >= 4
+    assert "attention" in told["faithfulness"]
 
     steps = json.loads((run / "trajectories.jsonl").read_text().splitlines()[0])["steps"]
     browser.get((run / "report.html").as_uri())

@@ -92,7 +92,7 @@ def test_an_agent_with_any_pytree_as_its_carry_is_explained(trained, tmp_path):
     mine = dataclasses.replace(trained, path=tmp_path, agent=agent)
     hexjax.evaluate(mine, hexjax.EvaluateConfig(episodes=2, max_commands=3))
     config = hexjax.explain.ExplainConfig(faithfulness_steps=4, repair_budget=0)
-    assert hexjax.explain.explain_run(mine, config).sanity["drawn"] > 0
+    assert hexjax.explain.explain_run(mine, config).sanity["steps"] > 0
     assert hexjax.explain.explain_instead(mine, 0, 1, "wait").instead_probability > 0
 
 
