@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from hexjax.config.explain import ExplainConfig
 from hexjax.config.presets import for_game
-from hexjax.config.training import DEMOS, TrainConfig
+from hexjax.config.training import DEMO, TrainConfig
 from hexjax.envs.environments import Reward
 from hexjax.explain.evaluation import Evaluation, evaluate
 from hexjax.explain.explaining import explain_run
@@ -22,7 +22,7 @@ from runjax import Named, hosts, runs
 
 # When the last choice is learnt varies with the seed, and with the processor's rounding.
 _DEMO_EXTENSIONS = (1, 1.25, 1.5, 2, 2.5, 3)
-_DEMO_GOALS = {"cooking-1": 3.9, "courier": 39}  # of 4 points, and of 40
+_DEMO_GOAL = 39  # of 40 points
 
 
 def train(
@@ -63,28 +63,21 @@ def train(
 
 
 def demo(
-    out: str | Path,
-    *,
-    game: Literal["cooking-1", "courier"] = "cooking-1",
-    seed: int = 0,
-    steps: int | None = None,
-    progress: bool = True,
+    out: str | Path, *, seed: int = 0, steps: int | None = None, progress: bool = True
 ) -> Evaluation:
-    """Trains an agent, and plays ten games that it has never seen, with its reasons.
+    """Trains on The Courier, and explains ten games.
 
     Args:
-        game: the first level of cooking, or The Courier, a bundled story.
         steps: of training. By default, as many as it takes to win, within a limit.
     """
-    budgets = [round(extension * DEMOS[game].steps) for extension in _DEMO_EXTENSIONS]
+    budgets = [round(extension * DEMO.steps) for extension in _DEMO_EXTENSIONS]
     for budget in budgets if steps is None else [steps]:
-        config = dataclasses.replace(DEMOS[game], seed=seed, steps=budget)
-        summary = train(game, out, config, progress=progress)
+        config = dataclasses.replace(DEMO, seed=seed, steps=budget)
+        summary = train("courier", out, config, progress=progress)
         was_extended = summary.env_steps >= budget + config.window * config.environments
-        if summary.mean_score >= _DEMO_GOALS[game] and not was_extended:
+        if summary.mean_score >= _DEMO_GOAL and not was_extended:
             break
     trained = load(out)
     evaluation = evaluate(trained, progress=progress)
-    if trained.story:  # where earlier steps have more to tell
-        explain_run(trained, ExplainConfig(faithfulness_steps=0))
+    explain_run(trained, ExplainConfig(faithfulness_steps=0))
     return evaluation

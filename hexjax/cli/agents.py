@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Mapping
 from json import dumps
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import tyro
 
@@ -22,25 +22,18 @@ from runjax.hosts import join
 _STORY = StorySettings()
 
 
-def demo(
-    out: Path = Path("runs/demo"),
-    game: Literal["cooking-1", "courier"] = "cooking-1",
-    seed: int = 0,
-    steps: int | None = None,
-) -> None:
-    """Train an agent, then print a game that it has never seen, with the reasons for each command.
+def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None) -> None:
+    """Train on The Courier, a bundled game, then print a game with the reasons for each command.
 
     Args:
         out: The run folder.
-        game: The first level of cooking, or The Courier, a bundled story.
         seed: Of the agent.
         steps: Of training. By default, as many as it takes to win.
     """
     prepare_process()
-    evaluation = hexjax.demo(out, game=game, seed=seed, steps=steps)
+    evaluation = hexjax.demo(out, seed=seed, steps=steps)
     printing.print_evaluation(evaluation)
-    if game == "courier":
-        printing.print_looking_back(evaluation)
+    printing.print_looking_back(evaluation)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -264,9 +264,4 @@ def completed(config: TrainConfig, is_story: bool) -> TrainConfig:
     return dataclasses.replace(config, model=filled(config.model), a2c=filled(config.a2c))
 
 
-DEMOS = {
-    "cooking-1": TrainConfig(
-        steps=70_000, a2c=A2CConfig(0.008, supervised_steps=10_000, coverage_weight=1.0)
-    ),
-    "courier": TrainConfig(steps=12_000, model=ModelConfig(max_tokens=192, max_triples=48)),
-}
+DEMO = TrainConfig(steps=12_000, model=ModelConfig(max_tokens=192, max_triples=48))

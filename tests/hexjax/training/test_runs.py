@@ -95,10 +95,9 @@ def test_it_learns_which_commands_change_the_world(unbroken):
 
 
 def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, capsys):
-    brief = {"courier": dataclasses.replace(CONFIG, steps=800)}
-    monkeypatch.setattr("hexjax.experiment.DEMOS", brief)
-    monkeypatch.setattr("hexjax.experiment._DEMO_GOALS", {"courier": 41})
-    assert main(["demo", "--game=courier", f"--out={tmp_path}"]) == 0
+    monkeypatch.setattr("hexjax.experiment.DEMO", dataclasses.replace(CONFIG, steps=800))
+    monkeypatch.setattr("hexjax.experiment._DEMO_GOAL", 41)
+    assert main(["demo", f"--out={tmp_path}"]) == 0
     out = capsys.readouterr().out
     assert all(part in out for part in ("THE COURIER", "Because: ", "For: ", "of 10 episodes"))
     metrics = lines(tmp_path / "metrics.jsonl")
@@ -107,25 +106,11 @@ def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, caps
     assert metrics[-1]["mean_score"] > early + 2
 
 
-def demo_as_users_get_it(out, *flags):
+def test_the_demo_wins_with_the_settings_that_users_get(tmp_path):
     plain = {name: v for name, v in os.environ.items() if not name.startswith(("XLA_", "JAX_"))}
-    command = [sys.executable, "-m", "hexjax", "demo", f"--out={out}", *flags]
+    command = [sys.executable, "-m", "hexjax", "demo", f"--out={tmp_path}"]
     subprocess.run(command, env=plain, check=True, stdout=subprocess.DEVNULL)
-    return lines(out / "trajectories.jsonl")
-
-
-def test_the_demo_wins_unseen_games_and_cuts_as_the_recipe_says(tmp_path):
-    episodes = demo_as_users_get_it(tmp_path)
-    assert {episode["game"] for episode in episodes} == {"cooking-1-test"}
-    assert np.mean([episode["score"] for episode in episodes]) >= 3.3
-    steps = [step for each in episodes if each["end"] == "victory" for step in each["steps"]]
-    cuts = [step for step in steps if step["command"].endswith("with knife")]
-    relations = [why["triple"][1] for step in cuts for why in step["explanation"][:1]]
-    assert relations.count("needs") >= 0.7 * len(cuts) > 0
-
-
-def test_the_demo_on_a_story_wins_and_names_the_deciding_facts(tmp_path):
-    episodes = demo_as_users_get_it(tmp_path, "--game=courier")
+    episodes = lines(tmp_path / "trajectories.jsonl")
     assert np.mean([episode["score"] for episode in episodes]) >= 36
     deciding = {"row": "wooden oar", "swim": "cork jacket", "up": "sluice gate"}
     steps = [step for each in episodes if each["end"] == "victory" for step in each["steps"]]
