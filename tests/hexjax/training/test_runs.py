@@ -369,6 +369,7 @@ def test_the_supervision_fades_to_its_floor_and_resumes_there(tmp_path):
         template_weight=15,
         object_weight=7,
         validity_weight=0.5,
+        coverage_weight=0.5,
         supervised_steps=32,
         least_supervision=0.1,
         fade_power=3,
