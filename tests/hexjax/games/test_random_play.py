@@ -47,7 +47,7 @@ def test_random_commands(total, tmp_path, monkeypatch):
                 played += not seen.error
                 if seen.done:
                     seen = game.start(rng.randrange(1000))
-            (worker,) = map(psutil.Process, game._pool.process_ids)
+            worker = psutil.Process(game._pool.workers[0].process.pid)
             assert [file for file in worker.open_files() if getattr(file, "mode", "") != "r"] == []
             stopped += game.counts["watchdog"]
     print(f"{len(paths)} games: {played:,} commands played, and {stopped} stopped by the watchdog")

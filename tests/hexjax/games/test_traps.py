@@ -17,6 +17,10 @@ from hexjax.games.records import CRASHED, HUNG
 from hexjax.knowledge import play
 
 
+def process_ids(game):
+    return [worker.process.pid for worker in game._pool.workers]
+
+
 def survives(game, before, command):
     """Plays a bad command and returns its error, having checked that play goes on unharmed."""
     expected = game.step(before, "north")
@@ -55,12 +59,12 @@ def test_a_halt_is_not_the_end_of_the_game(story):
 def test_a_worker_that_dies_costs_nothing(belfry, number):
     opening = belfry.start()
     expected = belfry.step(opening, "north")
-    os.kill(belfry._pool.process_ids[0], number)
+    os.kill(process_ids(belfry)[0], number)
     assert belfry.step(opening, "north") == expected
 
 
 def test_an_interrupt_leaves_no_stale_answer(belfry):
-    opening, (worker,) = belfry.start(), belfry._pool.process_ids
+    opening, (worker,) = belfry.start(), process_ids(belfry)
     os.kill(worker, signal.SIGSTOP)
     main = threading.main_thread().ident
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
@@ -73,7 +77,7 @@ def test_an_interrupt_leaves_no_stale_answer(belfry):
 
 def test_an_error_in_a_worker_is_raised_as_itself_and_leaves_no_process():
     with pytest.raises(ValueError, match="memoryview"), Game("belfry", workers=2) as game:
-        seen, workers = game.start(), game._pool.process_ids
+        seen, workers = game.start(), process_ids(game)
         game.step(dataclasses.replace(seen, state=seen.state._replace(memory=b"cut")), "north")
     assert not any(map(psutil.pid_exists, workers))
 
