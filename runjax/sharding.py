@@ -8,6 +8,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from runjax import hosts
+from runjax.compiling import compiled
 from runjax.errors import UserError
 
 Tree = TypeVar("Tree")
@@ -53,11 +54,11 @@ class Layout:
         """
         specs = {"in_specs": given, "out_specs": returned}
         mapped = jax.shard_map(function, mesh=self.everywhere, check_vma=False, **specs)
-        compiled = jax.jit(mapped, donate_argnums=donated)
+        on_devices = compiled(mapped, donate_argnums=donated)
 
         def call(*arguments: Any) -> Any:
             arguments = jax.tree.map(lambda spec, x: self.to_global(x, spec), given, arguments)
-            results = compiled(*arguments)
+            results = on_devices(*arguments)
             return jax.tree.map(lambda spec, x: self.to_local(x, spec), returned, results)
 
         return call

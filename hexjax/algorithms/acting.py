@@ -14,6 +14,7 @@ from hexjax.envs.batches import Batched, batched
 from hexjax.envs.env import Env, Timestep
 from hexjax.models import Agent, Belief, Inputs, Trace
 from hexjax.models.base import needs_of
+from runjax.compiling import compiled
 
 
 class ActorState(struct.PyTreeNode):
@@ -71,16 +72,17 @@ def collect(
         key: one for all, or [B] so that no environment's play depends on how many there are.
     """
     envs, has_critic = batched(env), needs_of(agent).learning != "q"
+    decide = (jax.jit if envs.is_pure else compiled)(_decide, static_argnums=0)
 
     def step(actor: ActorState, at: tuple[Array, Array]) -> tuple[ActorState, Batch]:
         (keys, is_last), seen = at, actor.timesteps
         inputs = inputs_for(agent, seen)
-        carry, actions, _, lost = _decide(agent, params, actor.carry, inputs, keys)
+        carry, actions, _, lost = decide(agent, params, actor.carry, inputs, keys)
         states, reached = envs.step(actor.env_states, actions)
         next_inputs = inputs_for(agent, reached)
         next_values = envs.cond(
             has_critic & (is_last | reached.truncated.any()),
-            lambda: _decide(agent, params, carry, next_inputs, keys)[2],
+            lambda: decide(agent, params, carry, next_inputs, keys)[2],
             lambda: np.zeros(reached.reward.shape, np.float32),
         )
         is_listed = (seen.valid_actions == envs.array(actions)[:, None]).all(-1).any(-1)
@@ -102,8 +104,7 @@ def collect(
     return later, batch.replace(carry=actor.carry, dropout_keys=_typed(keys[:, 1]))
 
 
-# The two below are compiled for the sake of a loop on the host. Keys travel there as their data.
-_typed = jax.random.wrap_key_data
+_typed = jax.random.wrap_key_data  # keys travel to a loop on the host as their data
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
@@ -114,7 +115,6 @@ def _split(key: Array, length: int, count: int) -> Array:
     return jax.random.key_data(split(keys))
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def _decide(
     agent: Agent, params: Any, carry: Any, inputs: Inputs, keys: Array
 ) -> tuple[Any, Array, Array, Array]:

@@ -11,10 +11,10 @@ from flax import struct
 from jax import Array
 
 from hexjax.models import Agent, Belief, Inputs, Trace
+from runjax.compiling import compiled
 
 Metrics = dict[str, Array]
 _STEADY_UPDATES = 7000
-COMPILE_QUICKLY = {"xla_backend_optimization_level": 0}
 
 
 def static(default: Any = dataclasses.MISSING) -> Any:
@@ -143,5 +143,5 @@ def muon(learning_rate: float) -> optax.GradientTransformation:
 
 def initial_learner(algorithm: Algorithm, observation: Inputs, seed: int) -> LearnerState:
     """`init`, compiled without optimisation, since it runs once."""
-    init = jax.jit(type(algorithm).init, compiler_options=COMPILE_QUICKLY)
+    init = compiled(type(algorithm).init, runs_once=True)
     return init(algorithm, jax.random.key(seed), observation)

@@ -17,6 +17,7 @@ from hexjax.games import Playable
 from hexjax.knowledge import Turn
 from hexjax.models import AgentSpec
 from runjax import UserError
+from runjax.compiling import compiled
 from runjax.timing import Stopwatch
 from runjax.trees import from_arrays, to_arrays
 
@@ -90,7 +91,7 @@ class Vmapped(Batched):
         self.vocabulary, self.game = getattr(env, "vocabulary", None), EnvGame(env)
         self.stopwatch = Stopwatch()
         self._reset, self._step = jax.jit(jax.vmap(env.reset)), jax.jit(jax.vmap(env.step))
-        self._restart = jax.jit(jax.vmap(env.restart))
+        self._restart, self._play = jax.jit(jax.vmap(env.restart)), compiled(self._step)
 
     def reset(self, keys: Array) -> tuple[Any, Timestep]:
         return self._reset(keys)
@@ -100,7 +101,7 @@ class Vmapped(Batched):
 
     def play(self, states: Any, commands: Sequence[str]) -> tuple[Any, Timestep]:
         actions = [(self.readings(command) or [(-1, -1, -1)])[0] for command in commands]
-        return self._step(states, np.array(actions, np.int32))
+        return self._play(states, np.array(actions, np.int32))
 
     def restart(self, states: Any, timesteps: Timestep, keys: Array) -> tuple[Any, Timestep]:
         return self._restart(states, timesteps, keys)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from hexjax.models import Inputs
+from runjax.compiling import compiled
 
 Tree = Any
 """A pytree of arrays."""
@@ -27,12 +28,12 @@ def in_chunks(function: Callable[..., Tree], batch: Tree, sizes: Sequence[int]) 
 
 def by_rows(function: Callable[..., Tree]) -> Callable[..., list[Tree]]:
     """`map(function, ...)` over lists of any length."""
-    compiled = jax.jit(jax.vmap(function))
+    of_batch = compiled(jax.vmap(function))
 
     def mapped(*columns: Sequence[Tree]) -> list[Tree]:
         if not (rows := list(zip(*columns, strict=True))):
             return []
-        return unstacked(in_chunks(compiled, stacked(rows), (1, 16, 256)))
+        return unstacked(in_chunks(of_batch, stacked(rows), (1, 16, 256)))
 
     return mapped
 

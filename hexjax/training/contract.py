@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hexjax.algorithms.base import COMPILE_QUICKLY
 from hexjax.config.training import ModelConfig, TrainConfig
 from hexjax.envs.observations import Encoder
 from hexjax.envs.packing import stacked
@@ -23,6 +22,7 @@ from hexjax.models.base import needs_of
 from hexjax.models.importance import edge_weights
 from hexjax.training.parts import AgentFactory, agent_for, require_factory
 from runjax import UserError
+from runjax.compiling import compiled
 from runjax.precision import at_precision
 
 _SMALL = ModelConfig(
@@ -32,7 +32,7 @@ _WALK = ("north", "north", "take lamp")
 
 
 def _jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.jit(at_precision(function), compiler_options=COMPILE_QUICKLY)
+    return compiled(at_precision(function), runs_once=True)
 
 
 def check_agent(factory: AgentFactory, model: ModelConfig = _SMALL) -> None:

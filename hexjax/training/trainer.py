@@ -19,7 +19,6 @@ from hexjax.algorithms import (
     collect,
     inputs_for,
 )
-from hexjax.algorithms.base import COMPILE_QUICKLY
 from hexjax.algorithms.replay import Replay, ReplayState
 from hexjax.algorithms.training import Report, Training, TrainState
 from hexjax.config.training import TrainConfig
@@ -27,6 +26,7 @@ from hexjax.envs.batches import Arrays, Batched
 from hexjax.envs.packing import stacked, unstacked
 from runjax import hosts
 from runjax.checkpoints import Checkpoint
+from runjax.compiling import compiled
 from runjax.precision import at_precision
 from runjax.sharding import AXIS, SPLIT, WHOLE, Layout
 from runjax.trees import from_arrays, to_arrays
@@ -92,7 +92,7 @@ class Loop:
         self._learn = layout.spread(self._rounded(self._training.learn), given, learnt, (0, 1))
         chunk = self._rounded(self._pure_chunk)
         self._chunk = layout.spread(chunk, (_STATE, WHOLE), (_STATE, _REPORTS), donated=(0,))
-        once = functools.partial(jax.jit, compiler_options=COMPILE_QUICKLY)
+        once = functools.partial(compiled, runs_once=True)
         key, own = jax.random.key(config.seed), range(config.environments)[layout.own]
         self.state = self._placed(self._training.init(key, own, once))
         self._windows = self._episodes = 0
@@ -133,7 +133,7 @@ class Loop:
         state, agent, window = self.state, self.algorithm.agent, self._config.window
         play = self._rounded(functools.partial(collect, self._envs, agent, length=window))
         batch = play(state.learner.params, state.actor, state.keys)[1]
-        decide = jax.jit(self._rounded(lambda *arguments: act(agent, *arguments)[1]))
+        decide = compiled(self._rounded(lambda *arguments: act(agent, *arguments)[1]))
         seen = batch.carry, inputs_for(agent, state.actor.timesteps), state.keys, state.keys
 
         def work(repeats: int = _REPEATS) -> int:

@@ -17,6 +17,7 @@ from hexjax.models import Agent, Belief, Inputs, Trace
 from hexjax.models.decoder import IMPOSSIBLE
 from hexjax.models.importance import edge_weights, filled_slots
 from hexjax.training.loading import TrainedAgent
+from runjax.compiling import compiled
 from runjax.precision import at_precision
 
 _LIKELIEST = 8  # among which a command's rivals are sought
@@ -85,7 +86,7 @@ class Policy:
 
 @functools.lru_cache(32)
 def _compiled(function: Callable[..., Tree], *fixed: Hashable) -> Callable[..., Tree]:
-    return jax.jit(at_precision(functools.partial(function, *fixed)))
+    return compiled(at_precision(functools.partial(function, *fixed)))
 
 
 def _act(

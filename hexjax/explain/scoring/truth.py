@@ -22,6 +22,7 @@ from hexjax.worlds.cooking.interventions import (
     intervene,
     interventions,
 )
+from runjax.compiling import compiled
 from runjax.precision import at_precision
 
 CHANGED = 0.5  # a choice has changed if the command keeps no more of its probability than this
@@ -80,7 +81,7 @@ class Truth:
 @functools.lru_cache(4)
 def _compiled(env: Cooking, agent: Agent) -> Tree:
     replays = jax.vmap(functools.partial(_replay, env, agent), (None, None, None, None, 0))
-    return jax.jit(lambda seed: env.draw(jax.random.key(seed))), jax.jit(at_precision(replays))
+    return compiled(lambda seed: env.draw(jax.random.key(seed))), compiled(at_precision(replays))
 
 
 def _replay(
