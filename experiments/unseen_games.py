@@ -1,13 +1,12 @@
 """Trains on endless cooking games, and scores each level on games that the agent has never seen.
 
-    python experiments/unseen_games.py STORIES [--rows hex-rl lstm-a2c] [--seeds 0 1 2]
+    python experiments/unseen_games.py STORIES [--rows hex-rl] [--seeds 0 1 2] [--steps 2400000]
 
 STORIES has a folder for each level, 1 to 5, of story files by `tw-make tw-cooking --split test`.
-An agent gets their text alone. A run resumes, and a row that has its result file is left alone.
-Every row is scored after 800,000 steps, and HEX-RL also at the end of its default run.
-Only a run's last stage plays the story files.
+An agent gets their text alone. A run resumes, and one that has its result file is left alone.
 """
 
+import collections
 import dataclasses
 import json
 import statistics
@@ -21,19 +20,25 @@ from recording import RESULTS, record, require_committed_code, splice
 
 import hexjax
 from hexjax.algorithms import act, inputs_for
-from hexjax.config.presets import for_game
+from runjax.compiling import compiled
 from runjax.tables import markdown_table
 from runjax.timing import peak_memory_bytes, timed
 
-LEVELS, EPISODES, EQUAL_STEPS = range(1, 6), 1000, 800_000
+LEVELS, EPISODES = range(1, 6), 500
 MIXED = hexjax.Cooking()
+# At the papers' widths, the GRUs would take hours for each run.
+NARROW = hexjax.ModelConfig(grounded=False, embedding_size=32, hidden_size=64, graph_size=32)
 ROWS = {
-    "hex-rl": for_game(hexjax.TrainConfig(), "cooking"),
+    "hex-rl": hexjax.TrainConfig(),
     "hex-rl-100-games": hexjax.TrainConfig(),
-    "paper": hexjax.TrainConfig(model=hexjax.ModelConfig(grounded=False)),
-    "kg-a2c": hexjax.TrainConfig(agent="kg-a2c"),
-    "lstm-a2c": hexjax.TrainConfig(agent="lstm-a2c"),
-    "drrn": hexjax.preset("drrn", environments=16, q=hexjax.QConfig(steps_per_update=128)),
+    "paper": hexjax.TrainConfig(model=NARROW),
+    "kg-a2c": hexjax.TrainConfig(agent="kg-a2c", model=NARROW),
+    "lstm-a2c": hexjax.TrainConfig(agent="lstm-a2c", model=NARROW),
+    "drrn": hexjax.TrainConfig(
+        agent="drrn",
+        model=dataclasses.replace(NARROW, hidden_size=32),
+        q=hexjax.QConfig(learning_rate=1e-3, reward_scale=5.0, steps_per_update=64, memory=100_000),
+    ),
 }
 
 
@@ -75,50 +80,39 @@ def on_device(trained: hexjax.TrainedAgent | None) -> list[float]:
         return points / opened[0].max_score, opened[0].max_score
 
     keys = jax.random.split(jax.random.key(0), (EPISODES // 4, 4))
-    shares, most = jax.lax.map(batch, keys)
+    shares, most = compiled(lambda keys: jax.lax.map(batch, keys))(keys)
     return [float(shares[most == hexjax.Cooking(level).highest_score].mean()) for level in LEVELS]
 
 
-def scores(run: Path, stories: Path | None) -> dict:
-    trained = hexjax.load(run)
-    figures = {"env_steps": trained.env_steps, "device": on_device(trained)}
-    if stories:
-        figures["stories"] = [on_stories(trained, stories / str(n), n) for n in LEVELS]
-        figures["story_files"] = [len([*stories.glob(f"{n}/*.z8")]) for n in LEVELS]
-    return figures
-
-
-def measure(row: str, seed: int, stories: Path, out: Path) -> dict:
+def measure(row: str, seed: int, steps: int, stories: Path, out: Path) -> dict:
     game = hexjax.Cooking(draw=one_of_100) if row.endswith("100-games") else MIXED
-    config, is_new = dataclasses.replace(ROWS[row], seed=seed), not out.exists()
-    runs = [out.with_name(f"{out.name}_early"), *[out] * (row == "hex-rl")]
-
-    def train():
-        if not runs[0].exists():
-            hexjax.train(game, out, dataclasses.replace(config, steps=EQUAL_STEPS))
-            hexjax.export(out, runs[0])
-        return out in runs and hexjax.train(game, out, config)
-
-    cost = {"cpu_seconds": timed(train)[1].cpu_seconds, "peak_memory_bytes": peak_memory_bytes()}
-    stages = [scores(run, stories if run == runs[-1] else None) for run in runs]
-    return {"cost": cost if is_new else None, "stages": stages}
+    config, is_new = dataclasses.replace(ROWS[row], seed=seed, steps=steps), not out.exists()
+    seconds = timed(lambda: hexjax.train(game, out, config))[1].cpu_seconds
+    cost = {"cpu_seconds": seconds, "peak_memory_bytes": peak_memory_bytes()}
+    trained = hexjax.load(out)
+    return {
+        "cost": cost if is_new else None,
+        "device": on_device(trained),
+        "stories": [on_stories(trained, stories / str(n), n) for n in LEVELS],
+        "story_files": len([*stories.glob("1/*.z8")]),
+    }
 
 
 def table() -> str:
-    def cell(stages: list[dict], where: str, at: int) -> str:
-        percents = [100 * stage[where][at] for stage in stages]
+    def cell(percents: list[float]) -> str:
         spread = f" ({min(percents):.0f}-{max(percents):.0f})" * (len(percents) > 1)
         return f"{statistics.mean(percents):.1f}{spread}"
 
-    lines = []
-    for where, games in (("stories", "Story files"), ("device", "Drawn")):
-        for row in (*ROWS, "random"):
-            files = sorted(RESULTS.glob(f"unseen_games_{row}_*.json"))
-            seeds = [json.loads(file.read_text())["stages"][::-1] for file in files]
-            for stages in (own for own in zip(*seeds, strict=True) if where in own[0]):
-                steps = f"{stages[0].get('env_steps', 0) / 1e6:.1f}M"
-                cells = [cell(list(stages), where, at) for at in range(5)]
-                lines.append([games, f"`{row}`", steps, str(len(stages)), *cells])
+    groups, lines = collections.defaultdict(list), []
+    for file in RESULTS.glob("unseen_games_*.json"):
+        row, steps, _ = file.stem.removeprefix("unseen_games_").split("_")
+        groups[-int(steps), [*ROWS, "random"].index(row), row].append(json.loads(file.read_text()))
+    for where in ("stories", "device"):
+        for (steps, _, row), seeds in sorted(groups.items()):
+            if where in seeds[0]:
+                games = f"{seeds[0]['story_files']} stories" if where == "stories" else "Drawn"
+                cells = [cell([100 * each[where][at] for each in seeds]) for at in range(5)]
+                lines.append([games, f"`{row}`", f"{-steps:,}", str(len(seeds)), *cells])
     header = ["Games", "Agent", "Steps", "Seeds", *(f"Level {n}" for n in LEVELS)]
     return markdown_table(header, lines)
 
@@ -128,17 +122,19 @@ def main(
     /,
     rows: tuple[str, ...] = ("random", *ROWS),
     seeds: tuple[int, ...] = (0, 1, 2),
+    steps: int = 400_000,
     out: Path = Path("runs/unseen"),
 ) -> None:
     require_committed_code()
     hexjax.prepare_process()
     for row in rows:
-        for seed in seeds[:1] if row == "random" else seeds:
-            if not (RESULTS / f"{(name := f'unseen_games_{row}_{seed}')}.json").exists():
-                if row == "random":
-                    record(name, stages=[{"device": on_device(None)}])
-                else:
-                    record(name, **measure(row, seed, stories, out / f"{row}_{seed}"))
+        if row == "random":
+            record("unseen_games_random_0_0", device=on_device(None))
+            continue
+        for seed in seeds:
+            name = f"{row}_{steps}_{seed}"
+            if not (RESULTS / f"unseen_games_{name}.json").exists():
+                record(f"unseen_games_{name}", **measure(row, seed, steps, stories, out / name))
     splice("results.md", "unseen_games", table())
 
 

@@ -14,7 +14,6 @@ import numpy as np
 from hexjax.envs.packing import Tree
 from hexjax.explain.english import listed, percent
 from hexjax.explain.habits import SURE
-from hexjax.explain.plans import run_together
 from hexjax.explain.reasoning.counterfactual import joined
 from hexjax.explain.reasoning.facts import LAST_COMMAND, ROOM, Fact, Knowledge, Substitutes
 from hexjax.explain.reasoning.policy import Answer, Policy, Question
@@ -22,6 +21,7 @@ from hexjax.explain.reasoning.rivals import Choice, Rival
 from hexjax.explain.reasoning.wording import supposed, worded
 from hexjax.explain.records import ReasonRecord
 from hexjax.games.memo import Memo
+from hexjax.games.plans import answer_lists, run_together
 from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import EXIT
 from hexjax.models import Inputs, Nodes
@@ -84,7 +84,8 @@ class ReasonFinder:
 
     def _explain(self, choices: Mapping[int, Choice]) -> dict[int, Told]:
         plans = [self._search(choices[n], self._histories[n]) for n in choices]
-        found = dict(zip(choices, run_together(plans, self._policy.probabilities), strict=True))
+        answer = functools.partial(answer_lists, self._policy.probabilities)
+        found = dict(zip(choices, run_together(plans, answer), strict=True))
         rows = [
             (test.carry, jax.tree.map(lambda rows, at=test.at: rows[at], test.inputs))
             for tests in found.values()
