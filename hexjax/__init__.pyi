@@ -32,7 +32,6 @@ from .knowledge import play as play
 from .runs import bench as bench
 from .runs import export as export
 from .runs import load as load
-from .shared import Cluster as Cluster
 from .shared import DivergedError as DivergedError
 from .shared import Named as Named
 from .shared import TensorBoard as TensorBoard
@@ -41,6 +40,7 @@ from .shared import prepare_process as prepare_process
 from .sweeps.comparing import compare as compare
 from .sweeps.groups import Compared as Compared
 from .sweeps.groups import Comparison as Comparison
+from .sweeps.jobs import Cluster as Cluster
 from .sweeps.plan import SweepConfig as SweepConfig
 from .sweeps.results import Results as Results
 from .sweeps.running import sweep as sweep

@@ -2,7 +2,6 @@
 
 from runjax import DivergedError, Named, UserError
 from runjax.devices import prepare_process
-from runjax.sweeps import Cluster
 from runjax.tensorboard import TensorBoard
 
-__all__ = ["Cluster", "DivergedError", "Named", "TensorBoard", "UserError", "prepare_process"]
+__all__ = ["DivergedError", "Named", "TensorBoard", "UserError", "prepare_process"]

@@ -14,11 +14,10 @@ from typing import Any, Generic, TypeVar
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from runjax import hosts
 from runjax.errors import UserError, reading_damage
-from runjax.files import discard, replacing_folder, write_json
+from runjax.files import discard, replacing_folder, sync, write_json
 from runjax.runs import Run
 from runjax.trees import from_arrays, to_arrays
 
@@ -59,8 +58,9 @@ def save(
             checkpointer.save(draft / "arrays", leaves)
         (draft / "host.json").write_text(json.dumps(host))
         np.savez_compressed(draft / "host.npz", allow_pickle=False, **(host_arrays or {}))
-        manifest = {"metrics_size": run.sync_metrics(), "checksums": _checksums(draft)}
-        write_json(draft / _MANIFEST, manifest)
+        sync(run.metrics_path)
+        size = run.metrics_path.stat().st_size if run.metrics_path.exists() else 0
+        write_json(draft / _MANIFEST, {"metrics_size": size, "checksums": _checksums(draft)})
     for old in _steps(run)[_KEPT:]:
         discard(folder / str(old))
 
@@ -102,8 +102,10 @@ def resume(run: Run, like: Tree) -> Checkpoint[Tree] | None:
     return checkpoint
 
 
-def _checkpointer() -> ocp.Checkpointer:
+def _checkpointer() -> Any:
     """One that works alone, where Orbax would wait for the run's other processes."""
+    import orbax.checkpoint as ocp  # here, so that a new run begins without it
+
     index = hosts.place()[0]
     alone = ocp.options.MultiprocessingOptions(index, {index}, f"process{index}")
     handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)

@@ -3,7 +3,6 @@
 import _thread
 import functools
 import importlib.metadata
-import inspect
 import io
 import itertools
 import logging
@@ -80,7 +79,7 @@ def run_command(program: str, about: str, commands: Commands, argv: Sequence[str
     if isinstance(sys.stdout, io.TextIOWrapper):  # a user's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _parsed(program, about, commands, arguments)()
+        _dispatch(program, about, commands, arguments)
         sys.stdout.flush()
     except SystemExit as stop:  # with no code, tyro has printed help
         if stop.code:
@@ -107,45 +106,25 @@ def _report_unraisable(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def _parsed(program: str, about: str, commands: Commands, words: list[str]) -> Callable[[], None]:
-    """The call that `words` ask for. After printing help, tyro raises `SystemExit`."""
+def _dispatch(program: str, about: str, commands: Commands, words: list[str]) -> None:
+    """Only the command that is named gets a parser. After printing help, tyro exits."""
     if words == ["--version"]:
-        return lambda: print(f"{program} {importlib.metadata.version('hexmem')}")
+        return print(f"{program} {importlib.metadata.version('hexmem')}")
     typed = [name for name in commands if words[: len(name.split())] == name.split()]
     if not typed:  # list the commands, or those of a group such as "games"
         group = {name: each for name, each in commands.items() if name.split()[:1] == words[:1]}
-        listed, rest = (group, words[1:]) if group else (commands, words)
+        listed, rest = (group, words[1:]) if group else (dict(commands), words)
         if rest and rest[-1] not in ("-h", "--help"):
             raise UserError(f"no command {' '.join(words[:2])!r}; use one of {', '.join(listed)}")
-        show = functools.partial(subcommand_cli_from_dict, prog=program, description=about)
-        return lambda: show(dict(listed), args=["--help"])
+        return subcommand_cli_from_dict(listed, prog=program, description=about, args=["--help"])
     name = max(typed, key=len)
     command, flags = commands[name], words[len(name.split()) :]
-    parts = [part for flag in flags for part in flag.split("=", 1)]
-    choose = getattr(command, "choose_defaults", None)
-    defaults = {"config": choose(dict(itertools.pairwise(["", *parts])))} if choose else {}
+    if choose := getattr(command, "choose_defaults", None):
+        parts = [part for flag in flags for part in flag.split("=", 1)]
+        command = functools.partial(command, config=choose(dict(itertools.pairwise(["", *parts]))))
     with mistakes.on_parse_error(_refuse):
-        return tyro.cli(
-            _deferred(command, defaults),
-            prog=f"{program} {name}",
-            args=flags,
-            config=[tyro.conf.PositionalMetavarFromFieldName],
-        )
-
-
-def _deferred(
-    command: Callable[..., None], defaults: Mapping[str, object]
-) -> Callable[..., Callable[[], None]]:
-    """It takes the command's arguments, with other defaults, and leaves the call for later."""
-
-    @functools.wraps(command)
-    def bind(*arguments: object, **named: object) -> Callable[[], None]:
-        return functools.partial(command, *arguments, **named)
-
-    parameters = inspect.signature(command).parameters.values()
-    changed = [each.replace(default=defaults.get(each.name, each.default)) for each in parameters]
-    bind.__signature__ = inspect.Signature(changed)  # type: ignore[attr-defined]
-    return bind
+        markers = [tyro.conf.PositionalMetavarFromFieldName]
+        tyro.cli(command, prog=f"{program} {name}", args=flags, config=markers)
 
 
 def _refuse(mistake: mistakes.ParseErrorEvent) -> None:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import filelock
 import psutil
 from charset_normalizer import from_bytes
 
@@ -84,6 +85,14 @@ def discard(folder: Path) -> None:
     shutil.rmtree(aside, ignore_errors=True)
     if folder.exists():
         shutil.rmtree(folder.rename(aside), ignore_errors=True)
+
+
+def locked(file: Path, refusal: str) -> contextlib.AbstractContextManager[object]:
+    """Takes a lock for a `with` block. If another has it, `refusal` is raised as a `UserError`."""
+    try:
+        return filelock.FileLock(file).acquire(timeout=0)
+    except filelock.Timeout:
+        raise UserError(refusal) from None
 
 
 def sync(file: Path) -> None:

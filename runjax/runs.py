@@ -12,11 +12,9 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from runjax import hosts
 from runjax.errors import UserError, reading_damage
-from runjax.files import expanded, read_text, read_versioned, require_empty, sync, write_json
+from runjax.files import expanded, locked, read_text, read_versioned, require_empty, write_json
 from runjax.names import UNNAMED, is_unnamed, require_named
 from runjax.settings import Config, filled_in, flattened, from_json, given_or
 
@@ -55,15 +53,12 @@ class Run:
     def __init__(self, path: Path, config: dict[str, Any]) -> None:
         self.path = path
         self.config = config
-
-    @property
-    def _metrics_path(self) -> Path:
-        return self.path / "metrics.jsonl"
+        self.metrics_path = path / "metrics.jsonl"
 
     def log(self, record: Mapping[str, Any]) -> None:
         """Appends a line to `metrics.jsonl`."""
         if hosts.is_leader():
-            with self._metrics_path.open("a") as stream:
+            with self.metrics_path.open("a") as stream:
                 stream.write(json.dumps(record) + "\n")
 
     def settings(self, kind: type[Config]) -> Config:
@@ -72,23 +67,18 @@ class Run:
 
     def metrics(self) -> list[dict[str, Any]]:
         """The whole lines of `metrics.jsonl`."""
-        if not self._metrics_path.is_file():
+        if not self.metrics_path.is_file():
             return []
-        with reading_damage(self._metrics_path), self._metrics_path.open() as stream:
+        with reading_damage(self.metrics_path), self.metrics_path.open() as stream:
             return [dict(json.loads(line)) for line in stream if line.endswith("}\n")]
-
-    def sync_metrics(self) -> int:
-        """Writes `metrics.jsonl` through to the disk, and returns its size."""
-        sync(self._metrics_path)
-        return self._metrics_path.stat().st_size if self._metrics_path.exists() else 0
 
     def rewind_metrics(self, size: int) -> None:
         """Drops what was logged after a checkpoint, since a resumed run logs it again."""
         if not hosts.is_leader():
             return
-        with self._metrics_path.open("a+b") as stream:
+        with self.metrics_path.open("a+b") as stream:
             if stream.tell() < size:
-                _log.warning("%s has been cut short, so its curves have a gap", self._metrics_path)
+                _log.warning("%s has been cut short, so its curves have a gap", self.metrics_path)
             stream.seek(0)
             stream.truncate(stream.read(size).rfind(b"\n") + 1)
 
@@ -195,7 +185,13 @@ def writing(
         refusal = None
         if hosts.is_leader():
             try:
-                held.enter_context(_claim(path, kind, config, may_change))
+                _refuse_other_contents(path, kind, config, may_change)
+                path.mkdir(parents=True, exist_ok=True)
+                in_use = f"another process is using {path}; wait, or use another --out"
+                held.enter_context(locked(path / _LOCK, in_use))
+                _refuse_other_contents(path, kind, config, may_change)  # one may have begun since
+                if not (path / "config.json").exists():
+                    write_json(path / "config.json", config)
             except UserError as error:
                 refusal = str(error)
         if refusal := hosts.gather(refusal)[0]:
@@ -203,29 +199,10 @@ def writing(
         yield Run(path, config)
 
 
-@contextlib.contextmanager
-def _claim(
-    path: Path, kind: Kind | str, config: dict[str, Any], may_change: Collection[str]
-) -> Iterator[None]:
-    _refuse_other_contents(path, kind, config, may_change)
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(path / _LOCK).acquire(timeout=0)
-    except filelock.Timeout:
-        raise UserError(f"another process is using {path}; wait, or use another --out") from None
-    with lock:
-        _refuse_other_contents(path, kind, config, may_change)  # it may have been made meanwhile
-        if not (path / "config.json").exists():
-            write_json(path / "config.json", config)
-        yield
-
-
 def _refuse_other_contents(
     path: Path, kind: Kind | str, config: dict[str, Any], may_change: Collection[str]
 ) -> None:
-    if not path.exists():
-        return
-    if not path.is_dir():
+    if path.is_file():
         raise UserError(f"{path} is a file; --out needs a folder")
     for entry in (path / name for name in ("metrics.jsonl", "checkpoints", _LOCK)):
         if entry.is_symlink():  # training would write through it

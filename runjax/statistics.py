@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # its parts are slow to import, and load on first use
 
 _DRAWS = 10_000
 
@@ -20,7 +20,8 @@ def half_interval(values: Sequence[Any]) -> Any:
     def half_width(known: np.ndarray) -> float | None:
         if len(known) < 2:
             return None
-        return float(special.stdtrit(len(known) - 1, 0.975) * known.std(ddof=1) / len(known) ** 0.5)
+        quantile = scipy.special.stdtrit(len(known) - 1, 0.975)
+        return float(quantile * known.std(ddof=1) / len(known) ** 0.5)
 
     return _over_seeds(half_width, values)
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import hexjax
+from hexjax.sweeps.jobs import Cluster
 from hexjax.sweeps.plan import SweepConfig
 from runjax import UserError
 from runjax.cli import Flags, Switch
-from runjax.sweeps import Cluster
 from runjax.terminal import say
 
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hexjax.config.training import TrainConfig
+from hexjax.sweeps.jobs import Status
 from hexjax.sweeps.plan import Planned, differences
 from hexjax.sweeps.results import RunResult
 from hexjax.training.folder import KIND
 from runjax import UserError, runs
 from runjax.errors import reading_damage
 from runjax.names import is_unnamed
-from runjax.sweeps import Status
 
 _CURVE_POINTS = 25
 _FREE = ("seed", "steps", "workers", "checkpoint_seconds", "qa_model")

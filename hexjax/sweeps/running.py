@@ -10,13 +10,13 @@ from hexjax import worlds
 from hexjax.games import Game
 from hexjax.games.catalogue import known_name
 from hexjax.sweeps.folder import as_begun, result_in, taken_over
+from hexjax.sweeps.jobs import Cluster, Jobs
 from hexjax.sweeps.plan import Planned, SweepConfig, plan
 from hexjax.sweeps.results import Results, RunResult
 from runjax import Named, UserError
 from runjax.files import expanded, require_empty
 from runjax.names import name_of, require_named, unwrapped
 from runjax.settings import given_or
-from runjax.sweeps import Cluster, Jobs
 
 Part = Any  # as `hexjax.train` takes it, whose types would load JAX
 _log = logging.getLogger(__name__)

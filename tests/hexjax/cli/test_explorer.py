@@ -14,9 +14,9 @@ from hexjax.explain.reasoning.recall import recalled_steps
 from hexjax.explorer.trainer import ExplorerTrainer
 from hexjax.models.memory import StepMemory
 from hexjax.sweeps.folder import result_in
+from hexjax.sweeps.jobs import Status
 from hexjax.sweeps.results import RunResult
 from memjax import DNCConfig
-from runjax.sweeps import Status
 
 from ...untimed import untimed
 

@@ -9,15 +9,15 @@ import time
 import psutil
 import pytest
 
+from hexjax.sweeps.jobs import Cluster, Jobs
 from runjax import UserError
-from runjax.sweeps import Cluster, Jobs
 
 # Run as a script, so that its functions are sent to the jobs whole.
 DRIVER = """
 import os, signal, sys, time
 from pathlib import Path
 from runjax.loops import deferred_interrupts
-from runjax.sweeps import Cluster, Jobs
+from hexjax.sweeps.jobs import Cluster, Jobs
 
 folder = Path(sys.argv[1])
 
@@ -69,7 +69,7 @@ def test_a_failure_stops_no_other_job(tmp_path):
     assert drive(tmp_path, "local", "broken", "killed", "fine").wait(120) == 0
     broken, killed, fine = map(Jobs(tmp_path).status, ("broken", "killed", "fine"))
     assert (broken.state, broken.error) == ("failed", "no such thing")
-    assert "Traceback" in next((tmp_path / broken.log).glob("*.out")).read_text()
+    assert "Traceback" in (tmp_path / broken.log).read_text()
     assert (killed.state, "died" in killed.error) == ("failed", True)
     assert fine.state == "done"
 

@@ -1,4 +1,4 @@
-"""Many resumable jobs through submitit, as local processes or on Slurm.
+"""Many resumable jobs, as local processes or, through submitit, on Slurm.
 
 submitit tells how a job went only by a pickle, which is unsafe to read in a stranger's folder.
 So each job keeps a status file.
@@ -13,11 +13,12 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import ModuleType
 from typing import Literal, TypeVar
 
 import cloudpickle
@@ -25,16 +26,14 @@ import filelock
 
 from runjax.devices import prepare_process, usable_cpus, visible_gpus
 from runjax.errors import UserError
-from runjax.files import write_json
+from runjax.files import locked, write_json
 from runjax.loops import deferred_interrupts
 from runjax.runs import source_commit
 from runjax.settings import from_json, require_at_least, require_types
 from runjax.timing import cpu_seconds
 
 Item = TypeVar("Item")
-_NO_LIMIT = 10 * 365 * 24 * 60  # minutes
-_LOG_LEVEL = "SUBMITIT_LOG_LEVEL"
-_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
+_LOCAL_JOB = [sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer)()"]
 _log = logging.getLogger(__name__)
 
 
@@ -117,16 +116,11 @@ class Jobs:
             return False
         return True
 
-    @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self) -> contextlib.AbstractContextManager[object]:
         """Keeps other sweeps out of the folder."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = self.lock("sweep").acquire()
-        except filelock.Timeout:
-            raise UserError(f"another sweep is using {self.folder.parent}; wait") from None
-        with lock:
-            yield
+        (self.folder / "logs").mkdir(parents=True, exist_ok=True)
+        in_use = f"another sweep is using {self.folder.parent}; wait"
+        return locked(self.folder / ".sweep.lock", in_use)
 
     def run(self, work: Mapping[str, Callable[[], object]], cluster: Cluster) -> None:
         """Call it while `claimed`. Local jobs are waited for, and Slurm's are only submitted.
@@ -140,9 +134,14 @@ class Jobs:
             (self._submit if cluster.launcher == "slurm" else self._run_here)(jobs, cluster)
 
     def _submit(self, jobs: list["_Job"], cluster: Cluster) -> None:
-        submitit = _submitit()
         if not (shutil.which("sbatch") and shutil.which("srun")):
             raise UserError("sbatch and srun are not on PATH; run this on the cluster's login node")
+        # Or importing it sets up logging, which closes all the program's own handlers.
+        level = os.environ.setdefault("SUBMITIT_LOG_LEVEL", "NOCONFIG")
+        import submitit
+
+        if level == "NOCONFIG":
+            del os.environ["SUBMITIT_LOG_LEVEL"]  # the jobs do need it
         executor = submitit.SlurmExecutor(self.folder / "logs", max_num_timeout=cluster.requeues)
         options = {
             "job_name": self.folder.parent.name,
@@ -166,23 +165,20 @@ class Jobs:
         _log.info("submitted %s runs; the same command collects their results", len(jobs))
 
     def _run_here(self, jobs: list["_Job"], cluster: Cluster) -> None:
-        """submitit would start them all at once, so a thread for each slot takes them in turn."""
-        waiting, submitit = iter(jobs), _submitit()
+        """A thread for each slot takes them in turn."""
+        waiting = iter(jobs)
 
         def serve(slot: int) -> None:
-            # Its jobs inherit this. On Ctrl-C, submitit would kill them before they have saved.
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            variables = _enter_slot(slot, cluster)
             while not interrupted.is_set() and (job := next(waiting, None)):
-                name, placed = job.name, job.in_slot(slot, cluster)
-                executor = submitit.LocalExecutor(self.folder / "logs" / name)
-                executor.update_parameters(timeout_min=_NO_LIMIT, stderr_to_stdout=True)
-                self.note(name, state="queued", slurm_job=None, log=f"logs/{name}")
+                name, log = job.name, f"logs/{job.name}.log"
+                self.note(name, state="queued", slurm_job=None, log=log)
                 _log.info("%s: started", name)
-                process = executor.submit(placed)
-                while not process.done():
+                process = job.start(self.folder / log, variables)
+                while process.poll() is None:
                     time.sleep(0.1)
                     if interrupted.is_set() and self.status(name).state == "running":
-                        os.kill(int(process.job_id), signal.SIGTERM)
+                        process.terminate()
                         process.wait()
                 self.is_under_way(name)  # marks it as failed, if it died without a word
                 status = self.status(name)
@@ -198,26 +194,15 @@ class _Job:
     name: str
     work: bytes
     """Pickled apart, since loading a user's parts may start JAX before the process is ready."""
-    cpus: Sequence[int] = ()
-    variables: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
-    def in_slot(self, slot: int, cluster: Cluster) -> "_Job":
-        """With its share of this machine. Slurm hands out the devices itself."""
-        cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        gpus = _share(visible_gpus(), slot, cluster.gpus) if cluster.gpus else []
-        if cluster.gpus and not gpus:
-            raise UserError("no GPU was found; set CUDA_VISIBLE_DEVICES, or leave out --gpus")
-        variables = {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
-        if gpus:  # jobs may share one, of which each would otherwise take three quarters
-            variables[_PREALLOCATE] = os.environ.get(_PREALLOCATE, "false")
-        elif cluster.slots > 1:  # a TPU serves only one process
-            variables["JAX_PLATFORMS"] = "cpu"
-        return dataclasses.replace(self, cpus=_share(cpus, slot, cluster.cpus), variables=variables)
+    def start(self, log: Path, env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        """In a process on this machine."""
+        with tempfile.TemporaryFile() as sent, log.open("ab") as output:
+            cloudpickle.dump(self, sent)
+            sent.seek(0)
+            return subprocess.Popen(_LOCAL_JOB, stdin=sent, stdout=output, stderr=output, env=env)
 
     def __call__(self) -> None:
-        if self.cpus:
-            os.sched_setaffinity(0, self.cpus)
-        os.environ.update(self.variables)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         prepare_process()
         with self.jobs.lock(self.name):
@@ -234,23 +219,31 @@ class _Job:
             finally:
                 spent = round((before.cpu_seconds or 0) + cpu_seconds())
                 self.jobs.note(self.name, **outcome, cpu_seconds=spent)
-        if outcome["state"] == "stopped" and not self.variables:
+        if outcome["state"] == "stopped" and self.jobs.status(self.name).slurm_job:
             _requeue_if_preempted(os.environ["SLURM_JOB_ID"])
 
     def checkpoint(self) -> object:
         """submitit calls it at the time limit, and requeues what it returns."""
-        return _submitit().helpers.DelayedSubmission(self)
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self)
 
 
-def _submitit() -> ModuleType:
-    """Without the logging that it would set up, which closes all the program's own handlers."""
-    is_unset = _LOG_LEVEL not in os.environ
-    os.environ.setdefault(_LOG_LEVEL, "NOCONFIG")
-    import submitit
-
-    if is_unset:
-        del os.environ[_LOG_LEVEL]  # the jobs do need it
-    return submitit
+def _enter_slot(slot: int, cluster: Cluster) -> dict[str, str]:
+    """The variables of a slot's jobs. They inherit its CPUs from the thread that calls this."""
+    # Ctrl-C must reach a job only as our SIGTERM, since a second signal would keep it from saving.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    if hasattr(os, "sched_getaffinity"):
+        os.sched_setaffinity(0, _share(sorted(os.sched_getaffinity(0)), slot, cluster.cpus))
+    gpus = _share(visible_gpus(), slot, cluster.gpus) if cluster.gpus else []
+    if cluster.gpus and not gpus:
+        raise UserError("no GPU was found; set CUDA_VISIBLE_DEVICES, or leave out --gpus")
+    variables = os.environ | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+    if gpus:  # jobs may share one, of which each would otherwise take three quarters
+        variables.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    elif cluster.slots > 1:  # a TPU serves only one process
+        variables["JAX_PLATFORMS"] = "cpu"
+    return variables
 
 
 def _share(items: list[Item], slot: int, count: int) -> list[Item]:
