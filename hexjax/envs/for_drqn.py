@@ -6,12 +6,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from hexjax.envs.env import Env, Timestep
 
 State = tuple[Any, Array]
-"""The game's own state, and its [M, 3] valid actions."""
+"""The game's own state, and the [M, 3] actions on offer."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,10 +24,12 @@ class ForDRQN:
 
     env: Env
     max_steps: int = 50
+    commands: tuple[str, ...] = ()
+    """The rows, for a game in which those of `valid_actions` change their meaning."""
 
     @functools.cached_property
     def num_actions(self) -> int:
-        return len(jax.eval_shape(self.env.reset, jax.random.key(0))[1].valid_actions)
+        return len(jax.eval_shape(self.reset, jax.random.key(0))[0][1])
 
     def reset(self, key: Array) -> tuple[State, Array]:
         return self._seen(*self.env.reset(key))
@@ -41,4 +44,5 @@ class ForDRQN:
     def _seen(self, game: Any, timestep: Timestep) -> tuple[State, Array]:
         tokens = timestep.observation.tokens
         bag = jnp.zeros(self.env.spec.num_pieces, bool).at[tokens].set(tokens > 0)
-        return (game, timestep.valid_actions), bag
+        fixed = np.array(list(map(self.env.encode, self.commands))) if self.commands else None
+        return (game, timestep.valid_actions if fixed is None else jnp.asarray(fixed)), bag

@@ -64,3 +64,14 @@ def test_drqn_plays_a_story():
         played = jax.jit(drqn.play)(drqn.init(jax.random.key(0)).params, jax.random.key(1), 1.0)
         first, second, _ = np.asarray(played.episode.observations)
     assert first.any() and (first != second).any()
+
+
+def test_given_commands_are_the_actions_whatever_is_valid():
+    class Spelt(Password):
+        def encode(self, command):
+            return np.array([["no", "yes"].index(command), 0, 0])
+
+    env, key = ForDRQN(Spelt(), commands=("yes", "no")), jax.random.key(0)
+    (_, rows), _ = env.reset(key)
+    assert env.num_actions == 2
+    assert [env.step(key, ((1, 2), rows), action)[2] for action in range(2)] == [1, 0]
