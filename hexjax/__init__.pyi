@@ -37,9 +37,9 @@ from .shared import Named as Named
 from .shared import TensorBoard as TensorBoard
 from .shared import UserError as UserError
 from .shared import prepare_process as prepare_process
+from .sweeps.comparing import Compared as Compared
+from .sweeps.comparing import Comparison as Comparison
 from .sweeps.comparing import compare as compare
-from .sweeps.groups import Compared as Compared
-from .sweeps.groups import Comparison as Comparison
 from .sweeps.jobs import Cluster as Cluster
 from .sweeps.plan import SweepConfig as SweepConfig
 from .sweeps.results import Results as Results

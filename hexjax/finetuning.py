@@ -17,11 +17,11 @@ from hexjax.explain.report.page import write_tuning_report
 from hexjax.games.catalogue import PAPER_GAMES, find_games, jericho_games, known_name
 from hexjax.games.story import read_story
 from hexjax.knowledge.labelling import make_questions
-from hexjax.language import pretrained, spans
+from hexjax.language import pretrained, reader
+from hexjax.language.actions import Prompter, command_loss
 from hexjax.language.config import ACTIONS, QA, TuneConfig, tuning_kind
 from hexjax.language.exclusion import is_excluded, names_in
 from hexjax.language.padding import Tokens
-from hexjax.language.prompts import Prompter, command_loss
 from hexjax.language.squad import read_squad, write_squad
 from hexjax.language.transcripts import read_transcript, walkthrough_moves, write_transcript
 from hexjax.language.tuning import Batches, tune
@@ -76,7 +76,7 @@ def finetune_qa(
     """
     asked = _Request(out, "qa", config, data, games, exclude)
     config, given = asked.config, []
-    for file in (file for file in asked.files if not asked.leaves_out(file.name, ())):
+    for file in asked.files:
         for title, group in itertools.groupby(read_squad(file), lambda question: question.title):
             article = list(group)
             given += [] if asked.leaves_out(title, (each.passage for each in article)) else article
@@ -88,9 +88,9 @@ def finetune_qa(
     is_made = asked.stories and file.exists()
     made = read_squad(file) if is_made else _play(asked.stories, make, progress)
     sequences = [
-        spans.with_targets(window, question.answers)
+        reader.with_targets(window, question.answers)
         for question in given + made
-        for window in spans.windows(
+        for window in reader.windows(
             model.tokenizer, question.text, question.passage, config.max_length, config.stride
         )
     ]
@@ -100,7 +100,7 @@ def finetune_qa(
     with asked.claim(base, source, sequences) as run:
         if made and not file.exists():
             write_squad(file, made)
-        return _tune(run, model, spans.span_loss, sequences, shown, config, progress)
+        return _tune(run, model, reader.span_loss, sequences, shown, config, progress)
 
 
 def finetune_actions(
@@ -123,7 +123,7 @@ def finetune_actions(
     """
     asked = _Request(out, "actions", config, data, games, exclude)
     config, given, shown = asked.config, [], set(asked.stories)
-    for file in (file for file in asked.files if not asked.leaves_out(file.name, ())):
+    for file in asked.files:
         moves = read_transcript(file)
         if not asked.leaves_out(file.name, (move.context.next_observation for move in moves)):
             given += moves
@@ -164,14 +164,13 @@ class _Request:
             file
             for path in self._data
             for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])
+            if not self.leaves_out(file.name)
         ]
         found = {known_name(read_story(path)): path for path in find_games(games)}
         found = found or {name: Path(name) for name in saved.get("games", ())}
-        self.stories = {
-            name: found[name] for name in sorted(found) if not self.leaves_out(name, ())
-        }
+        self.stories = {name: found[name] for name in sorted(found) if not self.leaves_out(name)}
 
-    def leaves_out(self, label: str, texts: Iterable[str]) -> bool:
+    def leaves_out(self, label: str, texts: Iterable[str] = ()) -> bool:
         if is_excluded(label, texts, self._exclude):
             self._left_out.add(label)
         return label in self._left_out

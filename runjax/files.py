@@ -159,5 +159,7 @@ def read_versioned(
 
 def require_empty(folder: Path) -> None:
     """Refuses a file, or a folder with anything but hidden files, which writing might spoil."""
-    if folder.is_file() or (folder.is_dir() and any(folder.glob("[!.]*"))):
+    if folder.is_file():
+        raise UserError(f"{folder} is a file; use a new or empty folder")
+    if any(folder.glob("[!.]*")):
         raise UserError(f"{folder} holds other files; use a new or empty folder")

@@ -5,9 +5,12 @@ A `model` is a folder or a name on the hub, which may end in "@" and a revision.
 
 import json
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from runjax.errors import UserError
 from runjax.files import expanded, read_text
@@ -52,29 +55,30 @@ def _split(model: str) -> tuple[str, str | None]:
     return name, revision or None
 
 
-def weight_files(model: str) -> dict[str, str]:
-    """By the name of each weight, the safetensors file of the model that holds it."""
-    try:
-        file = model_file(model, "model.safetensors")
-    except UserError as no_single_file:
-        try:
-            index = model_file(model, "model.safetensors.index.json")
-            return dict(json.loads(read_text(index, "index of weights", 2**24))["weight_map"])
-        except (ValueError, KeyError, TypeError):
-            raise no_single_file from None
-    with open_weights(file) as weights:
-        return dict.fromkeys(weights.keys(), file.name)
-
-
-def open_weights(file: Path) -> Any:
-    """A safetensors file, for a `with` block, whose `get_tensor` gives NumPy arrays."""
+def read_weights(model: str, is_wanted: Callable[[str], object]) -> dict[str, np.ndarray]:
+    """Those whose names are wanted. Of a model in shards, only the files that hold them are got."""
     import ml_dtypes  # noqa: F401  (it teaches NumPy bfloat16)
     from safetensors import SafetensorError, safe_open
 
     try:
-        return safe_open(file, "np")
-    except SafetensorError as error:
-        raise UserError(f"cannot read {file} ({error}); download or copy it again") from None
+        files = [model_file(model, "model.safetensors")]
+    except UserError as no_single_file:
+        try:
+            index = model_file(model, "model.safetensors.index.json")
+            shards = dict(json.loads(read_text(index, "index of weights", 2**24))["weight_map"])
+        except (ValueError, KeyError, TypeError):
+            raise no_single_file from None
+        wanted = {shards[name] for name in filter(is_wanted, shards)}
+        files = [model_file(model, shard) for shard in sorted(wanted)]
+    found = {}
+    for file in files:
+        try:
+            with safe_open(file, "np") as stored:
+                for name in filter(is_wanted, stored.keys()):
+                    found[name] = stored.get_tensor(name)
+        except SafetensorError as error:
+            raise UserError(f"cannot read {file} ({error}); download or copy it again") from None
+    return found
 
 
 def import_transformers() -> ModuleType:

@@ -1,5 +1,6 @@
 """The shell of a report: one HTML file that needs no network."""
 
+import functools
 import io
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,9 +19,13 @@ def write_page(path: Path, package: str, template: str, **values: object) -> Non
 
     The template extends "page.html", which needs `title` and has the blocks `style` and `body`.
     """
+    write_text(path, _templates(package).get_template(template).render(values))
+
+
+@functools.cache  # or each of a study's forms compiles its template again
+def _templates(package: str) -> jinja2.Environment:
     loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader("runjax")])
-    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    write_text(path, pages.get_template(template).render(values))
+    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
 
 
 def inline_svg(figure: "Figure") -> Markup:

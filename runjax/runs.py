@@ -202,8 +202,6 @@ def writing(
 def _refuse_other_contents(
     path: Path, kind: Kind | str, config: dict[str, Any], may_change: Collection[str]
 ) -> None:
-    if path.is_file():
-        raise UserError(f"{path} is a file; --out needs a folder")
     for entry in (path / name for name in ("metrics.jsonl", "checkpoints", _LOCK)):
         if entry.is_symlink():  # training would write through it
             raise UserError(f"{entry} is a link; put what it points to in its place")

@@ -91,10 +91,10 @@ def to_csv(records: Sequence[Mapping[str, object]]) -> str:
     writer = csv.DictWriter(stream, names, lineterminator="\n")
     writer.writeheader()
     for record in records:
-        writer.writerow({k: as_text(v) if isinstance(v, str) else v for k, v in record.items()})
+        writer.writerow({k: _as_text(v) if isinstance(v, str) else v for k, v in record.items()})
     return stream.getvalue()
 
 
-def as_text(cell: str) -> str:
+def _as_text(cell: str) -> str:
     """Printable, and with an apostrophe in front if a spreadsheet would take it for a formula."""
     return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)

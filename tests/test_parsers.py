@@ -21,7 +21,7 @@ from hexjax.games.description import read_description
 from hexjax.games.objects import ObjectTable
 from hexjax.games.story import read_story
 from hexjax.study.answers import read_responses
-from hexjax.study.key import Key, Row
+from hexjax.study.design import Key, Row
 from memjax.data.vector_files import read_vectors
 
 BELFRY = find_game("belfry")

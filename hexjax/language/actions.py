@@ -1,23 +1,91 @@
-"""CALM (Yao et al., 2020): which commands a player might try next."""
+"""CALM (Yao et al., 2020): which commands a player might try next, and the loss that teaches it."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from hexjax.language.continuations import score_continuations, search_continuations
-from hexjax.language.padding import padded_batches, padded_length
-from hexjax.language.pretrained import TUNING, Pretrained, load_pretrained
-from hexjax.language.prompts import COMMAND_TOKENS, Prompter
-from hexjax.language.transcripts import Context
-from hexjax.language.transformer import GPT2
+from hexjax.language.continuations import (
+    log_probabilities,
+    score_continuations,
+    search_continuations,
+)
+from hexjax.language.padding import Tokens, padded_length
+from hexjax.language.pretrained import TUNING, Pretrained, checked, load_pretrained
+from hexjax.language.transcripts import Context, Move
+from hexjax.language.transformer import GPT2, Params
 from runjax import UserError
+from runjax.hub import Tokenizer
 
+_COMMAND_TOKENS = 12  # the most that are tuned on; the costly output layer runs on these alone
 _CALM_LENGTH = 256
+
+
+class Prompter:
+    """Writes CALM's marks if the tokeniser has them, and otherwise a transcript with prompts.
+
+    Args:
+        max_length: of a context together with a command's `_COMMAND_TOKENS`.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, max_length: int) -> None:
+        self._tokenizer, self.context_length = tokenizer, max_length - _COMMAND_TOKENS
+        if tokenizer.sep_token:
+            self.end: int = tokenizer.sep_token_id
+            self._opening, self._prompt = [tokenizer.cls_token_id], [self.end]
+        else:
+            self.end = tokenizer.encode("\n")[-1]
+            self._opening, self._prompt = [], [self.end, *tokenizer.encode(">")]
+
+    def context(self, context: Context) -> list[int]:
+        """Observations that are too long lose their beginnings, and the earlier one the more."""
+        earlier, action, later = map(self._encode, context)
+        middle = [*self._prompt, *action[:_COMMAND_TOKENS], self.end]
+        room = self.context_length - len(self._opening + middle + self._prompt)
+        earlier = _tail(earlier, max(room // 3, room - len(later)))
+        later = _tail(later, room - len(earlier))
+        return [*self._opening, *earlier, *middle, *later, *self._prompt]
+
+    def command(self, command: str) -> list[int]:
+        return [*self._encode(command), self.end]
+
+    def decode(self, tokens: list[int]) -> str:
+        text = self._tokenizer.decode(tokens[: tokens.index(self.end)], skip_special_tokens=True)
+        return " ".join(text.lower().split())
+
+    def example(self, move: Move) -> Tokens:
+        """With "targets", the next token, and "is_command" where that belongs to the command."""
+        context = self.context(move.context)
+        ids = np.array(context + self.command(move.command)[:_COMMAND_TOKENS], np.int32)
+        is_command = np.arange(1, len(ids)) >= len(context)
+        return {"ids": ids[:-1], "targets": ids[1:], "is_command": is_command}
+
+    def _encode(self, text: str) -> list[int]:
+        spaced = "".join(f" {word}" for word in text.split())
+        # A game that prints "[SEP]" has printed text.
+        return self._tokenizer.encode(
+            spaced, add_special_tokens=False, split_special_tokens=True, verbose=False
+        )
+
+
+def _tail(tokens: list[int], count: int) -> list[int]:
+    return tokens[max(0, len(tokens) - count) :]
+
+
+def command_loss(module: GPT2, params: Params, batch: dict[str, Array], key: Array) -> Array:
+    """[B] negative log-probabilities of the commands in a padded batch of examples."""
+    hidden, _ = module.apply(
+        params, batch["ids"], deterministic=False, rngs={"dropout": key}, method="read"
+    )
+    weights, places = jax.lax.top_k(batch["is_command"].astype(jnp.float32), _COMMAND_TOKENS)
+    logs = log_probabilities(module, params, jnp.take_along_axis(hidden, places[..., None], axis=1))
+    targets = jnp.take_along_axis(batch["targets"], places, axis=1)
+    return -(weights * jnp.take_along_axis(logs, targets[..., None], axis=2)[..., 0]).sum(axis=1)
 
 
 class Proposal(NamedTuple):
@@ -52,10 +120,9 @@ class ActionModel:
         if not 32 <= max_length <= self.model.max_length:
             raise UserError(f"max_length must be between 32 and {self.model.max_length}")
         self._prompter = Prompter(self.model.tokenizer, max_length)
-        score = functools.partial(score_continuations, module)
-        self._score = jax.jit(jax.vmap(score, (None, 0, 0, 0, 0)))
+        self._score = jax.jit(functools.partial(score_continuations, module))
         search = functools.partial(search_continuations, module, end=self._prompter.end)
-        self._search = jax.jit(jax.vmap(search, (None, 0, 0, None, None)), static_argnums=(3, 4))
+        self._search = jax.jit(search, static_argnums=(3, 4))
 
     def propose(
         self, contexts: Sequence[Context], top_k: int = 30, *, beams: int = 40, max_tokens: int = 10
@@ -67,17 +134,7 @@ class ActionModel:
         if not (1 <= top_k <= beams <= len(self.model.tokenizer) and max_tokens >= 2):
             raise UserError("top_k must be from 1 to beams, and max_tokens at least 2")
         self._require_room(max_tokens)
-        proposals: list[list[Proposal]] = [[] for _ in contexts]
-        for indices, ids, lengths in self._batches(contexts):
-            found = self._search(self.model.params, ids, lengths, beams, max_tokens)
-            tokens, scores = found.tokens.tolist(), self._checked(found.scores).tolist()
-            for row, index in enumerate(indices):
-                best: dict[str, float] = {}
-                for command, score in zip(tokens[row], scores[row], strict=True):
-                    if (text := self._prompter.decode(command)) and score > -np.inf:
-                        best.setdefault(text, score)
-                proposals[index] = list(map(Proposal._make, best.items()))[:top_k]
-        return proposals
+        return [self._proposals(context, beams, max_tokens)[:top_k] for context in contexts]
 
     def score(
         self, contexts: Sequence[Context], commands: Sequence[Sequence[str]]
@@ -85,45 +142,40 @@ class ActionModel:
         """For each context, the log-probability of each of its commands."""
         if len(contexts) != len(commands) or any(isinstance(some, str) for some in commands):
             raise UserError("give a list of commands for each context")
-        encoded = [list(map(self._prompter.command, some)) for some in commands]
-        scores = [np.zeros(0)] * len(contexts)
-        for indices, ids, lengths in self._batches(contexts):
-            sizes = [len(command) for index in indices for command in encoded[index]]
-            self._require_room(max(sizes, default=0))
-            count = max(len(encoded[index]) for index in indices)
-            tokens = np.full((len(ids), _round_up(count), _round_up(max(sizes, default=0))), -1)
-            for row, index in enumerate(indices):
-                for place, command in enumerate(encoded[index]):
-                    tokens[row, place, : len(command)] = command
-            found = self._score(self.model.params, ids, lengths, tokens.clip(0), tokens >= 0)
-            for index, row in zip(indices, self._checked(found), strict=False):
-                scores[index] = row[: len(encoded[index])]
-        return scores
+        return list(map(self._scores, contexts, commands))
 
-    def _batches(
-        self, contexts: Sequence[Context]
-    ) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
-        """Indices of contexts, their [B, P] padded tokens and their [B] lengths."""
-        for context in contexts:
-            if isinstance(context, str) or [type(text) for text in context] != [str] * 3:
-                raise UserError("a context must be (observation, action, next observation)")
-        sequences = [{"ids": np.array(self._prompter.context(c), np.int32)} for c in contexts]
-        rows = 1 if jax.default_backend() == "cpu" else 16
-        limit = self._prompter.context_length
-        for indices, batch in padded_batches(sequences, limit, lambda _: rows):
-            yield indices, batch["ids"], batch["mask"].sum(axis=1).clip(1)
+    def _proposals(self, context: Context, beams: int, max_tokens: int) -> list[Proposal]:
+        found = self._search(self.model.params, *self._padded(context), beams, max_tokens)
+        best: dict[str, float] = {}
+        scores = checked(self.model, found.scores).tolist()
+        for command, score in zip(found.tokens.tolist(), scores, strict=True):
+            if (text := self._prompter.decode(command)) and score > -np.inf:
+                best.setdefault(text, score)
+        return list(map(Proposal._make, best.items()))
+
+    def _scores(self, context: Context, commands: Sequence[str]) -> np.ndarray:
+        encoded = list(map(self._prompter.command, commands))
+        self._require_room(longest := max(map(len, encoded), default=0))
+        tokens = np.full((_round_up(len(encoded)), _round_up(longest)), -1)
+        for row, command in enumerate(encoded):
+            tokens[row, : len(command)] = command
+        found = self._score(self.model.params, *self._padded(context), tokens.clip(0), tokens >= 0)
+        return checked(self.model, found)[: len(encoded)]
+
+    def _padded(self, context: Context) -> tuple[np.ndarray, int]:
+        """Its [P] tokens, and how many are real."""
+        if isinstance(context, str) or [type(text) for text in context] != [str] * 3:
+            raise UserError("a context must be (observation, action, next observation)")
+        ids = np.array(self._prompter.context(context), np.int32)
+        size = padded_length(len(ids), self._prompter.context_length)
+        return np.pad(ids, (0, size - len(ids))), len(ids)
 
     def _require_room(self, tokens: int) -> None:
         if _round_up(tokens) > (room := self.model.max_length - self._prompter.context_length):
             raise UserError(f"a command of {tokens} tokens is too long; about {room} fit")
 
-    def _checked(self, scores: Array | np.ndarray) -> np.ndarray:
-        if np.isnan(scores := np.asarray(scores)).any():
-            raise UserError(f"{self.model.name} gives numbers that are not finite; use another")
-        return scores
-
 
 def _round_up(count: int) -> int:
     """To one of a few sizes, so that little is compiled."""
-    small = (size for size in (4, 8, COMMAND_TOKENS) if size >= count)
+    small = (size for size in (4, 8, _COMMAND_TOKENS) if size >= count)
     return next(small, padded_length(count, count + 256))

@@ -1,7 +1,7 @@
 """Sequences of many lengths as batches of a few shapes, so that little is compiled or wasted."""
 
 import collections
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -31,14 +31,3 @@ def pad(sequences: Sequence[Tokens], rows: int, length: int) -> dict[str, np.nda
         for name, array in sequence.items():
             batch[name][row, : len(array)] = array
     return batch | {"mask": mask}
-
-
-def padded_batches(
-    sequences: Sequence[Tokens], limit: int, rows_for: Callable[[int], int]
-) -> Iterator[tuple[list[int], dict[str, np.ndarray]]]:
-    """The indices of some sequences, and their batch, which has `rows_for(its length)` rows."""
-    for length, group in by_padded_length(sequences, limit).items():
-        rows = rows_for(length)
-        for first in range(0, len(group), rows):
-            indices = group[first : first + rows]
-            yield indices, pad([sequences[index] for index in indices], rows, length)

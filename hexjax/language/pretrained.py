@@ -101,6 +101,13 @@ def load_pretrained(
     return Pretrained(name, module, params, tokenizer, config, revision)
 
 
+def checked(model: Pretrained, outputs: jax.Array) -> np.ndarray:
+    """A model's log-probabilities, on the host."""
+    if np.isnan(fetched := np.asarray(outputs)).any():
+        raise UserError(f"{model.name} gives numbers that are not finite; use another")
+    return fetched
+
+
 def with_span_head(model: Pretrained, seed: int) -> Pretrained:
     """An encoder with a random head for SQuAD, unless it has one."""
     if isinstance(model.module, GPT2):

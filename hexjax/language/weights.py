@@ -14,19 +14,20 @@ from runjax import UserError, hub
 
 Module = Encoder | SpanModel | GPT2
 Weights = dict[str, np.ndarray]
+_Path = tuple[str, ...]  # of a parameter
 SPAN_HEAD = "qa_outputs"
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}
 
 
 def read_weights(model: str, family: Family) -> Weights:
     """By their names without the family's prefix, and without those that no task here uses."""
-    found = {}
-    for file in sorted(set(hub.weight_files(model).values())):
-        with hub.open_weights(hub.model_file(model, file)) as stored:
-            for name in stored.keys():  # noqa: SIM118  (it is no dictionary)
-                owner, _, leaf = name.removeprefix(family.prefix).rpartition(".")
-                if not re.fullmatch(family.unused, f"{owner}.{leaf}"):
-                    found[f"{owner}.{_OLD_NAMES.get(leaf, leaf)}"] = stored.get_tensor(name)
+
+    def bare(name: str) -> str:
+        owner, _, leaf = name.removeprefix(family.prefix).rpartition(".")
+        return f"{owner}.{_OLD_NAMES.get(leaf, leaf)}"
+
+    stored = hub.read_weights(model, lambda name: not re.fullmatch(family.unused, bare(name)))
+    found = {bare(name): array for name, array in stored.items()}
     # GPT-2's head is its word embeddings, and a file may hold either or both.
     head = found.get("lm_head.weight")
     if head is not None and np.array_equal(head, found.setdefault("wte.weight", head)):
@@ -38,28 +39,27 @@ def to_params(
     model: str, weights: Mapping[str, np.ndarray], family: Family, module: Module
 ) -> Params:
     """The parameters of `module`. A missing, unexpected or misshapen weight is an error."""
-    shapes = _shapes(module)
-    names = {path: _names(family, module.architecture, path) for path in shapes}
-    wanted = {name for layers in names.values() for parts in layers for name in parts}
-    for fault, odd in (
-        ("lacks", wanted - set(weights)),
-        ("has the unknown", set(weights) - wanted),
-    ):
-        if odd:
-            more = f" and {len(odd) - 1} more" if len(odd) > 1 else ""
-            raise UserError(f"{model} {fault} weight {min(odd)}{more}; give a whole, plain model")
-    params = {}
-    for path, shape in shapes.items():
-        is_stacked = _is_stacked(module.architecture, path)
-        *lead, last = shape[is_stacked:]
-        layers = []
-        for parts in names[path]:
-            arrays = [_transposed(family, path, weights[name]) for name in parts]
-            for name, array in zip(parts, arrays, strict=True):
-                if array.shape != (*lead, last // len(parts)):
-                    raise UserError(f"{name} of {model} does not fit its config.json; mend that")
-            layers.append(np.concatenate(arrays, axis=-1))
-        params[path] = jnp.asarray(np.stack(layers) if is_stacked else layers[0], jnp.float32)
+    inputs = [np.zeros(1, np.int32)] * (1 if isinstance(module, GPT2) else 2)
+    abstract = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs))
+    left, params = dict(weights), {}
+
+    def take(name: str, path: _Path, shape: tuple[int, ...]) -> np.ndarray:
+        if name not in left:
+            raise UserError(f"{model} lacks weight {name}; give a whole, plain model")
+        if (array := _transposed(family, path, left.pop(name))).shape != shape:
+            raise UserError(f"{name} of {model} does not fit its config.json; mend that")
+        return array
+
+    for path, leaf in traverse_util.flatten_dict(abstract).items():
+        *lead, last = leaf.shape[_is_stacked(module.architecture, path) :]
+        layers = [
+            np.concatenate([take(name, path, (*lead, last // len(parts))) for name in parts], -1)
+            for parts in _names(family, module.architecture, path)
+        ]
+        params[path] = jnp.asarray(np.reshape(layers, leaf.shape), jnp.float32)
+    if left:
+        odd = min(left) + f" and {len(left) - 1} more" * (len(left) > 1)
+        raise UserError(f"{model} has the unknown weight {odd}; give a whole, plain model")
     return traverse_util.unflatten_dict(params)
 
 
@@ -75,17 +75,11 @@ def to_weights(params: Params, family: Family, sizes: Architecture) -> Weights:
     return weights
 
 
-def _shapes(module: Module) -> dict[tuple[str, ...], tuple[int, ...]]:
-    inputs = [np.zeros(1, np.int32)] * (1 if isinstance(module, GPT2) else 2)
-    abstract = jax.eval_shape(lambda: module.init(jax.random.key(0), *inputs))
-    return {path: leaf.shape for path, leaf in traverse_util.flatten_dict(abstract).items()}
-
-
-def _is_stacked(sizes: Architecture, path: tuple[str, ...]) -> bool:
+def _is_stacked(sizes: Architecture, path: _Path) -> bool:
     return "layers" in path and not sizes.shares_layers
 
 
-def _names(family: Family, sizes: Architecture, path: tuple[str, ...]) -> list[list[str]]:
+def _names(family: Family, sizes: Architecture, path: _Path) -> list[list[str]]:
     """For each layer of a parameter, the stored weights that lie side by side in it."""
     owner, leaf = path[-2], "bias" if path[-1] == "bias" else "weight"
     if "layers" not in path:
@@ -96,5 +90,5 @@ def _names(family: Family, sizes: Architecture, path: tuple[str, ...]) -> list[l
     ]
 
 
-def _transposed(family: Family, path: tuple[str, ...], array: np.ndarray) -> np.ndarray:
+def _transposed(family: Family, path: _Path, array: np.ndarray) -> np.ndarray:
     return array.T if family.transposes and path[-1] == "kernel" else array

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from scipy import stats
+import scipy
 
 from hexjax.study import statistics
 from hexjax.study.answers import Response, read_responses
-from hexjax.study.design import QUESTIONS, SCALE
-from hexjax.study.key import Key, read_key
+from hexjax.study.design import QUESTIONS, SCALE, Key, read_key
 from hexjax.study.statistics import Inference, Judgement
 from runjax import notebook
 from runjax.errors import UserError
@@ -125,7 +124,7 @@ def _estimates(responses: list[Response], game: str | None) -> Iterator[Estimate
             if ours:
                 wins = sum(each.value for each in ours)
                 figures = _figures(ours, statistics.rate(ours))
-                figures["binomial_p_value"] = float(stats.binomtest(wins, len(ours)).pvalue)
+                figures["binomial_p_value"] = float(scipy.stats.binomtest(wins, len(ours)).pvalue)
                 yield estimate("preference", method, against, **figures)
             continue
         for name, rated in ((method, ours), (against, theirs)):

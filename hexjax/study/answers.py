@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hexjax.study.design import QUESTIONS, SCALE
-from hexjax.study.key import Key, Row
+from hexjax.study.design import QUESTIONS, SCALE, Key, Row
 from runjax.errors import UserError
 from runjax.files import read_text
 from runjax.spreadsheets import parse_table

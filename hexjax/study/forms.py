@@ -8,9 +8,18 @@ import string
 from collections.abc import Sequence
 from pathlib import Path
 
-from hexjax.study.design import QUESTIONS, SCALE, Kind, Showing, StudyConfig, assign
+from hexjax.study.design import (
+    FORMAT_VERSION,
+    QUESTIONS,
+    SCALE,
+    Kind,
+    Showing,
+    StudyConfig,
+    assign,
+    read_key,
+    sides,
+)
 from hexjax.study.items import ItemSample, MethodPair, Record, draw
-from hexjax.study.key import FORMAT_VERSION, read_key, sides
 from runjax.errors import UserError
 from runjax.files import expanded, require_empty, write_json, write_text
 from runjax.page import write_page
@@ -96,8 +105,6 @@ def _plan(comparison: MethodPair, pool: ItemSample, config: StudyConfig) -> Reco
 
 def _claim(out: Path, key: Record) -> None:
     """The key is written first, so that an export which is stopped can be completed."""
-    if out.is_file():
-        raise UserError(f"{out} is a file; --out needs a folder")
     if (out / "key.json").exists():
         if read_key(out).code != key["code"]:
             raise UserError(f"{out} holds another study, whose key is kept; use another --out")

@@ -80,8 +80,8 @@ def draw(
     """The pool of each comparison, and notes for the researcher."""
     pools = {each: ItemSample(config.sizes(each.kind)[0]) for each in (_STEPS, _RATINGS)}
     notes: list[str] = []
-    explained = [_read_explanations(run) for run in runs]
-    for index, (run, (game, goals)) in enumerate(zip(runs, explained, strict=True)):
+    for index, run in enumerate(runs):
+        game, goals = _read_explanations(run)
         readable = [goal for goal in goals if goal["goal"] < config.max_steps]
         notes += [f"{run.name}: {note}" for note in _notes(goals, readable, config.max_steps)]
         for episode, found in _candidates(run, readable):

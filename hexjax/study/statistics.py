@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 
 class Judgement(NamedTuple):
@@ -54,10 +54,10 @@ def rate(observations: Sequence[Judgement]) -> Inference:
     variance = clustered_variance(observations)
     # Unanimous answers cannot show how dependent they are, so the worst is assumed.
     size = share * (1 - share) / variance if variance else groups
-    spread = float(stats.t.ppf(0.975, groups - 1)) ** 2 / size
+    spread = float(scipy.stats.t.ppf(0.975, groups - 1)) ** 2 / size
     centre = (share + spread / 2) / (1 + spread)
     half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    p_value = 2 * stats.t.sf(abs(share - 0.5) * 2 * math.sqrt(size), groups - 1)
+    p_value = 2 * scipy.stats.t.sf(abs(share - 0.5) * 2 * math.sqrt(size), groups - 1)
     return Inference(share, max(centre - half, 0.0), min(centre + half, 1.0), float(p_value))
 
 
@@ -69,8 +69,8 @@ def mean(observations: Sequence[Judgement], lowest: float, highest: float) -> In
     error = math.sqrt(clustered_variance(observations))
     if not error:
         return Inference(centre, p_value=2 * 0.5**groups if centre else 1.0)
-    half = float(stats.t.ppf(0.975, groups - 1)) * error
-    p_value = float(2 * stats.t.sf(abs(centre) / error, groups - 1))
+    half = float(scipy.stats.t.ppf(0.975, groups - 1)) * error
+    p_value = float(2 * scipy.stats.t.sf(abs(centre) / error, groups - 1))
     return Inference(centre, max(centre - half, lowest), min(centre + half, highest), p_value)
 
 
@@ -107,6 +107,6 @@ def spearman(
     x, y = ([np.mean(values[item]) for item in shared] for values in (ones, others))
     if len(shared) < 3 or len(set(x)) < 2 or len(set(y)) < 2:
         return len(shared), None, None
-    rho, p_value = stats.spearmanr(x, y)
+    rho, p_value = scipy.stats.spearmanr(x, y)
     # The t approximation gives 0 for a perfect order, which one shuffle in n! matches each way.
     return len(shared), float(rho), max(float(p_value), 2 / math.factorial(len(shared)))

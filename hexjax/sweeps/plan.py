@@ -18,8 +18,8 @@ from runjax.settings import flattened, from_json, require_at_least, require_type
 
 SEEDS = {"paper": 5, "small": 3}
 _SMALL_STEPS = 200_000
-_OWN_AXES = ("agent", "reward", "seed", "steps")
-_IMMATERIAL = ("workers", "checkpoint_seconds")
+OWN_AXES = ("agent", "reward", "seed", "steps")
+IMMATERIAL = ("workers", "checkpoint_seconds")
 # Steps per CPU-second on zork1 under the small protocol, and how much each setting slows that.
 _RATES = {"lstm-a2c": 250, "kg-a2c": 220, "qbert": 180, "sha-kg": 130, "drrn": 280, "tdqn": 190}
 _RATES["explorer"] = 600
@@ -128,7 +128,7 @@ def plan(config: SweepConfig, parts: Mapping[str, str] | None = None) -> list[Pl
     given = (*_OF_PROTOCOL[config.protocol], *values)
     is_story = {game: not worlds.find_world(game) for game in config.games}
     named = {key: parts[key] for key in ("agent", "reward", "optimiser") if key in parts}
-    labels = [f"{key}={name}" for key, name in parts.items() if key not in _OWN_AXES]
+    labels = [f"{key}={name}" for key, name in parts.items() if key not in OWN_AXES]
     for seed, agent, point, game in itertools.product(seeds, config.agents, points, config.games):
         own = completed(_changed(under_protocol(agent, config.protocol), point), is_story[game])
         axes = [f"{name}={_flat(own)[name]}" for name in point if len(values[name]) > 1]
@@ -160,7 +160,7 @@ def differences(config: TrainConfig, other: TrainConfig) -> dict[str, tuple[obje
         each["algorithm"] = "ppo" if each["algorithm"] == "ppo" else "the agent's own"
         each["precision"] = each["precision"] or "float32"
         each["qa_model"] = Path(str(each["qa_model"])).name * (config.graph == other.graph == "qa")
-    names = [name for name in ours if name not in (*_OWN_AXES, *_IMMATERIAL)]
+    names = [name for name in ours if name not in (*OWN_AXES, *IMMATERIAL)]
     return {name: (ours[name], theirs[name]) for name in names if ours[name] != theirs[name]}
 
 
@@ -179,7 +179,7 @@ def _values(settings: tuple[str, ...]) -> dict[str, list[object]]:
     for setting in settings:
         name, has_value, texts = setting.partition("=")
         name = name.strip().replace("-", "_")
-        if name in _OWN_AXES:
+        if name in OWN_AXES:
             raise UserError(f"{name} is not one of --settings; the sweep has a flag for it")
         if not has_value or name not in usual:
             raise UserError(f"{setting!r} is no NAME=VALUE of `hexjax train`; see its --help")

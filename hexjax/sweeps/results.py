@@ -2,14 +2,17 @@
 
 import dataclasses
 import json
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
 
 from hexjax.config.training import TrainConfig
 from hexjax.games.catalogue import PAPER_GAMES
-from hexjax.sweeps.curves import Band, Curve, plot_curves
 from hexjax.sweeps.plan import SEEDS, departures
 from hexjax.sweeps.published import DEPARTURES, published
 from hexjax.sweeps.scores import Estimate, Row, estimate, score_table, write_tables
@@ -20,6 +23,7 @@ from runjax.files import expanded, read_versioned, replacing, write_text
 from runjax.notebook import Record
 from runjax.settings import filled_in, from_json, require_types
 from runjax.tables import Table
+from runjax.terminal import printable
 
 FORMAT_VERSION = 1
 _OTHER_READER = "the questions are not answered by the paper's ALBERT, tuned on JerichoQA"
@@ -44,7 +48,7 @@ class RunResult:
     commit: str | None = None
     hardware: str | None = None
     cpu_seconds: float | None = None
-    curve: Curve = ()
+    curve: Sequence[tuple[int, float]] = ()
     """Pairs of steps and `mean_score`."""
     variant: str = ""
     """Its place on the sweep's further axes, such as "a2c.discount=0.9"."""
@@ -105,13 +109,34 @@ class Results:
         return score_table(rows)
 
     def plot(self) -> Figure:
-        """The learning curves."""
-
-        def band(game: str, column: Column) -> Band:
-            curves = [run.curve for run in self.finished(game, column)]
-            return Band(", ".join(column), curves, published(game, *column[:2])[0])
-
-        return plot_curves({game: [band(game, c) for c in self.columns] for game in self.games})
+        """The learning curves of figures 6 and 7: the mean and range over seeds."""
+        width = max(1, min(3, len(self.games)))
+        height = max(1, math.ceil(len(self.games) / width))
+        figure = Figure(figsize=(max(4 * width, 7), 2.8 * height + 0.8), layout="constrained")
+        legend = {}
+        for number, game in enumerate(self.games, start=1):
+            axes = figure.add_subplot(height, width, number)
+            for place, column in enumerate(self.columns):
+                curves = [np.array(run.curve).T for run in self.finished(game, column) if run.curve]
+                if not curves:
+                    continue
+                steps, colour = np.unique(np.concatenate([x for x, _ in curves])), f"C{place}"
+                scores = np.array([np.interp(steps, x, y) for x, y in curves])
+                (line,) = axes.plot(steps, scores.mean(axis=0), color=colour)
+                legend[_as_text(", ".join(column))] = line
+                low, high = scores.min(axis=0), scores.max(axis=0)
+                axes.fill_between(steps, low, high, color=colour, alpha=0.15, lw=0)
+                if (theirs := published(game, *column[:2])[0]) is not None:
+                    axes.axhline(theirs, color=colour, linestyle=":", linewidth=1)
+            axes.set_title(_as_text(game if axes.lines else f"{game}: no result"), loc="left")
+            axes.set_xlim(left=0)
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            axes.spines[["top", "right"]].set_visible(False)
+        legend["published, at the full budget"] = Line2D([], [], color="grey", linestyle=":")
+        figure.supxlabel("Environment steps", fontsize=10)
+        figure.supylabel("Game score, last 100 episodes", fontsize=10)
+        figure.legend(legend.values(), legend, loc="outside upper center", ncols=3, frameon=False)
+        return figure
 
     def write(self, out: str | Path) -> None:
         """`results.json`, `table.md`, `table.tex`, `seeds.csv` and `curves.pdf`."""
@@ -174,6 +199,10 @@ class Results:
         eps, best = self.scores(game, column)
         seeds = f"{len(done)} of {len(runs)}"
         return Row(game, agent, runs[0].variant, steps, seeds, eps, best, notes=notes)
+
+
+def _as_text(name: str) -> str:
+    return printable(name).replace("$", r"\$")
 
 
 def _runs(saved: Record) -> tuple[RunResult, ...]:

@@ -1,5 +1,6 @@
 """`hexjax sweep`: the runs that are still wanted are started, and all are put into tables."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,18 +8,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hexjax import worlds
+from hexjax.config.training import TrainConfig
 from hexjax.games import Game
 from hexjax.games.catalogue import known_name
-from hexjax.sweeps.folder import as_begun, result_in, taken_over
-from hexjax.sweeps.jobs import Cluster, Jobs
-from hexjax.sweeps.plan import Planned, SweepConfig, plan
+from hexjax.sweeps.jobs import Cluster, Jobs, Status
+from hexjax.sweeps.plan import IMMATERIAL, OWN_AXES, Planned, SweepConfig, differences, plan
 from hexjax.sweeps.results import Results, RunResult
-from runjax import Named, UserError
+from hexjax.training.folder import KIND
+from runjax import Named, UserError, runs
+from runjax.errors import reading_damage
 from runjax.files import expanded, require_empty
-from runjax.names import name_of, require_named, unwrapped
+from runjax.names import is_unnamed, name_of, require_named, unwrapped
 from runjax.settings import given_or
 
 Part = Any  # as `hexjax.train` takes it, whose types would load JAX
+_CURVE_POINTS = 25
+_FREE = (*OWN_AXES, *IMMATERIAL, "optimiser", "qa_model")  # of a run that has begun
 _log = logging.getLogger(__name__)
 
 
@@ -81,13 +86,14 @@ def sweep(
             require_named(key, name, f"reuse the runs of {out}")
     games = {game: _facts_of(game) for game in config.games}
     known = Results.read(config.known).runs if config.known else ()
-    planned = as_begun(out, planned, names)
+    planned = _as_begun(out, planned, names)
     _require_runnable(planned, parts, games)
 
     def result(run: Planned) -> RunResult:
         game = games[run.game]
         unrun = RunResult(game.name, run.config, "waiting", game.max_score, variant=run.variant)
-        return taken_over(known, unrun) or result_in(out / run.name, unrun, jobs.status(run.name))
+        elsewhere = (each for each in known if each.state == "done" and _is_same(each, unrun))
+        return next(elsewhere, None) or result_in(out / run.name, unrun, jobs.status(run.name))
 
     before = {run: result(run) for run in planned}
     wanted = {run: now for run, now in before.items() if now.state != "done"}
@@ -104,7 +110,7 @@ def sweep(
         try:
             jobs.run(work, cluster)
         finally:
-            results = Results(tuple(map(result, as_begun(out, planned, names))))
+            results = Results(tuple(map(result, _as_begun(out, planned, names))))
             results.write(out)
     return results
 
@@ -150,3 +156,70 @@ def _announce(
         waiting = max(cost / slots, *hours.values())
         told += f": very roughly {cost:.1f} CPU-hours, or {waiting:.1f} hours with {slots} at once"
     _log.info(told)
+
+
+def _as_begun(out: Path, planned: Sequence[Planned], parts: Mapping[str, str]) -> list[Planned]:
+    """A setting that was not chosen is as in the cell's runs so far, so its seeds never differ."""
+    begun: dict[str, TrainConfig] = {}
+    for run in planned:
+        try:
+            stored = runs.reading(out / run.name, KIND)
+            saved, recorded = stored.settings(TrainConfig), list(stored.config.values())
+        except UserError:  # it has not begun, or `result_in` tells of its damage
+            continue
+        other = differences(saved, run.config)
+        changed = [name for name in other if name in run.given]
+        if not any(map(is_unnamed, recorded)):  # two names may make the same folder's
+            changed += [key for key, name in parts.items() if name not in recorded]
+        if refused := ", ".join(changed):
+            raise UserError(f"{out / run.name} has other settings ({refused}); use another --out")
+        if other and run.cell not in begun:
+            _log.info("%s goes on with its own %s", run.cell, ", ".join(other))
+        begun.setdefault(run.cell, saved)
+    continued = []
+    for run in planned:
+        own = {name: getattr(run.config, name) for name in _FREE}
+        config = dataclasses.replace(begun.get(run.cell, run.config), **own)
+        continued.append(run._replace(config=config))
+    return continued
+
+
+def result_in(folder: Path, unrun: RunResult, status: Status) -> RunResult:
+    """`unrun`, with what has come of it in its run's `folder`."""
+    try:
+        with reading_damage(folder):
+            return _with_progress(unrun, runs.existing(folder, KIND), status)
+    except UserError as error:
+        return dataclasses.replace(unrun, state="failed", error=str(error))
+
+
+def _with_progress(unrun: RunResult, run: runs.Run | None, status: Status) -> RunResult:
+    config, summary, lines = unrun.config, {}, []
+    if run:
+        run.settings(TrainConfig)  # refuses damage
+        summary, lines = run.summary(), run.metrics()
+    search = summary.get("search")  # the explorer ends within its budget
+    spent = search["finished_budget"] if search else summary.get("env_steps", 0)
+    if spent >= config.steps + config.window * config.environments:
+        config = dataclasses.replace(config, steps=spent)  # it went further
+    is_done = spent >= config.steps
+    spaced = lines[:: -max(1, len(lines) // _CURVE_POINTS)][::-1]
+    curve = [(line["env_steps"], line["mean_score"]) for line in spaced]
+    return dataclasses.replace(
+        unrun,
+        config=config,
+        state="done" if is_done else status.state.replace("done", "stopped"),
+        env_steps=summary.get("env_steps", 0),
+        mean_score=summary.get("mean_score"),
+        max_score=summary.get("max_score"),
+        error=None if is_done else status.error,
+        commit=status.commit,
+        hardware=summary.get("device"),
+        cpu_seconds=status.cpu_seconds,
+        curve=[(steps, round(score, 2)) for steps, score in curve if score is not None],
+    )
+
+
+def _is_same(run: RunResult, other: RunResult) -> bool:
+    ours, theirs = ((r.game, r.column, r.config.seed, r.config.steps) for r in (run, other))
+    return ours == theirs and not differences(run.config, other.config)

@@ -69,8 +69,6 @@ def _from_model(model: str, words: Sequence[str]) -> np.ndarray:
 
 
 def _embeddings(model: str) -> np.ndarray:
-    for name, file in hub.weight_files(model).items():
-        if _EMBEDDING.search(name):
-            with hub.open_weights(hub.model_file(model, file)) as weights:
-                return weights.get_tensor(name)
+    for table in hub.read_weights(model, _EMBEDDING.search).values():
+        return table
     raise UserError(f"{model} has no word embeddings; give a text model")

@@ -13,9 +13,9 @@ from hexjax.explain import explain_instead
 from hexjax.explain.reasoning.recall import recalled_steps
 from hexjax.explorer.trainer import ExplorerTrainer
 from hexjax.models.memory import StepMemory
-from hexjax.sweeps.folder import result_in
 from hexjax.sweeps.jobs import Status
 from hexjax.sweeps.results import RunResult
+from hexjax.sweeps.running import result_in
 from memjax import DNCConfig
 
 from ...untimed import untimed

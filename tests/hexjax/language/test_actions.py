@@ -17,10 +17,10 @@ from hexjax.language import (
     read_transcript,
     walkthrough_moves,
 )
+from hexjax.language.actions import Prompter, command_loss
 from hexjax.language.continuations import score_continuations, search_continuations
 from hexjax.language.padding import pad
 from hexjax.language.pretrained import with_calm_marks
-from hexjax.language.prompts import Prompter, command_loss
 from hexjax.language.transcripts import write_transcript
 from runjax import UserError
 
@@ -47,13 +47,14 @@ def every_ending(params):
 
 
 def test_the_cache_gives_what_a_whole_pass_does(params):
-    ids, read = (
-        np.array([[1, 2, 3, 1], [3, 3, 0, 2]]),
-        functools.partial(MODULE.apply, method="read"),
-    )
-    _, cache = read(params, ids[:, :3], cache=MODULE.empty_cache(6, (2,)))
-    last, _ = read(params, ids[:, 3:], cache=cache, slot=3)
-    np.testing.assert_allclose(last, read(params, ids)[0][:, 3:], atol=1e-5)
+    read = functools.partial(MODULE.apply, params, method="read")
+
+    @jax.jit
+    def both_ways(ids):
+        _, cache = read(ids[:, :3], cache=MODULE.empty_cache(6, (2,)))
+        return read(ids[:, 3:], cache=cache, slot=3)[0], read(ids)[0][:, 3:]
+
+    np.testing.assert_allclose(*both_ways(np.array([[1, 2, 3, 1], [3, 3, 0, 2]])), atol=1e-5)
 
 
 def test_scores_of_many_commands_equal_whole_passes(params, every_ending):

@@ -14,7 +14,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from hexjax.language import GPT2, ActionModel, Reader, SpanModel, load_pretrained
-from hexjax.language.spans import windows
+from hexjax.language.reader import windows
 from runjax import UserError
 
 PARITY = json.loads((Path(__file__).parents[3] / "experiments/results/parity.json").read_text())

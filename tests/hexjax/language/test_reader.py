@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hexjax.language import Question, Reader, load_pretrained, read_squad, write_squad
-from hexjax.language.spans import best_spans, windows, with_targets
+from hexjax.language.reader import best_spans, windows, with_targets
 from runjax import UserError
 
 
