@@ -52,13 +52,9 @@ def analyse(study: Path, answers: list[Path], /, json: Switch = False) -> None:
 
 
 def _print_analysis(analysis: "Analysis") -> None:
-    has_games = {
-        each.part
-        for each, other in itertools.pairwise(analysis.estimates)
-        if each.game and other.game and each.game != other.game
-    }
     for (part, game), group in itertools.groupby(analysis.estimates, lambda e: (e.part, e.game)):
-        if game and part not in has_games:  # one game's table would repeat that of all
+        games = {each.game for each in analysis.estimates if each.part == part and each.game}
+        if games == {game}:  # one game's table would repeat that of all
             continue
         tables: dict[str, list[Estimate]] = {}
         for estimate in group:

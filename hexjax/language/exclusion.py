@@ -39,17 +39,11 @@ def is_excluded(label: str, texts: Iterable[str], exclude: Collection[str]) -> b
     if _JERICHO_SESSIONS.search(label) or names_in(label) & {*exclude, *map(str.lower, exclude)}:
         return True
     own = _phrases(texts)
-    if len(own) < _LEAST_PHRASES:
-        return False
-    return any(len(own & _phrases_of(story)) >= _LEAST_PHRASES for story in _stories(exclude))
-
-
-def _stories(names: Iterable[str]) -> list[Path]:
-    found = []
-    for name in names:
-        with contextlib.suppress(UserError):
-            found.append(find_game(name))
-    return found
+    for name in exclude if len(own) >= _LEAST_PHRASES else ():
+        with contextlib.suppress(UserError):  # it is not at hand
+            if len(own & _phrases_of(find_game(name))) >= _LEAST_PHRASES:
+                return True
+    return False
 
 
 @functools.lru_cache(64)
