@@ -12,50 +12,54 @@ import random
 import statistics
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import jericho
 import tyro
 from recording import record
 
-from hexjax.explain.causes.blame import blame
 from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Script
-from hexjax.explain.causes.minimal import Recording
+from hexjax.explain.causes.repairs import find_repair
 from hexjax.explain.causes.replay import Replayer
-from hexjax.explain.sources import play_commands
-from hexjax.explain.trajectories import Trajectory
-from hexjax.games import Game
-from hexjax.knowledge import extract_by_rules
+from hexjax.games import Game, Playable
 from hexjax.opening import open_game
 from runjax.timing import cpu_seconds
 
-LENGTH, BUDGET = 80, 20_000  # with the noise, 100 commands; and their default budget
-TRIES = 30
+LENGTH = 80  # with the noise, 100 commands
+BUDGET = 15_000
+TRIES = 20
 KINDS = ("omitted", "harmful", "wrong word", "wrong order")
 NOISE = ("look", "inventory", "examine me", "check surroundings", "look around carefully")
 NOISE += ("what now", "use item", "explore the area", "take the treasure", "go back")
 WRONG_VERBS = ("use", "grab", "activate", "operate", "examine", "touch")
 WRONG_NOUNS = ("item", "object", "thing", "device")
+HARMS = ("drop", "close", "take", "open", "eat", "turn off", "push", "attack", "remove")
+WAYS = ("north", "south", "east", "west", "up", "down")
 
 
-def play(script: Script, edits: Edits = ()) -> Playthrough:
-    return script.replayer.run([script.play(edits)])[0]
+class Case(NamedTuple):
+    seed: int
+    kinds: list[str]
+    places: list[int]
+    """Of the mistakes, in the commands."""
+    commands: list[str]
+    points: int
+    world: int
+    """With `points`, how it ends without them."""
 
 
-def solution(replayer: Replayer, seed: int) -> list[str]:
+def solution(game: Playable, seed: int) -> list[str]:
     """The walkthrough; or else what a search of the valid actions finds, a point at a time."""
-    if commands := replayer.game.walkthrough():
+    if commands := game.walkthrough():
         return commands[:LENGTH]
-    game, seen = replayer.game, replayer.start(seed)
+    seen = game.start(seed)
     frontier, known = [(seen, commands)], {seen.world}
     while frontier and not seen.ending:
         here, path = frontier.pop(0)
         actions = [action.command for action in game.valid_actions_all([here])[0]]
-        actions = [
-            each for each in actions if not each.startswith(("drop", "put", "insert", "close"))
-        ]
-        for action, after in zip(
-            actions, game.step_all([here] * len(actions), actions), strict=True
-        ):
+        actions = [a for a in actions if not a.startswith(("drop", "put", "insert", "close"))]
+        afters = game.step_all([here] * len(actions), actions)
+        for action, after in zip(actions, afters, strict=True):
             if after.score > seen.score and after.ending in (None, "victory"):
                 seen, commands = after, [*path, action]
                 frontier = [(seen, commands)]
@@ -66,52 +70,82 @@ def solution(replayer: Replayer, seed: int) -> list[str]:
     return commands
 
 
-def with_noise(clean: Script, rng: random.Random) -> Script:
+def end_of(script: Script, edits: Edits = ()) -> int:
+    """The game's own score."""
+
+    def plan():
+        frame = script.opening
+        for step in range(len(script.commands) + 1):
+            frame = (yield from script.step(frame, step, edits))[-1].after
+        return frame.score
+
+    return script.replayer.run([plan()])[0]
+
+
+def with_noise(script: Script, rng: random.Random) -> Script:
     """A command of noise for every four, wherever it costs no points."""
-    script, whole = clean, play(clean).points
-    for _ in range(len(clean.commands) // 4):
+    whole = end_of(script)
+    for _ in range(len(script.commands) // 4):
         edit = Edit("insert", rng.randrange(len(script.commands)), rng.choice(NOISE))
-        noisier = Script(script.replayer, script.opening, edit.apply(script.commands))
-        script = noisier if play(noisier).points == whole else script
+        if end_of(script, (edit,)) == whole:
+            script = dataclasses.replace(script, commands=edit.apply(script.commands))
     return script
 
 
 def spoiler(script: Script, played: Playthrough, kind: str, rng: random.Random) -> Edits:
     steps = [at for at, turn in enumerate(played.own) if turn.command not in ("", *NOISE)]
     place = rng.randrange(len(steps) - 1)
-    step, (before, command, _) = steps[place], played.own[steps[place]]
+    step, turn = steps[place], played.own[steps[place]]
     if kind == "omitted":
-        return (Edit("delete", step, command),)
+        return (Edit("delete", step, turn.command),)
     if kind == "wrong order":
-        return Edit("delete", step, command), Edit("insert", steps[place + 1] + 1, command)
+        return Edit("delete", step, turn.command), Edit(
+            "insert", steps[place + 1] + 1, turn.command
+        )
     if kind == "harmful":
-        (valid,) = script.replayer.game.valid_actions_all([script.replayer.observe(before)])
-        return (Edit("insert", step, rng.choice(valid).command),) if valid else ()
-    verb, *rest = command.split()
+        game, seen = script.replayer.game, script.replayer.observe(turn.before)
+        tried = [*WAYS, *(f"{verb} {thing.word}" for thing in seen.things for verb in HARMS)]
+        tried = tried if game.templates else [a.command for a in game.valid_actions_all([seen])[0]]
+        idle, *afters = game.try_all([seen] * (len(tried) + 1), [game.idle, *tried])
+        deeds = [c for c, after in zip(tried, afters, strict=True) if after.world != idle.world]
+        return (Edit("insert", step, rng.choice(deeds)),) if deeds else ()
+    verb, *rest = turn.command.split()
     wordings = [rng.choice(WRONG_VERBS), *rest], [verb, *rest[:-1], rng.choice(WRONG_NOUNS)]
     return (Edit("replace", step, " ".join(rng.choice(wordings))),) if rest else ()
 
 
-def spoilt(script: Script, kinds: list[str], rng: random.Random) -> list[str] | None:
-    played, edits = play(script), list[Edit]()
+def plant(script: Script, played: Playthrough, kinds: list[str], rng: random.Random) -> list[Edits]:
+    """A mistake of each kind, or none."""
     pinned = dataclasses.replace(script, luck=[turn.before for turn in played.own])
+    mistakes, whole = list[Edits](), played.end.score
     for kind in kinds:
-        for _ in range(TRIES):
-            new = spoiler(script, played, kind, rng)
-            is_apart = {edit.step for edit in new}.isdisjoint(edit.step for edit in edits)
-            if is_apart and all(
-                play(each, new).points < played.points for each in (script, pinned)
-            ):
-                edits += new
+        taken = {edit.step for edits in mistakes for edit in edits}
+        for new in (spoiler(script, played, kind, rng) for _ in range(TRIES)):
+            is_apart = taken.isdisjoint(edit.step for edit in new)
+            if new and is_apart and all(end_of(each, new) < whole for each in (script, pinned)):
+                mistakes.append(new)
                 break
         else:
-            return None
-    if play(script, tuple(edits)).points >= played.points:
-        return None
-    commands = list(script.commands)
-    for edit in sorted(edits, key=lambda edit: -edit.step):
-        commands = edit.apply(commands)
-    return commands
+            return []
+    return mistakes if not mistakes[1:] or end_of(script, sum(mistakes, ())) < whole else []
+
+
+def cases(game: Playable, wanted: Iterator[list[str]], rng: random.Random) -> Iterator[Case]:
+    """A world draws a new game for every four cases."""
+    replayer, is_story = Replayer(game), isinstance(game, Game)
+    for number, kinds in enumerate(wanted):
+        if not number or not (is_story or number % 4):
+            seed = game.default_seed if is_story else rng.randrange(10**6)
+            script = with_noise(Script(replayer, replayer.opening(seed), solution(game, seed)), rng)
+            (played,) = replayer.run([script.play()])
+        if len(script.commands) > 1 and (mistakes := plant(script, played, kinds, rng)):
+            commands, edits = list(script.commands), sum(mistakes, ())
+            for edit in sorted(edits, key=lambda edit: -edit.step):
+                commands = edit.apply(commands)
+            shifts = [(e.step, (e.kind == "insert") - (e.kind == "delete")) for e in edits]
+            firsts = [mistake[0].step for mistake in mistakes]
+            places = [at + sum(by for step, by in shifts if step < at) for at in firsts]
+            yield Case(seed, kinds, places, commands, played.points, played.end.world)
 
 
 def jericho_score(game: Game, commands: list[str]) -> int:
@@ -122,61 +156,59 @@ def jericho_score(game: Game, commands: list[str]) -> int:
     return env.get_score()
 
 
-def cases(name: str, count: int, rng: random.Random, kinds: Iterator[str]) -> Iterator[dict]:
-    with open_game(name) as game:
-        replayer, script = Replayer(game), None
-        for number in range(count):
-            is_story = isinstance(game, Game)
-            seed = game.default_seed if is_story else rng.randrange(10**6)
-            if not (script and is_story):
-                script = with_noise(
-                    Script(replayer, replayer.opening(seed), solution(replayer, seed)), rng
-                )
-            planted = [next(kinds), *[rng.choice(KINDS)] * (number % 2)]
-            if len(script.commands) < 2 or not (commands := spoilt(script, planted, rng)):
-                continue
-            start = cpu_seconds()
-            trajectory = Trajectory.of(
-                play_commands(game, extract_by_rules, commands, seed), script.opening.score
-            )
-            (recording,) = replayer.run([Recording.record(replayer, trajectory)])
-            repair = blame(recording, 0, BUDGET).repair
-            seconds = round(cpu_seconds() - start, 1)
-            is_false = (
-                repair and is_story and jericho_score(game, repair["commands"]) != repair["score"]
-            )
-            yield {
-                "game": game.name,
-                "planted": "+".join(planted),
-                "whole": play(script).points,
-                "spoilt": trajectory.score,
-                "repaired": repair["score"] if repair else trajectory.score,
-                "told": len(repair["mistakes"]) if repair else 0,
-                "false": bool(is_false),
-                "cpu_seconds": seconds,
-            }
+def outcome(game: Playable, case: Case) -> dict:
+    """A repair *names* the mistakes if it has an edit within two steps of each, or if the world
+    ends exactly as it does without them."""
+    replayer, start = Replayer(game), cpu_seconds()
+    script = Script(replayer, replayer.opening(case.seed), case.commands)
+    (original,), most = replayer.run([script.play()]), replayer.start(case.seed).max_score
+    (repair,) = replayer.run([find_repair(script, original, BUDGET, most)])
+    played = repair.played
+    seconds, commands = cpu_seconds() - start, [turn.command for turn in played.turns]
+    is_near = all(any(abs(e.step - at) <= 2 for e in played.edits) for at in case.places)
+    is_checked = repair.mistakes and isinstance(game, Game)
+    return {
+        "game": game.name,
+        "planted": "+".join(case.kinds),
+        "points": f"{original.points}/{played.points}/{case.points}",
+        "told": len(repair.mistakes),
+        "won_back": played.points >= case.points,
+        "named": played.points >= case.points and (is_near or played.end.world == case.world),
+        "holds": jericho_score(game, commands) == played.end.score if is_checked else None,
+        "cpu_seconds": round(seconds, 1),
+    }
 
 
-def main(games: list[str], /, each: int = 4, seed: int = 1, name: str = "repairs") -> None:
-    """Each game gives up to `each` cases, with one mistake and two by turns."""
+def main(
+    games: list[str], /, ones: int = 8, twos: int = 4, seed: int = 1, name: str = "repairs"
+) -> None:
+    """Each game gives up to `ones` cases with one mistake, and `twos` with two."""
     warnings.simplefilter("ignore")
-    rows, rng = [], random.Random(seed)
-    kinds = (kind for kind in itertools.cycle(KINDS) for _ in range(2))
-    for row in (row for game in games for row in cases(game, each, rng, kinds)):
-        print(*row.values(), flush=True)
-        rows.append(row)
+    rows, rng, kinds = [], random.Random(seed), itertools.cycle(KINDS)
+    for each in games:
+        wanted = ([next(kinds), *[rng.choice(KINDS)] * (n >= ones)] for n in range(ones + twos))
+        with open_game(each) as game:
+            for case in cases(game, wanted, rng):
+                rows.append(outcome(game, case))
+                print(*rows[-1].values(), flush=True)
     groups = collections.defaultdict(list)
     for row in rows:
         for group in ["two"] if "+" in row["planted"] else ["one", row["planted"]]:
-            groups[group].append(row["repaired"] >= row["whole"])
+            groups[group].append(row)
+
+    def tally(field: str, some: list[dict]) -> str:
+        known = [row[field] for row in some if row[field] is not None]
+        return f"{sum(known)} of {len(known)}"
+
     times = [row["cpu_seconds"] for row in rows]
-    checks = {"claims": sum(row["told"] > 0 for row in rows)}
-    checks["false_claims"] = sum(row["false"] for row in rows)
     record(
         name,
         seed=seed,
-        won_back={group: f"{sum(wins)} of {len(wins)}" for group, wins in groups.items()},
-        **(checks if any(not row["game"].startswith("cooking") for row in rows) else {}),
+        **{
+            f: {name: tally(f, some) for name, some in groups.items()}
+            for f in ("won_back", "named")
+        },
+        holds_in_jericho=tally("holds", rows),
         cpu_seconds={"median": statistics.median(times), "most": max(times)},
         rows=[" ".join(map(str, row.values())) for row in rows],
     )

@@ -51,7 +51,6 @@ def explain(
         raise UserError("--out takes a whole explanation; leave out --episode and --step")
     prepare_process()
     from hexjax.explain.records import holds_only_episodes
-    from hexjax.explain.report import write_report
 
     lines, folder = _read(commands) if commands else None, expanded(run)
     has_agent = (lines is None or folder.is_dir()) and not holds_only_episodes(folder)
@@ -63,7 +62,10 @@ def explain(
             if instead is None
             else explaining.explain_instead(*asked, instead, config, commands=lines)
         )
-        return print(dumps(vars(answer))) if json else _print_answer(answer)
+        if json:
+            return print(dumps(vars(answer)))
+        say(answer.text)
+        return printing.print_notes(getattr(answer, "notes", []))
     if episode is None:
         moved = None if has_agent else game
         told = explaining.explain_run(
@@ -72,27 +74,18 @@ def explain(
     else:
         told = explaining.explain_episode(source, episode, config, commands=lines)
         if lines is None:
+            from hexjax.explain.report import write_report
+
             write_report(run, episode)
     if json:
         return print(dumps(vars(told)))
     printing.print_explanations(told, with_filters=lines is None)
-    _print_failures(told)
+    for paragraph in filter(None, [*(f["text"].split("\n") for f in told.failures), told.summary]):
+        printing.print_paragraph(*paragraph)
     if episode is None and (out or lines is None):
         say(f"explanations.json and report.html are in {out or run}")
-
-
-def _print_answer(answer: "explaining.StepExplanation | explaining.Contrast") -> None:
-    say(answer.text)
-    printing.print_notes(getattr(answer, "notes", []))
 
 
 def _read(path: Path) -> list[Transcript]:
     lines = [] if path.suffix.lower() in JSON_SUFFIXES else read_commands(path)
     return read_transcripts(path) if is_json(path, lines) else [CommandFile(lines)]
-
-
-def _print_failures(told: "explaining.Explanations") -> None:
-    for failure in told.failures:
-        printing.print_paragraph(*failure["text"].split("\n"))
-    if told.summary:
-        printing.print_paragraph(*told.summary)

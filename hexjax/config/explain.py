@@ -60,8 +60,8 @@ class ExplainConfig:
     emulator_seed: int | None = None
     """For --commands that give none. By default, the one under which the walkthrough works."""
     repair_budget: int | None = None
-    """The most commands that the search for each episode's mistakes may play; 0 leaves it out.
-    By default 200 for each step, and at least 20,000; a whole run gets a twentieth."""
+    """How many commands the search for each episode's mistakes may try; 0 leaves it out.
+    By default 150 for each step, and at least 15,000; a whole run gets a tenth."""
 
     def __post_init__(self) -> None:
         require_types(self)

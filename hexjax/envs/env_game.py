@@ -1,8 +1,9 @@
 """Any `Env` as a game of texts, to play by hand, replay and explain."""
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,15 +16,24 @@ from hexjax.knowledge import Turn
 from runjax import UserError
 
 
-class Position(NamedTuple):
+@dataclasses.dataclass(eq=False)
+class Position:
     """What an `EnvGame` keeps in an observation's `state`."""
 
     arrays: Tree
-    turn: Turn
+    env: Env
+
+    @functools.cached_property
+    def turn(self) -> Turn:
+        return self.env.turn(self.arrays)
 
 
 class EnvGame:
-    """The `Playable` of an `Env`. Seed `s` opens the episode of `jax.random.key(s)`."""
+    """The `Playable` of an `Env`. Seed `s` opens the episode of `jax.random.key(s)`.
+
+    A `turn` for each command that is tried is slow. An `Env` may spare them by having
+    `texts(state)`, which runs in batches on the device, and `outcome(state, texts)`.
+    """
 
     default_seed = 0
     templates: Sequence[str] = ()  # its valid actions miss nothing
@@ -32,7 +42,8 @@ class EnvGame:
         self.env, self.name = env, env_name(env)
         self.idle = "wait" if _can_say(env, "wait") else "look"
         self._reset = by_rows(lambda seed: env.reset(jax.random.key(seed))[0])
-        self._step = by_rows(lambda state, action: env.step(state, action)[0])
+        texts = getattr(env, "texts", lambda _: ())
+        self._step = by_rows(lambda *row: (state := env.step(*row)[0], texts(state)))
 
     def start(self, seed: int | None = None) -> Observation:
         if not 0 <= (seed := seed or 0) <= MAX_SEED:
@@ -65,7 +76,7 @@ class EnvGame:
                 kept = origin.score, origin.ending, origin.world, origin.state
                 outcomes[at] = Outcome("", *kept, error=str(error))
         reached = self._step(list(states.values()), actions)
-        outcomes |= dict(zip(states, map(self._outcome, reached), strict=True))
+        outcomes |= dict(zip(states, itertools.starmap(self._outcome, reached), strict=True))
         return [outcomes[at] for at in range(len(origins))]
 
     def observe_all(self, outcomes: Sequence[Outcome]) -> list[Observation]:
@@ -85,18 +96,18 @@ class EnvGame:
 
     def turn(self, state: Tree) -> Turn:
         """As `Env.turn`, with an observation that this game can play on from."""
-        turn = self.env.turn(state)
-        return Turn(self._seen(Position(state, turn)), turn.valid_actions, turn.graph)
+        position = Position(state, self.env)
+        return dataclasses.replace(position.turn, observation=self._seen(position))
 
     def _seen(self, position: Position) -> Observation:
         seen, triples = position.turn.observation, tuple(position.turn.graph.triples())
         most = getattr(self.env, "max_score", lambda _: seen.max_score)(position.arrays)
         return dataclasses.replace(seen, state=position, triples=triples, max_score=int(most))
 
-    def _outcome(self, state: Tree) -> Outcome:
-        turn = self.env.turn(state)
-        seen = turn.observation
-        return Outcome(seen.text, seen.score, seen.ending, seen.world, Position(state, turn))
+    def _outcome(self, state: Tree, texts: Tree) -> Outcome:
+        position, read = Position(state, self.env), getattr(self.env, "outcome", None)
+        outcome = read(state, texts) if read else position.turn.observation.outcome
+        return outcome._replace(state=position)
 
 
 def env_name(env: Env) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 from hexjax.config.explain import ExplainConfig
 from hexjax.envs.batches import Batched
 from hexjax.envs.observations import texts_of
-from hexjax.explain.causes.edits import Edit, Script
+from hexjax.explain.causes.edits import Edit
+from hexjax.explain.causes.minimal import Recording
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.english import count, quote, sentence
 from hexjax.explain.reasoning.counterfactual import Change, Swap
@@ -143,22 +144,18 @@ def _asked(
 
 def _replayed(replayer: Replayer, record: EpisodeRecord, edit: Edit) -> Contrast:
     """With no agent to ask, the episode's own later commands are played on."""
-    commands = [*(step["command"] for step in record["steps"]), *record.get("unplayed", ())]
-    trajectory = Trajectory.of(record)
-    seed, luck = trajectory.emulator_seed, trajectory.luck
-    (frames,) = replayer.run([replayer.play_through(seed, commands, luck)])
-    script = Script(replayer, frames[0], commands, luck=frames[:-1] if luck else ())
-    usual, other = replayer.run([script.play(), script.play((edit,))])
-    before, _, after = other.own[edit.step]
+    (recording,) = replayer.run([Recording.record(replayer, Trajectory.of(record))])
+    script = recording.script
+    commands, (usual, other) = script.commands, replayer.run([script.play(), script.play((edit,))])
+    before, after = other.own[edit.step].before, other.own[edit.step].after
     ends = [
         count(each.points, "point") + (f", ending {_how(end)}" if (end := each.end.ending) else "")
         for each in (other, usual)
     ]
     lines = [f'"{edit.command}" at step {edit.step} would have got {quote(after.text)}']
-    later = range(edit.next_step, min(len(commands), len(usual.own), len(other.own)))
-    for index in [at for at in later if usual.failed[at] != other.failed[at]][:1]:
-        how, reply = "fails" if other.failed[index] else "works", other.own[index].after.text
-        lines.append(f'Step {index}\'s "{commands[index]}" then {how}: {quote(reply)}')
+    for at, turn in [each for each in enumerate(other.own) if usual.mends(*each)][:1]:
+        how = "fails" if turn.has_failed else "works"
+        lines.append(f'Step {at}\'s "{turn.command}" then {how}: {quote(turn.after.text)}')
     lines.append(
         f"With the same commands after it, the episode ends on {ends[0]}; with "
         f'"{commands[edit.step]}", on {ends[1]}.'

@@ -1,10 +1,13 @@
 """`hexjax explain`: a whole run, an episode, or one step."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,22 +20,23 @@ from hexjax.explain.causes.purposes import find_purposes
 from hexjax.explain.causes.replay import Budget
 from hexjax.explain.explanations import Explanations
 from hexjax.explain.records import EXPLANATIONS, TRAJECTORIES, as_line, held
-from hexjax.explain.report.page import write_report
 from hexjax.explain.scoring.ablation import Ablation
-from hexjax.explain.scoring.faithfulness import Explainer, measure_faithfulness
 from hexjax.explain.sources import Commands, Episodes, Explained, Source, opened
-from hexjax.explain.trajectories import HARMS, Step
-from hexjax.training.sources import AnyGame
+from hexjax.explain.trajectories import HARMS
 from runjax import UserError, notebook
 from runjax.files import expanded, require_empty, write_text
 from runjax.progress import progress_bar
 
-_EPISODES_AT_ONCE = 24
+if TYPE_CHECKING:  # these load JAX, which commands in a story do without
+    from hexjax.explain.scoring.faithfulness import Explainer
+    from hexjax.training.sources import AnyGame
+
+_EPISODES_AT_ONCE, _LONG_SEARCHES_AT_ONCE = 25, 3  # a search holds many states
 _LEAST_TESTED_EPISODES = 16
 _TESTED_STEPS_PER_EPISODE = 20
-_SEARCH_PER_STEP, _REPLAYS_PER_STEP = 200, 400  # commands, for mistakes and for what rewards needed
+_SEARCH_PER_STEP, _REPLAYS_PER_STEP = 150, 100  # commands, for mistakes and for what rewards needed
 _LEAST_BUDGETED_STEPS = 100
-_BRIEFER_IN_A_RUN = 20  # since it has many episodes; --episode searches one in full
+_BRIEFER_IN_A_RUN = 10  # since it has many episodes; --episode searches one in full
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +86,8 @@ def explain_run(
             if folder and source.played:
                 write_text(folder / TRAJECTORIES, b"".join(map(as_line, source.played)).decode())
             if folder:
+                from hexjax.explain.report.page import write_report
+
                 write_text(folder / EXPLANATIONS, json.dumps(vars(told)) + "\n")
                 write_report(folder)
     return told
@@ -109,20 +115,16 @@ def explain_step(
 ) -> StepExplanation:
     """Why one command was played: its immediate reasons, and what it led to."""
     with opened(run, config, commands) as source:
-        episodes, config = (
-            next(e for e in source.by_game(episode) if episode in e.trajectories),
-            source.config,
-        )
-        episodes.trajectories[episode].step(step)
-        recordings, findings = replay_and_find(episodes, [episode], config)
-        asked, trajectory = recordings[0].steps[step], recordings[0].trajectory
-        later = [finding for finding in findings if finding.goal.index >= step]
-        lines, goals = _roles(recordings[0], asked, later, config.explainer)
-        if asked.kind and asked not in trajectory.goals():
-            lines.insert(0, f"{prose.headline(asked)} It repeats an earlier step.")
-        why = [f"Because: {' '.join(asked.reasons)}"] if asked.reasons else []
-        text = "\n".join([prose.played(asked, with_reason=False), *why, *lines])
-        notes = source.notes if config.explainer == "filters" else []
+        episodes = next(each for each in source.by_game(episode) if episode in each.trajectories)
+        asked, explainer = episodes.trajectories[episode].step(step), source.config.explainer
+        _, findings, (purposes,) = _replay(episodes, [episode], source.config)
+        told = [to_record(finding, explainer) for finding in findings]
+        lines = [prose.played(asked, with_reason=False)]
+        lines += [f"Because: {' '.join(asked.reasons)}"] if asked.reasons else []
+        lines += [f"For: {purpose}" for purpose in purposes[step : step + 1]]
+        lines += [goal["text"] for goal in told if goal["goal"] == step]
+        goals = [goal["goal"] for goal in told if step in (*goal["causes"], *goal["route"])]
+        notes, text = source.notes if explainer == "filters" else [], "\n".join(lines)
         return StepExplanation(episode, step, asked.command, [*asked.reasons], goals, text, notes)
 
 
@@ -137,29 +139,33 @@ def _folder_for_commands(out: str | Path | None, commands: Commands | None) -> P
 
 def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     config, names = source.config, []
-    temporal, purposes, blames, won = [], {}, list[Blame](), 0
+    temporal, purposes, blames, won = [], dict[str, list[str]](), list[Blame](), 0
     ablation, is_whole_run = Ablation(config.seed), only is None and not source.played
-    per_step = _SEARCH_PER_STEP // (_BRIEFER_IN_A_RUN if is_whole_run else 1)
+    is_brief = is_whole_run and config.repair_budget is None
+    at_once = _EPISODES_AT_ONCE if is_brief or config.repair_budget == 0 else _LONG_SEARCHES_AT_ONCE
+
+    def budget(recording: Recording) -> int:
+        usual = (
+            _SEARCH_PER_STEP * _budgeted_steps(recording) // (_BRIEFER_IN_A_RUN if is_brief else 1)
+        )
+        return usual if config.repair_budget is None else config.repair_budget
+
     for episodes in source.by_game(only):
         replayer = episodes.replayer
         numbers = [number for number in episodes.trajectories if only in (None, number)]
         with progress_bar("episodes", len(numbers), shown=progress) as show:
-            for first in range(0, len(numbers), _EPISODES_AT_ONCE):
-                batch = numbers[first : first + _EPISODES_AT_ONCE]
-                recordings, findings = replay_and_find(episodes, batch, config)
+            for first in range(0, len(numbers), at_once):
+                batch = numbers[first : first + at_once]
+                recordings, findings, lines = _replay(episodes, batch, config)
                 for finding in findings:
                     temporal.append(to_record(finding, config.explainer))
                     ablation.add(finding)
-                plans = [_replays(each).limit(find_purposes(each)) for each in recordings]
-                lines = replayer.run(plans)
-                for number, recording, own in zip(batch, recordings, lines, strict=True):
-                    purposes[str(number)] = own or []
-                    won += recording.frames[-1].ending == "victory"
-                    if _fell_short(recording, is_whole_run):
-                        budget = config.repair_budget
-                        usual = per_step * _budgeted_steps(recording)
-                        blames.append(blame(recording, number, usual if budget is None else budget))
-                    show(numbers.index(number) + 1, f"{len(blames):,} fell short")
+                purposes |= zip(map(str, batch), lines, strict=True)
+                won += sum(each.frames[-1].ending == "victory" for each in recordings)
+                pairs = zip(recordings, batch, strict=True)
+                short = [(each, n) for each, n in pairs if _fell_short(each, is_whole_run)]
+                blames += replayer.run([blame(each, n, budget(each)) for each, n in short])
+                show(first + len(batch), f"{len(blames):,} fell short")
         names.append(replayer.game.name)
         if replayer.lost:
             source.note(
@@ -183,31 +189,31 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     )
 
 
-def replay_and_find(
+def _replay(
     episodes: Episodes, numbers: list[int], config: ExplainConfig
-) -> tuple[list[Recording], list[Finding]]:
-    """Replays some episodes side by side, and finds the causes of their goals."""
+) -> tuple[list[Recording], list[Finding], list[list[str]]]:
+    """Replays some episodes side by side, for their goals' causes and their steps' purposes."""
     replayer, trajectories, rollouts, calm = episodes
     recordings = replayer.run([Recording.record(replayer, trajectories[n]) for n in numbers])
-    pairs = zip(numbers, recordings, strict=True)
     plans = [
         plan
-        for number, each in pairs
+        for number, each in zip(numbers, recordings, strict=True)
         for plan in find_causes(number, each, rollouts, calm, config, _replays(each))
     ]
-    return recordings, replayer.run(plans)
+    purposes = replayer.run([_replays(each).limit(find_purposes(each)) for each in recordings])
+    return recordings, replayer.run(plans), [lines or [] for lines in purposes]
 
 
 def _fell_short(recording: Recording, any_win_will_do: bool) -> bool:
     ending, trajectory = recording.frames[-1].ending, recording.trajectory
-    has_all = trajectory.score >= recording.replayer.start(trajectory.emulator_seed).max_score
+    has_all = trajectory.score >= recording.max_score
     is_enough = has_all or (any_win_will_do and ending == "victory")
     is_fine = not trajectory.steps or (ending and ending not in HARMS and is_enough)
     return bool(trajectory.differs) or not is_fine
 
 
 def _budgeted_steps(recording: Recording) -> int:
-    return max(len(recording.steps) + len(recording.trajectory.unplayed), _LEAST_BUDGETED_STEPS)
+    return max(len(recording.script.commands), _LEAST_BUDGETED_STEPS)
 
 
 def _replays(recording: Recording) -> Budget:
@@ -221,6 +227,8 @@ def _tested(
     config, trained = source.config, source.player()
     if source.played or not (trained and config.faithfulness_steps):
         return told
+    from hexjax.explain.scoring.faithfulness import measure_faithfulness
+
     count = max(_LEAST_TESTED_EPISODES, config.faithfulness_steps // _TESTED_STEPS_PER_EPISODE)
     chosen = np.random.default_rng(config.seed).permutation(told.episodes)[:count]
     records = [record for number, record in enumerate(source.records()) if number in chosen]
@@ -238,40 +246,3 @@ def _tested(
     if not sanity:
         source.note("No triple was tested: the agent read none.")
     return dataclasses.replace(told, faithfulness=table, sanity=sanity)
-
-
-def _roles(
-    recording: Recording, asked: Step, findings: list[Finding], explainer: str
-) -> tuple[list[str], list[int]]:
-    """What `asked` did for the goals from it onwards, and the later ones that it served."""
-    lines, served, en_route, others = [], list[Step](), list[Finding](), list[Finding]()
-    for finding in findings:
-        record = to_record(finding, explainer)
-        if finding.goal == asked:
-            lines.append(record["text"])
-        elif asked.index in record["causes"]:
-            if not served:
-                claim = record["claims"][record["causes"].index(asked.index)]
-                lines.append(claim["text"].removeprefix(prose.played(asked)).strip())
-            served.append(finding.goal)
-        elif finding.is_replayed:
-            (en_route if asked.index in record["route"] else others).append(finding)
-    if served:
-        lines.append(prose.led_to("It led me to", served))
-    if en_route:
-        lines.append(prose.led_to("It was on my way to", [found.goal for found in en_route]))
-    if others and not (served or en_route):
-        lines.append(_without(recording, asked, others))
-    goals = sorted([goal.index for goal in served] + [found.goal.index for found in en_route])
-    return lines or ["No later reward was found to need it."], goals
-
-
-def _without(recording: Recording, asked: Step, findings: list[Finding]) -> str:
-    """For a step that no minimal replay keeps: what leaving out only that step does."""
-    goals = [finding.goal for finding in findings]
-    needed = recording.replayer.run([recording.is_needed([asked.index], g.index) for g in goals])
-    if lost := [goal for goal, is_lost in zip(goals, needed, strict=True) if is_lost]:
-        if any(asked.index in finding.minimal.causes for finding in findings):
-            return prose.led_to("The filters drop it, but a replay needs it to", lost)
-        return prose.led_to("It is part of a detour. With the whole detour left out, I still", lost)
-    return prose.led_to("Nothing later needed it. In a replay without it, I still", goals)

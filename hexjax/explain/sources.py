@@ -1,5 +1,7 @@
 """What is to be explained: a run's trajectories, or commands that someone else played."""
 
+from __future__ import annotations
+
 import collections
 import contextlib
 import dataclasses
@@ -7,13 +9,12 @@ import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 from hexjax.config.explain import EvaluateConfig, ExplainConfig
 from hexjax.explain.causes.evidence import Followed, follow
 from hexjax.explain.causes.filters import Calm, Rollouts
 from hexjax.explain.causes.replay import Replayer, with_luck
-from hexjax.explain.evaluation import evaluate
 from hexjax.explain.records import (
     TRAJECTORIES,
     EpisodeRecord,
@@ -26,21 +27,21 @@ from hexjax.explain.trajectories import Trajectory
 from hexjax.games import Game, Playable
 from hexjax.games.catalogue import known_name
 from hexjax.games.commands import tidy
-from hexjax.games.transcripts import CommandFile, Transcript
+from hexjax.games.transcripts import Transcript
 from hexjax.knowledge import Extractor, extract_by_rules, first_turns, next_turns
-from hexjax.knowledge.playing import waits_for_enter
-from hexjax.language.actions import ActionModel
 from hexjax.opening import open_game
-from hexjax.runs import load
-from hexjax.training.loading import TrainedAgent, without_mask_dropout
-from hexjax.training.sources import AnyGame, as_env
+from hexjax.worlds import find_world
 from runjax import UserError
 from runjax.devices import usable_cpus
 from runjax.files import expanded
 from runjax.names import Named
 from runjax.settings import given_or
 
-Explained = AnyGame | TrainedAgent
+if TYPE_CHECKING:  # these load JAX, which commands in a story do without
+    from hexjax.training.loading import TrainedAgent
+    from hexjax.training.sources import AnyGame
+
+Explained: TypeAlias = "AnyGame | TrainedAgent"
 """A run, or a folder of episodes. With commands, it may be a game too."""
 Commands = Sequence[str] | Sequence[Transcript]
 """Someone else's play: the commands of one episode, or any number of episodes."""
@@ -97,7 +98,7 @@ class Source:
 
     def game_of(self, name: str | None) -> AnyGame:
         """The one given, or else the one of that name, or else the run's own."""
-        found = name if name and (Path(name).is_file() or as_env(name)) else None
+        found = name if name and (Path(name).is_file() or find_world(name)) else None
         if game := self.game or found or (self.trained.game if self.trained else name):
             return game
         raise UserError(f"the game of {self.folder} is not known; give it as `game`, or by --game")
@@ -114,6 +115,8 @@ class Source:
     def player(self) -> TrainedAgent | None:
         """The agent, as it was when it played the episodes."""
         if self.trained and not (self.played or self.record(0).get("mask_dropout")):
+            from hexjax.training.loading import without_mask_dropout
+
             return without_mask_dropout(self.trained)
         return self.trained
 
@@ -136,6 +139,8 @@ class Source:
             )
         if not ("calm" in config.filters and config.action_model):
             return None
+        from hexjax.language.actions import ActionModel
+
         # A model that was tuned on this story is refused, whatever its file is called.
         name = known_name(game.story) if isinstance(game, Game) else game.name
         return Calm(ActionModel(config.action_model, game=name), config.calm_top_k)
@@ -161,24 +166,37 @@ def opened(
     game: AnyGame | None = None,
     progress: bool = False,
 ) -> Iterator[Source]:
-    config, trained = given_or(config, ExplainConfig()), None
-    folder = expanded(run) if isinstance(run, str | Path) else None
-    if isinstance(run, TrainedAgent):
-        trained, folder = run, run.path
-    elif commands is not None and not (folder and folder.is_dir()):
-        game, folder = run, None
-    elif folder and not holds_only_episodes(folder):
-        trained = load(folder, game=game)
-    with contextlib.closing(Source(config, folder, trained, game)) as source:
+    config = given_or(config, ExplainConfig())
+    if commands is None and config.emulator_seed is not None:
+        raise UserError("--emulator-seed is for --commands; a run's episodes have their own")
+    if commands is not None and isinstance(run, str | Path) and not expanded(run).is_dir():
+        source = Source(config, None, None, run)
+    else:
+        source = _of_run(run, config, game, commands is None, progress)
+    with contextlib.closing(source):
         if commands is not None:
             _play_all(source, _transcripts(commands)[: config.episodes])
-        elif config.emulator_seed is not None:
-            raise UserError("--emulator-seed is for --commands; a run's episodes have their own")
-        elif trained and not (trained.path / TRAJECTORIES).exists():
-            _log.info("the run has no %s, so its agent plays first", TRAJECTORIES)
-            wanted = EvaluateConfig(episodes=config.episodes or _ROLLOUTS, seed=config.seed)
-            evaluate(trained, wanted, game=game, progress=progress)
         yield source
+
+
+def _of_run(
+    run: Explained, config: ExplainConfig, game: AnyGame | None, plays: bool, progress: bool
+) -> Source:
+    """If it `plays`, an agent with no episodes plays some."""
+    from hexjax.explain.evaluation import evaluate
+    from hexjax.runs import load
+    from hexjax.training.loading import TrainedAgent
+
+    if not isinstance(run, str | Path | TrainedAgent):
+        return Source(config, None, None, run)
+    if not isinstance(run, TrainedAgent) and holds_only_episodes(expanded(run)):
+        return Source(config, expanded(run), None, game)
+    trained = run if isinstance(run, TrainedAgent) else load(expanded(run), game=game)
+    if plays and not (trained.path / TRAJECTORIES).exists():
+        _log.info("the run has no %s, so its agent plays first", TRAJECTORIES)
+        wanted = EvaluateConfig(episodes=config.episodes or _ROLLOUTS, seed=config.seed)
+        evaluate(trained, wanted, game=game, progress=progress)
+    return Source(config, trained.path, trained, game)
 
 
 def _trajectory(replayer: Replayer, record: EpisodeRecord) -> Trajectory:
@@ -210,12 +228,11 @@ def _play_all(source: Source, transcripts: list[Transcript]) -> None:
     for told in transcripts:
         given = usual if told.seed is None else told.seed
         seed = game.default_seed if given is None else given
-        told, blanks = _without_idle_blanks(game, told, seed)
         for part, episode in enumerate(follow(replayer, told, seed)):
             record = play_commands(game, extractor, episode.commands, episode.seed, episode.luck)
             record["game"] = name
-            if blanks:
-                record["blanks"] = blanks
+            if episode.blanks:
+                record["blanks"] = episode.blanks
             if episode.differs:
                 record["differs"] = episode.differs
             for note in _notes(episode, record, told, given, is_later_part=part > 0):
@@ -250,22 +267,6 @@ def _notes(
         yield f"the game ended before the last {unplayed} of the commands"
 
 
-def _without_idle_blanks(
-    game: Playable, told: Transcript, seed: int
-) -> tuple[Transcript, list[int]]:
-    """The commands that a file's lines come to, and the steps before which a blank was skipped."""
-    if not (isinstance(told, CommandFile) and "" in told.commands):
-        return told, []
-    seen, commands, blanks = game.start(seed), list[str](), []
-    for line in told.commands:
-        if line or waits_for_enter(seen):
-            (seen,) = game.step_all([seen], [line])
-            commands.append(line)
-        else:
-            blanks.append(len(commands))
-    return Transcript(commands), blanks
-
-
 def play_commands(
     game: Playable,
     extractor: Extractor,
@@ -280,7 +281,8 @@ def play_commands(
         if (turn := turns[-1]).observation.done:
             break
         if luck and step in luck:
-            seen = with_luck(turn.observation, game.start(luck[step]).outcome)
+            state = with_luck(turn.observation.outcome, game.start(luck[step]).outcome).state
+            seen = dataclasses.replace(turn.observation, state=state)
             turn = dataclasses.replace(turn, observation=seen)
         turns += next_turns(game, [turn], [command], extractor)
     steps = list(map(step_record, turns, commands, turns[1:]))

@@ -1,17 +1,17 @@
 """Why an episode fell short, in words: its mistakes, and what else can be seen."""
 
 import collections
-import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Script
+from hexjax.explain.causes.edits import Edit, Edits, Playthrough
 from hexjax.explain.causes.minimal import Recording
 from hexjax.explain.causes.prose import reply, where
-from hexjax.explain.causes.repairs import Repair, find_repair, play_without
-from hexjax.explain.causes.replay import Budget
+from hexjax.explain.causes.repairs import Repair, find_repair
+from hexjax.explain.causes.replay import Plan
 from hexjax.explain.causes.symptoms import (
+    Turn,
     first_line,
-    is_harm,
     is_move,
     is_not_understood,
     is_refused,
@@ -21,20 +21,21 @@ from hexjax.explain.causes.symptoms import (
 from hexjax.explain.english import count, listed
 from hexjax.explain.explanations import EditRecord, Failure, Mistake, RepairRecord
 from hexjax.explain.trajectories import Step
-from hexjax.games import Outcome
 from hexjax.games.commands import spelled_out
 from hexjax.games.records import LOSSES
+from hexjax.knowledge.rules import DARKNESS
 
 _EXAMPLES = 4
 _COMMONEST = 10
+_DRAWS = 20
+_SAME_ROOM = 20  # characters of a look
 _ENDED = {"death": "died", "defeat": "lost", "ended": "ended"}
 _STATES = {"victory": "in a win", "death": "dead", "defeat": "lost", "ended": "over"}
-_SPARED = {"death": "alive", "defeat": "unbeaten"}
-_HARMS = {"death": "was fatal", "defeat": "lost the game", None: "lost points"}
+_SPARED = {"death": "alive", "defeat": "unbeaten", "ended": "still in play"}
+_HARMS = {"death": "was fatal", "defeat": "lost the game", "ended": "ended the game"}
 
 
-@dataclasses.dataclass(frozen=True)
-class Blame:
+class Blame(NamedTuple):
     repair: RepairRecord | None
     failure: Failure
     """With `repair`, its entries of `explanations.json`."""
@@ -42,33 +43,30 @@ class Blame:
     """In words that other episodes may share."""
 
 
-def blame(recording: Recording, episode: int, commands: int) -> Blame:
-    """`commands` is the most that the search may play."""
-    replayer, trajectory, steps = recording.replayer, recording.trajectory, recording.steps
-    ending, score = recording.frames[-1].ending, trajectory.score
-    failure = Failure(episode=episode, score=score, end=ending or "limit", text="")
+def blame(recording: Recording, episode: int, budget: int) -> Plan[Blame]:
+    """`budget` is the number of commands that the search may try."""
+    trajectory, steps, script = recording.trajectory, recording.steps, recording.script
+    end = recording.frames[-1].ending or "limit"
+    failure = Failure(episode=episode, score=trajectory.score, end=end, text="")
     if trajectory.differs:
         text = f"Episode {episode} can be followed for {count(len(steps), 'step')} only."
         failure["text"] = f"{text}\n{trajectory.differs} Nothing is claimed about the rest."
         return Blame(None, failure, ["went otherwise than recorded"])
-    typed = [*(step.command for step in steps), *trajectory.unplayed]
-    luck = recording.frames[:-1] if trajectory.luck else ()
-    script = Script(replayer, recording.frames[0], typed, trajectory.blanks, luck)
-    (original,), budget = replayer.run([script.play()]), Budget(commands)
-    max_score = replayer.start(trajectory.emulator_seed).max_score
-    repair = find_repair(script, original, budget, max_score)
-    record = _record(episode, script, original, repair, steps) if repair.mistakes else None
-    lines, causes = [_headline(episode, original, steps, max_score)], []
-    if not commands:
+    original = yield from script.play()
+    repair = yield from find_repair(script, original, budget, recording.max_score)
+    teller = _Teller(recording, original, repair)
+    record = teller.record(episode) if repair.mistakes else None
+    lines, causes = [f"Episode {episode} {teller.ending()}."], []
+    if not budget:
         lines.append("No mistake was searched for, since --repair-budget is 0.")
     elif not record or repair.is_bonus:
-        further = f" within a --repair-budget of {commands:,} commands" * (budget.left <= 0)
-        lines.append(f"No mistake was found{further}, so no step is blamed.")
+        within = f"within a --repair-budget of {budget:,} commands"
+        lines.append(f"No mistake was found {within}, so no step is blamed.")
         causes.append("had no mistake that was found")
+        lines += _observations(recording)
     else:
-        causes = [_cause(edits, script, steps) for edits in repair.mistakes]
-    lines += [record["text"]] if record else []
-    failure["text"] = "\n".join([*lines, *_observations(recording, repair.played)])
+        causes = list(map(teller.cause, repair.mistakes))
+    failure["text"] = "\n".join([*lines, *([record["text"]] if record else []), *_loop(steps)])
     return Blame(record, failure, causes)
 
 
@@ -85,32 +83,119 @@ def commonest(blames: Sequence[Blame], episodes: int, won: int) -> list[str]:
     return [f"{won} of {episodes} episodes were won.", *lines] if episodes > 1 else []
 
 
-def _headline(episode: int, played: Playthrough, steps: Sequence[Step], max_score: int) -> str:
-    ending, last, points = played.end.ending, steps[-1], count(played.points, "point")
-    if ending == "victory":
-        return f"Episode {episode} won, on {played.points} of {max_score} points."
-    if not ending:
-        return f"Episode {episode} stopped after {count(len(steps), 'step')}, on {points}."
-    after = f'after "{spelled_out(last.command)}"{where(last.room)}'
-    return f"Episode {episode} {_ENDED[ending]} at step {last.index}, {after}, on {points}."
+class _Teller(NamedTuple):
+    recording: Recording
+    original: Playthrough
+    repair: Repair
+
+    def ending(self) -> str:
+        ending, points = self.original.end.ending, self.original.points
+        last, on = self.recording.steps[-1], f"on {count(points, 'point')}"
+        if ending == "victory":
+            return f"won, on {points} of {self.recording.max_score} points"
+        if not ending:
+            return f"stopped after {count(last.index + 1, 'step')}, {on}"
+        after = f'after "{spelled_out(last.command)}"{where(last.room)}'
+        lit = [step.index for step in self.recording.steps if step.room != DARKNESS]
+        if lit and last.room == DARKNESS:
+            on += f". There had been no light since {self._named(lit[-1])}"
+        return f"{_ENDED[ending]} at step {last.index}, {after}, {on}"
+
+    def record(self, episode: int) -> RepairRecord:
+        played, mistakes = self.repair.played, list(map(self._mistake, self.repair.mistakes))
+        ends = f"{_end(played, self.original)}, not {_end(self.original, played)}"
+        result = f"With {'these changes' if mistakes[1:] else 'that change'}, it ends {ends}."
+        return RepairRecord(
+            episode=episode,
+            **mistakes[0]["edits"][0],
+            score=played.points,
+            ending=played.end.ending,
+            commands=[turn.command for turn in played.turns],
+            mistakes=mistakes,
+            text="\n".join([*(mistake["text"] for mistake in mistakes), result]),
+        )
+
+    def cause(self, edits: Edits) -> str:
+        kind, step, command = edits[0]
+        if kind == "insert":
+            return f'left out "{spelled_out(command)}"{self._where(step)}'
+        how = f' in place of "{spelled_out(command)}"' if kind == "replace" else " too soon"
+        how *= kind == "replace" or len(edits) > 1
+        return f'played "{spelled_out(self._typed(step))}"{how}{self._where(step)}'
+
+    def _mistake(self, edits: Edits) -> Mistake:
+        first, played, own = edits[0], self.repair.played, self.original.own
+        without = self.repair.mistakes[edits]
+        # Later steps that went as they did for this mistake alone, and that go otherwise now.
+        later = range(first.next_step, min(len(own), len(without.own), len(played.own)))
+        changed = [at for at in later if _gist(own[at]) == _gist(without.own[at])]
+        changed = [at for at in changed if _gist(own[at]) != _gist(played.own[at])]
+        failed = [at for at in changed if without.mends(at, played.own[at]) > 0]
+        sentences = [self._change(edit, edits) for edit in edits[: 2 - (first.kind == "delete")]]
+        if self.repair.is_bonus:
+            sentences = [f'"{first.command}" {self._when(first.step)} would have earned points.']
+        elif first.kind != "insert" and first.step < len(without.own):
+            turn = without.own[first.step]
+            is_real = first.step < len(own) and _gist(own[first.step]) == _gist(turn)
+            verb = _harm(turn, "got") if is_real else "would have got"
+            subject = "It" if len(sentences) == 1 else f"Step {first.step}"
+            sentences.append(f"{subject} {verb} {reply(turn.after.text)}")
+            sentences += [self._luck(turn)] if is_real and turn.after.ending else []
+        elif failed and (at := changed[0]) < failed[0] and not played.has_failed(at):
+            sentences.append(f"Without it, {self._named(at)} got {reply(own[at].after.text)}")
+        harms = [at for at in failed[1:] if own[at].is_harm][-1:]
+        for at, opening in zip([*failed[:1], *harms], ("That is why", "And so"), strict=False):
+            how = f"{_harm(own[at], 'failed:')} {reply(own[at].after.text)}"
+            sentences.append(f"{opening} {self._named(at)} {how}")
+        if others := [str(at) for at in failed[1:] if at not in harms]:
+            sentences.append(f"Step{'s' * (len(others) > 1)} {_some(others)} failed for it too.")
+        records = [EditRecord(edit=kind, step=at, command=command) for kind, at, command in edits]
+        text = " ".join(filter(None, sentences))
+        return Mistake(step=first.step, edits=records, failed=failed, text=text)
+
+    def _change(self, edit: Edit, among: Edits) -> str:
+        kind, step, command = edit
+        if kind == "insert":
+            return f'"{command}" was missing {self._when(step)}.'
+        wrong = f'should have been "{command}"'
+        if kind == "delete":
+            wrong = f"belongs after step {among[1].step - 1}" if among[1:] else "was a mistake"
+        return f'Step {step}, "{self._typed(step)}"{self._where(step)}, {wrong}.'
+
+    def _luck(self, turn: Turn) -> str:
+        """Of a step that ended the game, if under other random numbers it need not."""
+        replayer = self.recording.replayer
+        (draws,) = replayer.run([replayer.try_under(turn.before, turn.command, range(_DRAWS))])
+        ended = sum(bool(each.ending) for each in draws)
+        return f"Chance had a part: it does so in {ended} of {_DRAWS} draws." * (ended < _DRAWS)
+
+    def _typed(self, step: int) -> str:
+        return self.recording.script.commands[step]
+
+    def _named(self, step: int) -> str:
+        return f'step {step}\'s "{self._typed(step)}"'
+
+    def _when(self, step: int) -> str:
+        is_last = step == len(self.recording.script.commands)
+        return "at the end" if is_last else f"before step {step}{self._where(step)}"
+
+    def _where(self, step: int) -> str:
+        """Where the step was played, unless an earlier mistake had led the player astray."""
+        steps, own = self.recording.steps, self.repair.played.own
+        if step >= min(len(steps), len(own)):
+            return ""
+        earlier = [e for edits in self.repair.mistakes for e in edits if edits[0].step < step]
+        seen = self.recording.replayer.observe(own[step].before) if earlier else None
+        is_astray = seen and seen.look[:_SAME_ROOM] != steps[step].look[:_SAME_ROOM]
+        return "" if is_astray else where(steps[step].room)
 
 
-def _record(
-    episode: int, script: Script, original: Playthrough, repair: Repair, steps: Sequence[Step]
-) -> RepairRecord:
-    played = repair.played
-    mistakes = [_mistake(edits, script, original, repair, steps) for edits in repair.mistakes]
-    mended = "that" if len(mistakes) == 1 else "these"
-    result = f"With {mended}, it ends {_end(played, original)}, not {_end(original, played)}."
-    return RepairRecord(
-        episode=episode,
-        **mistakes[0]["edits"][0],
-        score=played.points,
-        ending=played.end.ending,
-        commands=[turn.command for turn in played.turns],
-        mistakes=mistakes,
-        text="\n".join([*(mistake["text"] for mistake in mistakes), result]),
-    )
+def _gist(turn: Turn) -> tuple[str, bool]:
+    return first_line(turn.after.text), turn.has_failed
+
+
+def _harm(turn: Turn, otherwise: str) -> str:
+    return f"{_HARMS.get(turn.after.ending or '', 'lost points')}:" if turn.is_harm else otherwise
 
 
 def _end(played: Playthrough, other: Playthrough) -> str:
@@ -121,107 +206,28 @@ def _end(played: Playthrough, other: Playthrough) -> str:
     return f"{how * is_told} on {count(played.points, 'point')}".strip()
 
 
-def _mistake(
-    edits: Edits, script: Script, original: Playthrough, repair: Repair, steps: Sequence[Step]
-) -> Mistake:
-    first, played = edits[0], repair.played
-    without = play_without(script, played, edits)
-    later = range(first.next_step, min(len(steps), len(without.own), len(played.own)))
-    failed = [at for at in later if original.failed[at] and without.failed[at]]
-    failed = [at for at in failed if played.failed[at] is False]
-    sentences = [_change(edits, script, steps)]
-    if repair.is_bonus:
-        sentences = [f'"{first.command}" {_when(first.step, script, steps)} earns points too.']
-    elif first.kind != "insert" and (at := first.step) < len(without.own):
-        is_real = at < len(steps) and original.failed[at] == without.failed[at]
-        before, _, after = (original if is_real else without).own[at]
-        verb = f"{_harm(after)}:" if is_harm(before, after) else "got"
-        subject = "It" if len(edits) == 1 else f"Step {at}"
-        sentences.append(f"{subject} {verb if is_real else 'would have got'} {reply(after.text)}")
-        if first.kind == "delete" and after.ending and len(played.own) <= at + 2:
-            sentences.append("Nothing that was tried before it makes it safe.")
-    for at in later if failed and first.kind == "insert" else ():
-        replies = [first_line(each.own[at].after.text) for each in (original, without, played)]
-        if at < failed[0] and played.failed[at] is False and replies[0] == replies[1] != replies[2]:
-            got = reply(original.own[at].after.text)
-            sentences.append(f"Without it, {_named(at, script)} got {got}")
-            break
-    if failed:
-        before, _, after = original.own[failed[0]]
-        how = _harm(after) if is_harm(before, after) else "failed"
-        sentences.append(f"That is why {_named(failed[0], script)} {how}: {reply(after.text)}")
-    if others := [str(at) for at in failed[1:]]:
-        sentences.append(f"Step{'s' * (len(others) > 1)} {_some(others)} failed for it too.")
-    records = [EditRecord(edit=kind, step=step, command=command) for kind, step, command in edits]
-    return Mistake(step=first.step, edits=records, failed=failed, text=" ".join(sentences))
-
-
-def _change(edits: Edits, script: Script, steps: Sequence[Step]) -> str:
-    def clause(edit: Edit) -> str:
-        kind, step, command = edit
-        if kind == "insert":
-            return f'"{command}" was missing {_when(step, script, steps)}.'
-        wrong = f'should have been "{command}"'
-        if kind == "delete":
-            wrong = f"belongs after step {edits[1].step - 1}" if edits[1:] else "was a mistake"
-        return f'Step {step}, "{script.commands[step]}"{_where(step, steps)}, {wrong}.'
-
-    first = edits[0]
-    if [edit.kind for edit in edits] == ["insert", "insert"]:
-        both = f'"{first.command}" and then "{edits[1].command}"'
-        return f"{both} were missing {_when(first.step, script, steps)}."
-    return " ".join(map(clause, edits[:1] if first.kind == "delete" else edits))
-
-
-def _cause(edits: Edits, script: Script, steps: Sequence[Step]) -> str:
-    kind, step, command = edits[0]
-    if kind == "insert":
-        return f'left out "{spelled_out(command)}"{_where(step, steps)}'
-    other = {
-        "replace": f' in place of "{spelled_out(command)}"',
-        "delete": " too soon" * (len(edits) > 1),
-    }
-    return f'played "{spelled_out(script.commands[step])}"{other[kind]}{_where(step, steps)}'
-
-
-def _named(step: int, script: Script) -> str:
-    return f'step {step}\'s "{script.commands[step]}"'
-
-
-def _when(step: int, script: Script, steps: Sequence[Step]) -> str:
-    when = f"before step {step}" if step < len(script.commands) else "at the end"
-    return when + _where(step, steps)
-
-
-def _where(step: int, steps: Sequence[Step]) -> str:
-    return where(steps[step].room) if step < len(steps) else ""
-
-
-def _harm(after: Outcome) -> str:
-    return _HARMS[after.ending if after.ending in LOSSES else None]
-
-
-def _observations(recording: Recording, mended: Playthrough) -> Iterator[str]:
-    """What needs no search, among the steps that no edit has put right."""
+def _observations(recording: Recording) -> Iterator[str]:
+    """What needs no search."""
     steps, known, phantoms = recording.steps, recording.frames[0].text.lower(), dict[str, Step]()
-    is_left = [bool(failed) for failed in mended.failed]
     for step in steps:
         known += " ".join(["", step.look, *step.in_sight]).lower()
         if not is_refused(step.text):
             known += f" {step.text} {step.command}".lower()
-        elif is_left[step.index] and not (is_not_understood(step.text) or is_move(step.command)):
+        elif not (is_not_understood(step.text) or is_move(step.command)):
             for noun in (noun for noun in nouns(step.command) if noun not in known):
                 phantoms.setdefault(noun, step)
     for noun, step in [*phantoms.items()][:_EXAMPLES]:
         yield f'Step {step.index}, "{step.command}", names "{noun}", which was never held or seen.'
+    if unknown := [f'"{s.command[:60]}"' for s in steps if s.command and is_not_understood(s.text)]:
+        examples = _some([*dict.fromkeys(unknown)])
+        yield f"The parser did not understand {len(unknown)} of the commands: {examples}."
+
+
+def _loop(steps: Sequence[Step]) -> Iterator[str]:
     if loop := longest_loop([(spelled_out(s.command), s.room, s.score) for s in steps]):
         cycle = ", ".join(f'"{step.command}"' for step in steps[loop.first :][: loop.period])
         span = f"Steps {loop.first} to {loop.first + loop.length - 1}"
         yield f"{span} repeat {cycle}, {loop.length // loop.period} times."
-    unknown = [s.command for s in steps if is_left[s.index] and is_not_understood(s.text)]
-    if unknown := [f'"{command[:60]}"' for command in unknown if command]:
-        examples = _some([*dict.fromkeys(unknown)])
-        yield f"The parser did not understand {len(unknown)} of the commands: {examples}."
 
 
 def _some(examples: list[str]) -> str:

@@ -1,117 +1,167 @@
-"""Where a mistake may lie, and what the player might have typed there."""
+"""Where a mistake may lie, and what the player might have typed there.
 
+Each guess has a *cost*: the odds against it, up to a common factor. Costs multiply.
+"""
+
+import collections
 import difflib
-import math
-from collections.abc import Callable, Iterable, Iterator
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Script
-from hexjax.explain.causes.symptoms import is_blocked, is_harm, is_not_understood, nouns
-from hexjax.games import Observation
-from hexjax.games.commands import DIRECTIONS, SLOT, direction_of, fill, spelled_out, with_whole_verb
-from hexjax.games.things import Thing
+import numpy as np
 
-REACH = 150  # steps from a mistake to the first sign of it
-_BARE = (*DIRECTIONS.values(), "in", "out", "enter", "exit", "yes", "no", "1", "2", "3")
-_COMMON_VERBS = (
-    *("take", "open", "turn on", "light", "move", "push", "pull", "wear", "search", "read"),
-    *("examine", "turn off", "drop", "close", "enter", "look under", "talk to"),
-)
-_RETRIED = 8  # of the commands that fail, the nearest so many
-_POSTPONED = 3  # steps
+from hexjax.explain.causes.edits import Playthrough
+from hexjax.explain.causes.symptoms import Turn, is_move, is_not_understood, nouns
+from hexjax.games import Observation, Playable
+from hexjax.games.commands import DIRECTIONS, SLOT, fill, spelled_out, with_whole_verb
+from hexjax.games.things import WORD, Thing
+
+_REACH = 300  # steps from a mistake to the first sign of it
 _CROWD = 10  # steps
-Proposer = Callable[[Script, Playthrough, int, Observation], list[str]]
-"""Gives commands that might have been played before a step."""
+_VERBS = {
+    0.5: ("take",),
+    1: ("open",),
+    2: ("light", "turn on"),
+    3: ("move", "push", "pull", "wear", "search", "read", "examine", "enter"),
+    5: ("drop", "close", "turn off", "turn", "look under", "talk to", "eat", "put", "insert"),
+}
+"""The commonest, by cost."""
+_COSTS = {verb: cost for cost, verbs in _VERBS.items() for verb in verbs}
+_LINKS = "put in, put on, give to, unlock with, attack with, show to, throw at, cut with, tie to"
+_PAIRS = [f"{verb} {SLOT} {link} {SLOT}" for verb, link in map(str.split, _LINKS.split(","))]
+_ANSWERS = ("yes", "no", "1", "2", "3", "")
+_STALE = 4  # for a thing that the last turn made no mention of
 
 
-def remoteness(played: Playthrough) -> list[float]:
-    """For each step, how far it is from a failure that matters.
+class Guess(NamedTuple):
+    cost: float
+    about: list[str]
+    """The nouns that may tie it to a failure."""
+    commands: Iterable[str]
+
+
+class Suspicion:
+    """How far each step is from a failure that matters.
 
     Players try much that fails and does no harm. A mistake shows where failures begin to crowd.
     """
-    far = [4.0 * steps for steps in range(len(played.own), 0, -1)]
-    texts = [turn.before.text.lower() for turn in played.own]
-    is_plain = [played.has_failed(at) and is_blocked(*turn) for at, turn in enumerate(played.own)]
-    for at, (before, command, after) in enumerate(played.own):
-        if not played.has_failed(at):
-            continue
-        earlier, later = sum(is_plain[max(at - _CROWD, 0) : at]), sum(is_plain[at + 1 :][:_CROWD])
-        weight = math.sqrt(1 + sum(is_plain[:at]) + earlier) / (1 + max(later - earlier, 0))
-        weight = 0.5 if is_harm(before, after) else weight * (1 if is_plain[at] else 2)
-        # Nothing earlier would have helped a command that the parser could not read.
-        first, named = at if is_not_understood(after.text) else max(at - REACH, 0), nouns(command)
-        for step in range(first, at + 1):
-            # What the command names may have been within reach where the game spoke of it.
-            is_named = any(noun in texts[step] for noun in named)
-            far[step] = min(far[step], weight * (1 + min(at - step, 2 if is_named else REACH)))
-    return far
+
+    def __init__(self, played: Playthrough) -> None:
+        own, self._naming = played.own, collections.defaultdict(list)
+        self._here = np.full(len(own), 2 / (len(own) + _CROWD))  # a mistake may show nowhere
+        self._weights = self._here.copy()
+        is_blocked = [turn.has_failed and turn.is_blocked for turn in own]
+        for at, turn in enumerate(own):
+            if not turn.has_failed:
+                continue
+            earlier = sum(is_blocked[max(at - _CROWD, 0) : at])
+            onset = 1 + max(sum(is_blocked[at + 1 : at + 1 + _CROWD]) - earlier, 0)
+            weight = onset / (1 + sum(is_blocked[:at]) + earlier) ** 0.5 / (2 - is_blocked[at])
+            self._here[at] = 3 if turn.is_harm else weight
+            if not is_not_understood(turn.after.text):  # or nothing earlier would have helped
+                self._weights[at] = self._here[at]
+                for noun in nouns(turn.command):
+                    self._naming[noun].append(at)
+        self._costs = functools.cache(self._find_costs)
+
+    def costs(self, step: int, about: Iterable[str] = ()) -> list[float]:
+        """Of an edit at `step`, if nothing has come of it before each step from there on."""
+        return self._costs(step, frozenset(self._naming.keys() & about))
+
+    def _find_costs(self, step: int, about: frozenset[str]) -> list[float]:
+        weights = np.append(self._here[step], self._weights[step + 1 : step + _REACH])
+        distances = np.arange(len(weights))
+        named = [at - step for noun in about for at in self._naming[noun]]
+        distances[[at for at in named if 0 < at < len(weights)]] = 1
+        return np.minimum.accumulate(((1 + distances) / weights)[::-1])[::-1].tolist()
 
 
-def rearrangements(script: Script, played: Playthrough, step: int) -> list[Edits]:
-    """Leaving a step out, or putting it off."""
-    if not _is_own(played, step):
-        return []
-    deletion = Edit("delete", step, script.commands[step])
-    before, command, after = played.own[step]
-    is_meant = after.world != before.world or played.failed[step]
-    last = min(step + _POSTPONED + 1, len(script.commands))
-    laters = range(step + 2, last + 1) if is_meant and not is_not_understood(after.text) else ()
-    return [(deletion,), *((deletion, Edit("insert", later, command)) for later in laters)]
+def mentions(turn: Turn) -> set[str]:
+    return {*WORD.findall(f"{turn.command} {turn.after.text}".lower())}
 
 
-def likely_commands(script: Script, played: Playthrough, step: int, seen: Observation) -> list[str]:
-    """The player's own that fail nearby, the last one again, moves, and the commonest verbs."""
-    near = range(max(step - _POSTPONED, 0), min(step + REACH, len(played.own), len(played.failed)))
-    failing = (played.own[at] for at in near if played.failed[at])
-    parsed = dict.fromkeys(
-        turn.command for turn in failing if not is_not_understood(turn.after.text)
-    )
-    again = script.commands[max(step - 1, 0) : step]
-    common = with_common_verbs(names(seen.things))
-    return [*[*parsed][:_RETRIED], *_BARE, *[""] * (seen.awaits != "command"), *common, *again]
+class Guesser:
+    """Commands that might have been played before a step, or in its place."""
+
+    def __init__(self, game: Playable, played: Playthrough) -> None:
+        self._game, self._own = game, played.own
+        templates = [with_whole_verb(template, game.templates) for template in game.templates]
+        self._slots = [[each for each in templates if each.count(SLOT) == n] for n in range(3)]
+        self._verbs = [*dict.fromkeys(template.partition(" ")[0] for template in templates)]
+        parsed = [turn for turn in played.own if not is_not_understood(turn.after.text)]
+        self._typed = {turn.command.lower(): nouns(turn.command) for turn in parsed}
+        self._nouns = [*dict.fromkeys(each[-1] for each in self._typed.values() if each)]
+
+    def guesses(self, step: int, seen: Observation, last: Turn) -> Iterator[Guess]:
+        fresh, turn = mentions(last), self._own[step]
+        known = fresh | {*WORD.findall(f"{seen.look} {seen.inventory}".lower())}
+        near = self._own[max(step - 3, 0) : step + _CROWD]
+        yield Guess(0.5, [], [each.command for each in near if each.has_failed and each.is_blocked])
+        yield Guess(1, [], [self._game.idle, last.command])
+        own = (Guess(1, n, [each]) for each, n in self._typed.items() if n and known.issuperset(n))
+        others = self._from_grammar(seen, known) if self._verbs else self._valid(seen, turn)
+        for cost, about, commands in itertools.chain(own, others):
+            yield Guess(
+                cost * (_STALE if about and fresh.isdisjoint(about) else 1), about, commands
+            )
+        if self._verbs and (turn.is_inert or turn.has_failed) and nouns(turn.command):
+            yield from self._rewordings(turn, seen, known)
+
+    def _valid(self, seen: Observation, turn: Turn) -> Iterator[Guess]:
+        for command, *_ in self._game.valid_actions_all([seen])[0]:
+            is_rewording = turn.has_failed and may_replace(turn, command)
+            cost = 0.2 if is_rewording else _COSTS.get(command.partition(" ")[0], 1)
+            yield Guess(cost, nouns(command), [command])
+
+    def _from_grammar(self, seen: Observation, known: set[str]) -> Iterator[Guess]:
+        bare, single, double = self._slots
+        yield Guess(0.7, [], DIRECTIONS.values())
+        yield Guess(2, [], ["in", "out", "enter", "exit", *filter(known.__contains__, bare)])
+        yield Guess(10 if seen.awaits == "command" else 0.2, [], _ANSWERS)
+        yield Guess(12, [], bare)
+        tools = [thing.word for thing in seen.things if thing.is_carried]
+        names = {thing.name: _name(thing) for thing in seen.things}
+        unlisted = known.difference(*map(str.split, names))  # such as what a search turns up
+        names |= {noun: noun for noun in self._nouns if noun in unlisted}
+        for whole, name in names.items():
+            about, pairs = whole.split(), [(name, tool) for tool in tools if tool != name]
+            for cost, verbs in _VERBS.items():
+                yield Guess(cost, about, [f"{verb} {name}" for verb in verbs])
+            yield Guess(10, about, _filled(_PAIRS, pairs))
+            yield Guess(20, about, _filled(single, [(name,)]))
+            yield Guess(150, about, _filled(double, pairs))
+
+    def _rewordings(self, turn: Turn, seen: Observation, known: set[str]) -> Iterator[Guess]:
+        """With another verb, or another last word."""
+        rest, head = turn.command.partition(" ")[2], turn.command.rpartition(" ")[0]
+        cost, about = 1 if turn.has_failed else _STALE, nouns(turn.command)
+        yield Guess(0.5 * cost, about, [f"{verb} {rest}" for verb in _COSTS])
+        yield Guess(3 * cost, about, (f"{verb} {rest}" for verb in self._verbs))
+        for thing in seen.things:
+            words = thing.name.split()
+            yield Guess(0.5 * cost, about + words, [f"{head} {w}" for w in (_name(thing), *words)])
+        yield Guess(3 * cost, about, (f"{head} {word}" for word in sorted(known)))
+        yield Guess(4 * cost, about, (f"{head} {noun}" for noun in self._nouns))
 
 
-def valid_commands(script: Script, played: Playthrough, step: int, seen: Observation) -> list[str]:
-    """The valid actions, and a failed step under every other verb."""
-    game = script.replayer.game
-    rest = script.commands[step].split()[1:] if played.has_failed(step) else []
-    verbs = dict.fromkeys(template.split()[0] for template in game.templates if rest)
-    valid = [action.command for action in game.valid_actions_all([seen])[0]]
-    commands = [*valid, *(" ".join([verb, *rest]) for verb in verbs)]
-    return [with_whole_verb(command, game.templates) for command in commands]
+def may_replace(turn: Turn, command: str) -> bool:
+    """Whether the player may have meant `command` by what was typed."""
+    old, new = spelled_out(turn.command), spelled_out(command)
+    are_moves, are_bare = [is_move(old), is_move(new)], " " not in old + new and not turn.is_inert
+    are_choices = all(are_moves) or (are_bare and not any(are_moves))
+    is_slip = turn.has_failed and difflib.get_close_matches(old, [new], cutoff=0.75)
+    shares_verb = old.split()[:1] == new.split()[:1]
+    is_akin = are_choices or is_slip or shares_verb or {*nouns(old)} & {*nouns(new)}
+    return turn.is_own and old != new and bool(is_akin)
 
 
-def rare_commands(script: Script, played: Playthrough, step: int, seen: Observation) -> list[str]:
-    """Every template with at most one thing, since what it does may not show in the world."""
-    templates = script.replayer.game.templates
-    simple = (with_whole_verb(each, templates) for each in templates if each.count(SLOT) < 2)
-    words = [thing.word for thing in seen.things] or [""]
-    return [fill(template, [word]) for template in simple for word in words]
+def _name(thing: Thing) -> str:
+    """Such as "lamp"; but "trap door", where "door" would not do."""
+    return thing.word if thing.name.endswith(thing.word) else thing.name
 
 
-def names(things: Iterable[Thing]) -> Iterator[str]:
-    """Such as "lamp"; but "trap door" before "trap", where "door" would not do."""
-    for thing in things:
-        yield from [thing.word] if thing.name.endswith(thing.word) else [thing.name, thing.word]
-
-
-def with_common_verbs(words: Iterable[str]) -> list[str]:
-    return [f"{verb} {word}" for word in words for verb in _COMMON_VERBS]
-
-
-def edits_with(played: Playthrough, step: int, command: str) -> Iterator[Edit]:
-    """Its insertion, and its use in place of a step that may have been meant for it."""
-    if _is_own(played, step):
-        before, old, after = played.own[step]
-        old, new, did_nothing = spelled_out(old), spelled_out(command), before.world == after.world
-        are_bare = " " not in old + new and not did_nothing
-        are_moves = direction_of(old) and direction_of(new)
-        share_words = old.split()[:1] == new.split()[:1] or set(nouns(old)) & set(nouns(new))
-        is_slip = played.failed[step] and difflib.get_close_matches(old, [new], cutoff=0.75)
-        is_open = played.failed[step] or not did_nothing  # a look around is never to blame
-        if is_open and old != new and (are_bare or are_moves or share_words or is_slip):
-            yield Edit("replace", step, command)
-    yield Edit("insert", step, command)
-
-
-def _is_own(played: Playthrough, step: int) -> bool:
-    return step < min(len(played.failed), len(played.own)) and played.failed[step] is not None
+def _filled(templates: Sequence[str], fillings: Sequence[Sequence[str]]) -> Iterator[str]:
+    orders = (order for words in fillings for order in itertools.permutations(words))
+    return (fill(template, order) for order in orders for template in templates)

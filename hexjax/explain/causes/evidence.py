@@ -8,10 +8,11 @@ from typing import NamedTuple
 from hexjax.explain.causes.replay import Budget, Plan, Replayer
 from hexjax.explain.english import quote
 from hexjax.games import Outcome
-from hexjax.games.transcripts import Transcript
+from hexjax.games.transcripts import CommandFile, Transcript
+from hexjax.knowledge.playing import waits_for_enter
 
 _SEEDS = (*range(1000), 1234, 12345)
-_BUDGET = 20_000  # commands, for finding one seed that gives everything
+_BUDGET = 20_000  # commands, for finding the seed of the opening
 _AT_ONCE = 25
 _DRAWS = 100, 3000  # of one step's random numbers: if they all give one reply, and if not
 _NEARLY = 0.8  # the share of words that agree, where chance picks the others
@@ -26,6 +27,8 @@ class Followed(NamedTuple):
     seed: int
     luck: dict[int, int]
     """By step, the seed whose first random numbers it gets in place of its own."""
+    blanks: list[int]
+    """The steps before which a file's blank line was skipped."""
     passed: list[str]
     """How replies differ in words that chance picks, to no effect that can be seen."""
     differs: str | None = None
@@ -37,56 +40,63 @@ class _Step(NamedTuple):
     reply: str | None
     score: int | None
     is_last: bool
+    is_blank_line: bool
 
 
-def follow(replayer: Replayer, told: Transcript, usual_seed: int) -> Iterator[Followed]:
-    """A log that has replies after the game's end is of several episodes."""
-    unknown = [None] * len(told.commands)
+def follow(replayer: Replayer, told: Transcript, seed: int) -> Iterator[Followed]:
+    """Under `seed`, or another if the log gives none. A log that has replies after the game's end
+    is of several episodes."""
+    unknown, is_file = [None] * len(told.commands), isinstance(told, CommandFile)
     rows = zip(told.commands, told.replies or unknown, told.scores or unknown, strict=True)
-    steps = [_Step(*row, at == len(unknown) - 1) for at, row in enumerate(rows)]
+    steps = [
+        _Step(*row, at == len(unknown) - 1, is_file and not row[0]) for at, row in enumerate(rows)
+    ]
+    is_seed_known = told.seed is not None
     while True:
-        seed = _best_seed(replayer, steps, usual_seed) if told.seed is None else told.seed
         (episode,) = replayer.run([_follow(replayer, steps, seed)])
-        steps = [] if episode.differs else steps[len(episode.commands) :]
+        if episode.differs and not is_seed_known:
+            (other,) = replayer.run([_follow(replayer, steps, _best_seed(replayer, steps))])
+            episode = max(episode, other, key=lambda each: (not each.differs, len(each.commands)))
+        steps = [] if episode.differs else steps[len(episode.commands) + len(episode.blanks) :]
         if not any(step.reply or (step.score is not None and not step.is_last) for step in steps):
-            yield episode._replace(commands=episode.commands + [step.command for step in steps])
+            for step in steps:  # a repair may let the game last until them
+                episode.blanks.extend([len(episode.commands)] * step.is_blank_line)
+                episode.commands.extend([step.command] * (not step.is_blank_line))
+            yield episode
             return
         yield episode
-        usual_seed, told = seed, Transcript([])  # a harness may start again under any seed
+        seed, is_seed_known = episode.seed, False  # a harness may start again under any seed
 
 
-def _best_seed(replayer: Replayer, steps: list[_Step], usual: int) -> int:
+def _best_seed(replayer: Replayer, steps: list[_Step]) -> int:
     """The first that agrees for longest. An opening may deal what no later draw can change."""
 
-    def fit(seed: int) -> Plan[tuple[bool, int, int]]:
-        frame, exact = replayer.opening(seed), 0
+    def fit(seed: int) -> Plan[tuple[bool, int]]:
+        frame = replayer.opening(seed)
         for at, step in enumerate(steps):
-            (frame,) = yield from replayer.try_each(frame, [step.command])
-            if not (agreement := _agreement(frame, step)):
-                return False, at, exact
-            exact += agreement == _EXACT
-            if frame.ending:
-                break
-        return True, 0, exact
+            frame = yield from replayer.play(frame, step.command)
+            if not (agrees := _agreement(frame, step)) or frame.ending:
+                return bool(agrees), at
+        return True, len(steps)
 
-    seeds, budget = [*dict.fromkeys([usual, *_SEEDS])], Budget(_BUDGET)
-    fits = {usual: replayer.run([fit(usual)])[0]}
-    for start in range(1, len(seeds), _AT_ONCE):
-        if max(fits.values())[0] or budget.left <= 0:
-            break
-        batch = seeds[start : start + _AT_ONCE]
-        found = replayer.run([budget.limit(fit(seed)) for seed in batch])
-        fits |= {seed: each for seed, each in zip(batch, found, strict=True) if each}
+    fits, budget = {0: (False, 0)}, Budget(_BUDGET)
+    for seeds in (_SEEDS[at : at + _AT_ONCE] for at in range(0, len(_SEEDS), _AT_ONCE)):
+        if budget.left > 0 and not max(fits.values())[0]:
+            found = replayer.run([budget.limit(fit(seed)) for seed in seeds])
+            fits |= {seed: each for seed, each in zip(seeds, found, strict=True) if each}
     return max(fits, key=fits.__getitem__)
 
 
 def _follow(replayer: Replayer, steps: list[_Step], seed: int) -> Plan[Followed]:
-    frame, episode = replayer.opening(seed), Followed([], seed, {}, [])
-    for at, step in enumerate(steps):
+    frame, episode = replayer.opening(seed), Followed([], seed, {}, [], [])
+    for step in steps:
         if frame.ending:
             break
+        if step.is_blank_line and not waits_for_enter(replayer.observe(frame)):
+            episode.blanks.append(len(episode.commands))
+            continue
         draws: dict[int | None, Outcome] = {None: (yield from replayer.play(frame, step.command))}
-        best, needed, most = None, _EXACT, _DRAWS[0]
+        at, best, needed, most = len(episode.commands), None, _EXACT, _DRAWS[0]
         while _agreement(draws[best], step) < needed and len(draws) < most:
             seeds, needed = range(len(draws), len(draws) + _AT_ONCE), _LOOSE
             drawn = yield from replayer.try_under(frame, step.command, seeds)

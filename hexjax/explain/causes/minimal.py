@@ -9,7 +9,8 @@ import functools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from hexjax.explain.causes.replay import Plan, Replayer, Trial
+from hexjax.explain.causes.edits import Script
+from hexjax.explain.causes.replay import Plan, Replayer, Trial, with_luck
 from hexjax.explain.causes.symptoms import first_line
 from hexjax.explain.trajectories import Step, Trajectory
 from hexjax.games import Outcome, Playable
@@ -46,7 +47,10 @@ def minimal_steps(game: Playable, trajectory: Trajectory, goal: int) -> Minimal:
 def is_needed(game: Playable, trajectory: Trajectory, steps: Collection[int], goal: int) -> bool:
     """Whether `goal` is lost when the episode is replayed without `steps`."""
     recording = _recorded(game, trajectory, goal)
-    return recording.replayer.run([recording.is_needed(steps, goal)])[0]
+    if not all(0 <= index < goal for index in steps):
+        raise UserError(f"the steps to leave out must come before step {goal}")
+    kept = [index for index in range(goal + 1) if index not in steps]
+    return not recording.replayer.run([recording.meets(recording.frames[0], kept)])[0]
 
 
 def _recorded(game: Playable, trajectory: Trajectory, goal: int) -> "Recording":
@@ -71,10 +75,11 @@ class Recording:
 
     @classmethod
     def record(cls, replayer: Replayer, trajectory: Trajectory) -> Plan[Self]:
-        steps, commands = trajectory.steps, [step.command for step in trajectory.steps]
-        seed, luck = trajectory.emulator_seed, trajectory.luck
-        frames = yield from replayer.play_through(seed, commands, luck)
-        for step, frame in zip(steps, frames[1:], strict=False):
+        steps, frames = trajectory.steps, [replayer.opening(trajectory.emulator_seed)]
+        for step in steps:
+            if step.index in trajectory.luck:
+                frames[-1] = with_luck(frames[-1], replayer.opening(trajectory.luck[step.index]))
+            frames.append(frame := (yield from replayer.play(frames[-1], step.command)))
             if frame.score != step.score or bool(frame.ending) != step.is_ending:
                 raise UserError(
                     f"step {step.index} ({step.command!r}) goes otherwise in this game than "
@@ -89,6 +94,18 @@ class Recording:
     def steps(self) -> Sequence[Step]:
         return self.trajectory.steps
 
+    @property
+    def max_score(self) -> int:
+        return self.replayer.start(self.trajectory.emulator_seed).max_score
+
+    @functools.cached_property
+    def script(self) -> Script:
+        """All that was typed, to be played under edits."""
+        told = self.trajectory
+        typed = [*(step.command for step in self.steps), *told.unplayed]
+        luck = self.frames[:-1] if told.luck else ()
+        return Script(self.replayer, self.frames[0], typed, told.blanks, luck)
+
     def minimal(self, goal: int) -> Plan[Minimal]:
         return self._minimal_of([*range(goal + 1)])
 
@@ -99,7 +116,7 @@ class Recording:
         order = yield from whole._shortest([*range(goal + 1)])
         for index in [index for index in order[:-1] if not self.steps[index].is_move]:
             while direct := whole._without_round_trip(order, index):
-                if not (yield from whole._meets(self.frames[0], direct)):
+                if not (yield from whole.meets(self.frames[0], direct)):
                     break
                 order = direct
         return (yield from whole._minimal_of(order))
@@ -140,7 +157,7 @@ class Recording:
             for command in (yield from self._stand_ins(index)):
                 other = yield from self.replayer.play(frames[place], command, self.frames[index])
                 later = order[place + 1 :]
-                if not (yield from self._meets(other, later)):
+                if not (yield from self.meets(other, later)):
                     causes[index] = yield from self._need(other, later, frames[place + 2 :])
                     break
         route = tuple(index for index in order[:-1] if index not in causes)
@@ -164,18 +181,13 @@ class Recording:
         replayer, (before, after) = self.replayer, self.frames[move.index : move.index + 2]
         bare = [template for template in replayer.game.templates if SLOT not in template]
         ways = []
-        for way, reached in zip(bare, (yield from replayer.try_each(before, bare)), strict=True):
+        for way, reached in zip(
+            bare, (yield [Trial(before, w, before) for w in bare]), strict=True
+        ):
             if reached.text != after.text and _names(reached.text, (move.next_room,)):
                 one, other = yield [Trial(each, "look", after) for each in (reached, after)]
                 ways += [way] * (one.text == other.text)  # rooms may share a title
         return ways
-
-    def is_needed(self, left_out: Collection[int], goal: int) -> Plan[bool]:
-        if not all(0 <= index < goal for index in left_out):
-            raise UserError(f"the steps to leave out must come before step {goal}")
-        first = min(left_out, default=goal)
-        kept = [index for index in range(first, goal + 1) if index not in left_out]
-        return not (yield from self._meets(self.frames[first], kept))
 
     def _shorten(self, order: list[int]) -> Plan[list[int]]:
         """One pass from the goal backwards, so that a step is tried after those that need it."""
@@ -183,7 +195,7 @@ class Recording:
         place, kept = len(order) - 1, order[-1:]
         while place > 0:
             for earlier in self._shortcuts(order, frames, place):
-                if (yield from self._meets(frames[earlier], kept)):
+                if (yield from self.meets(frames[earlier], kept)):
                     place = earlier
                     break
             else:
@@ -203,7 +215,7 @@ class Recording:
         if first < place and (previous.room == room or not previous.is_move):
             yield place - 1
 
-    def _meets(self, start: Outcome, order: Sequence[int]) -> Plan[bool]:
+    def meets(self, start: Outcome, order: Sequence[int]) -> Plan[bool]:
         """Whether the last of `order` has its reward or ending, in the same room, from `start`."""
         goal = order[-1]
         if not (frame := (yield from self._arrival(start, order))):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hexjax.explain.causes.minimal import FirstEffect
-from hexjax.explain.english import count, listed, place, quote
+from hexjax.explain.english import count, place, quote
 from hexjax.explain.trajectories import GAINS, Step
 from hexjax.knowledge.rules import DARKNESS
 
@@ -45,14 +45,6 @@ def purpose(step: Step, need: FirstEffect, user: Step) -> str:
         f'{count(user.index - step.index, "step")} later, for "{user.command}"{where(user.room)}, '
         f"which otherwise gets {reply(need.reply)}"
     )
-
-
-def led_to(opening: str, goals: Sequence[Step]) -> str:
-    """Such as "It led me to win at step 15"; of many goals, the first two and the last."""
-    aims = [f"{aim(goal)} at step {goal.index}" for goal in goals]
-    if len(aims) > 4:
-        aims[2:-1] = [f"meet {len(aims) - 3} more goals"]
-    return f"{opening} {listed(aims)}."
 
 
 def story(causes: Sequence[Step], goal: Step) -> str:

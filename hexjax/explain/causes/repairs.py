@@ -1,277 +1,346 @@
 """The search for mistakes: the fewest edits after which the player's own later commands succeed.
 
-It tries edits, nearest to a failure first, keeps the best, and looks for the next mistake in the
-episode so mended. In the end it drops whatever the outcome does not need.
+It is Levin's search. Each sweep along the episode tries the edits that cost less than a bound, and
+plays each on for as long as it does; the next sweep has a higher bound. The best edit is kept, and
+the episode so mended is searched for the next mistake.
 """
 
 import collections
+import dataclasses
 import heapq
 import itertools
 import math
 import re
-from collections.abc import Hashable
-from typing import NamedTuple, TypeVar
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
-from hexjax.explain.causes import candidates
-from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Result, Script
-from hexjax.explain.causes.replay import Budget, Plan
-from hexjax.explain.causes.symptoms import first_line, is_harm, is_move, is_refused, nouns
+from hexjax.explain.causes.candidates import Guess, Guesser, Suspicion, may_replace, mentions
+from hexjax.explain.causes.edits import Edit, Edits, Playthrough, Script
+from hexjax.explain.causes.replay import Budget, Plan, Trial
+from hexjax.explain.causes.symptoms import Turn, is_move, is_refused, nouns
 from hexjax.games import Outcome
-from hexjax.games.records import LOSSES
 
 _MOST_MISTAKES = 5
-_SHORT_PATIENCE = 5  # steps, for an edit that does what one at another step did
+_LONGEST_DELAY = 3  # steps
 _CONVINCING = 3  # commands mended, though no points come of it yet
-_LEAST_RIVALRY = 1000  # commands in which a convincing edit may yet be bettered
-_SITES_AT_ONCE = 6
-_GUESSES = 2  # places at which a guess may do nothing, before it is left to the valid actions
-_COSTS: dict[candidates.Proposer | None, float] = {
-    None: 0.15,  # the player's own commands, rearranged
-    candidates.likely_commands: 1,
-    candidates.valid_commands: 3,
-    candidates.rare_commands: 40,
-}
-"""By kind of edit, how much less likely it is to be the one, for the commands that it takes."""
-_SECOND_EDIT = 4  # the same for following up an edit that changed the world to no avail
-Found = TypeVar("Found")
+_LEAST_RIVALRY = 600  # commands in which a convincing edit may yet be bettered
+_FIRST_BOUND, _GROWTH, _PLAIN_BOUND = 0.5, 1.5, 6
+_DELETION, _DELAY, _LOOKING = 0.1, 0.3, 0.5  # costs
+_UNSEEN = 4  # the cost of an edit with no effect that can be seen
+_SECOND = 5  # of an edit that follows up another
+_BREAKAGE = 5  # of each command that no longer works
+_LOOKING_COMMANDS = 10  # about what an observation takes
+_Task = tuple[float, int, Plan[None]]  # with its cost, and its order among equals
 
 
 class Repair(NamedTuple):
-    mistakes: list[Edits]
-    """In the order of their steps. There may be none."""
+    mistakes: dict[Edits, Playthrough]
+    """In the order of their steps, each with what comes of mending only the others."""
     played: Playthrough
     """With them all mended."""
     is_bonus: bool = False
     """Whether it only picks up points that the player's commands never went for."""
 
 
-class _Site(NamedTuple):
-    """Where to try one kind of edit. With `first`, it is for the second edit of two."""
+class _Branch(NamedTuple):
+    """The episode under more edits, as far as it has been played."""
 
-    cost: float
-    order: int
-    step: int
-    kind: candidates.Proposer | None
-    first: tuple[Edit, Outcome] | None = None
+    edits: Edits
+    costs: Sequence[float]
+    """By step from the first edit, while nothing has come of it."""
+    is_seen: bool
+    """Whether the edits show in the state of the world."""
+    frame: Outcome
+    mended: int = 0
+    """How many more of the player's own commands work."""
+    blocks: bool = False
+    """Whether one that worked can no longer be carried out."""
+    pays_later: bool = False
+    """Whether one earns more."""
 
 
-def find_repair(script: Script, original: Playthrough, budget: Budget, max_score: int) -> Repair:
+def find_repair(
+    script: Script, original: Playthrough, commands: int, max_score: int
+) -> Plan[Repair]:
+    """It tries at most about so many `commands`."""
     played, mistakes, bonus = original, list[Edits](), None
-    visits = collections.Counter[Hashable]()
+    budget, useless = Budget(commands), set[Hashable]()
     while len(mistakes) < _MOST_MISTAKES and budget.left > 0:
         if played.end.ending == "victory" and played.points >= max_score:
             break
-        best, extra = _Search(script, played, budget, visits).run()
-        bonus = bonus if mistakes else extra
+        search = _Search(script, played, budget, useless)
+        is_mended = _merit(played) > _merit(original) and not played.own[-1].is_harm
+        best = yield from search.run(enough=commands // 10 if is_mended else commands)
+        bonus = bonus if mistakes else (yield from search.best(is_bonus=True))
         if not best:
             break
         mistakes.append(best.edits[len(played.edits) :])
         played = best
-    mistakes, played = _needed(script, mistakes, played)
-    if _outcome(played) > _outcome(original):
-        return Repair(sorted(mistakes, key=lambda edits: edits[0].step), played)
-    if bonus and original.end.ending not in LOSSES:
-        return Repair([bonus.edits], bonus, is_bonus=True)
-    return Repair([], original)
+    repair = yield from _needed(script, mistakes, played)
+    if _merit(repair.played) > _merit(original):
+        return repair
+    if bonus and not original.own[-1].is_harm:
+        return Repair({bonus.edits: original}, bonus, is_bonus=True)
+    return Repair({}, original)
 
 
-def _needed(
-    script: Script, mistakes: list[Edits], played: Playthrough
-) -> tuple[list[Edits], Playthrough]:
-    for mistake in mistakes[::-1]:
-        if _outcome(without := play_without(script, played, mistake)) >= _outcome(played):
-            return _needed(script, [each for each in mistakes if each is not mistake], without)
-    return mistakes, played
+def _needed(script: Script, mistakes: list[Edits], played: Playthrough) -> Plan[Repair]:
+    """Without the mistakes that the outcome does not depend on."""
+    withouts = {}
+    for at in reversed(range(len(mistakes))):
+        others = mistakes[:at] + mistakes[at + 1 :]
+        withouts[mistakes[at]] = without = yield from script.play(sum(others, ()))
+        if _merit(without) >= _merit(played):
+            return (yield from _needed(script, others, without))
+    return Repair(dict(sorted(withouts.items(), key=lambda pair: pair[0][0].step)), played)
 
 
-def play_without(script: Script, played: Playthrough, mistake: Edits) -> Playthrough:
-    rest = tuple(edit for edit in played.edits if not any(edit is each for each in mistake))
-    return script.replayer.run([script.play(rest)])[0]
-
-
-def _outcome(played: Playthrough) -> tuple[int, int]:
-    return played.points, _standing(played.end.ending)
-
-
-def _standing(ending: str | None) -> int:
-    return {"victory": 2, None: 1}.get(ending, 0)
+def _merit(played: Playthrough, end: Outcome | None = None) -> tuple[int, int]:
+    """The points, and then the ending; or what they would be with another `end`."""
+    end = end or played.end
+    return played.points + end.score - played.end.score, {"victory": 2, None: 1}.get(end.ending, 0)
 
 
 class _Search:
-    """For one mistake."""
+    """For one mistake. Its tasks wait at their steps until the bound reaches their cost."""
 
     def __init__(
-        self,
-        script: Script,
-        base: Playthrough,
-        budget: Budget,
-        visits: collections.Counter[Hashable],
+        self, script: Script, base: Playthrough, budget: Budget, useless: set[Hashable]
     ) -> None:
-        self._script, self._replayer, self._base, self._budget = (
-            script,
-            script.replayer,
-            base,
-            budget,
-        )
-        self._visits, self._order = visits, itertools.count()
-        self._earliest: dict[Hashable, int] = {}
-        """By what an edit does, the earliest step at which that has been tried."""
-        self._tried: set[Hashable] = set()
-        self._in_vain = collections.Counter[str]()
-        self._wanted = {turn.command for turn, f in zip(base.own, base.failed, strict=False) if f}
-        self._sites = [
-            # Where the search for an earlier mistake has been in vain, this one comes late.
-            _Site(far * cost * 4 ** visits[self._place(step, kind)], next(self._order), step, kind)
-            for step, far in enumerate(candidates.remoteness(base))
-            for kind, cost in _COSTS.items()
-        ]
-        heapq.heapify(self._sites)
+        self._script, self._base, self._replayer = script, base, script.replayer
+        self._budget = budget
+        self._suspicion, self._order = Suspicion(base), itertools.count()
+        self._guesser = Guesser(script.replayer.game, base)
+        self._tasks: list[list[_Task]] = [[] for _ in range(len(script.commands) + 1)]
+        self._useless, self._tried = useless, set[Hashable]()
+        self._replies = collections.Counter[Hashable]()
+        self._reached: dict[Hashable, tuple[tuple, float]] = {}
+        self._latest = len(script.commands)
+        """The last step at which commands are still guessed."""
+        self._finished: list[_Branch] = []
+        self._proven: dict[Edits, Playthrough | None] = {}
+        lasts = [Turn(script.opening, "", script.opening), *base.own]
+        for step, (last, turn) in enumerate(zip(lasts, base.own, strict=False)):
+            if not turn.before.ending:
+                cost = _LOOKING * self._suspicion.costs(step, mentions(last))[0]
+                self._wait(step, cost, self._look(step, turn.before, last))
+            if turn.is_own:
+                deletion, about = Edit("delete", step, turn.command), nouns(turn.command)
+                self._branch((deletion,), _DELETION, about, not turn.is_inert)
+                for later in range(step + 2, min(step + 2 + _LONGEST_DELAY, len(self._tasks))):
+                    is_seen = not turn.is_inert or turn.is_blocked
+                    self._branch(
+                        (deletion, Edit("insert", later, turn.command)), _DELAY, about, is_seen
+                    )
 
-    def run(self) -> tuple[Playthrough | None, Playthrough | None]:
-        """With the best edits that serve the player's commands, and with the best bonus."""
-        budget, began, floor = self._budget, self._budget.left, 0
-        best: dict[bool, tuple[Result, Playthrough]] = {}
-        while self._sites and budget.left > floor:
-            count = min(_SITES_AT_ONCE, len(self._sites))
-            proposed = self._run([self._propose(heapq.heappop(self._sites)) for _ in range(count)])
-            trials = [self._script.trial(self._base, *each) for some in proposed for each in some]
-            for result in sorted(filter(self._helps, self._run(trials)), key=self._rank)[::-1]:
-                rival = best.get(is_bonus := self._is_bonus(result))
-                if rival and self._rank(result) <= self._rank(rival[0]):
-                    continue
-                for proven, played in self._run([self._prove(result)]):
-                    if not rival or self._rank(proven) > self._rank(rival[0]):
-                        best[is_bonus] = proven, played
-            if False in best:  # leave something for the next mistake
-                found, spent = best[False][0], began - budget.left
-                is_convincing = found.mended >= (1 if self._pays(found) else _CONVINCING)
-                after_rivals = budget.left - max(spent, _LEAST_RIVALRY) if is_convincing else 0
-                floor = max(floor, budget.left // 2, after_rivals)
-        mended, bonus = (best[key][1] if key in best else None for key in (False, True))
-        return mended, bonus
+    def run(self, enough: int) -> Plan[Playthrough | None]:
+        """Where no failure is plain, it gives up after `enough` commands."""
+        budget, began, bound, best = self._budget, self._budget.left, _FIRST_BOUND, None
+        floor = began // 10  # for finishing what is under way
+        while any(self._tasks) and budget.left > floor:
+            floor = max(floor, began - enough) if bound > _PLAIN_BOUND else floor
+            for tasks in self._tasks:
+                while due := [*_due(tasks, bound if budget.left > floor else 0)]:
+                    yield from budget.join(due)
+            if best := (yield from self.best()):
+                floor = max(floor, budget.left // 2)  # for the next mistake
+                if self._convinces(best):  # though it may only make up for an earlier mistake
+                    floor = max(
+                        floor, budget.left - max((began - budget.left) // 2, _LEAST_RIVALRY)
+                    )
+                    self._latest = best.edits[-1].step + _LONGEST_DELAY
+            bound *= _GROWTH
+        return best
 
-    def _pays(self, result: Result) -> bool:
-        return (result.points, _standing(result.ending)) > _outcome(self._base)
+    def best(self, is_bonus: bool = False) -> Plan[Playthrough | None]:
+        """Of the edits that serve the player's commands, or else of those that do not."""
+        found = [each for each in self._finished if self._is_bonus(each) == is_bonus]
+        found.sort(key=self._worth, reverse=True)
+        for branch in found:
+            if branch.edits not in self._proven:
+                self._proven[branch.edits] = yield from self._prove(branch)
+            if played := self._proven[branch.edits]:
+                return played
+        return None
 
-    def _helps(self, result: Result) -> bool:
-        """Whether it does better, or on the way to that lets more of the player's commands work."""
-        base, (before, _, after) = self._base, self._base.own[-1]
-        if not self._pays(result):
-            is_level = (result.points, _standing(result.ending)) == _outcome(base)
-            return result.mended >= (1 if is_level else _CONVINCING)
-        # Almost anything that keeps the player from a place avoids a death there.
-        only_saves = result.points <= base.points + max(before.score - after.score, 0)
-        if only_saves and not result.ending and (result.blocks or self._is_detour(result)):
-            return False
-        return result.mended >= 0 and not (self._is_bonus(result) and len(result.edits) > 1)
+    def _wait(self, step: int, cost: float, task: Plan[None]) -> None:
+        heapq.heappush(self._tasks[step], (cost, next(self._order), task))
 
-    def _is_detour(self, result: Result) -> bool:
-        first = result.edits[0]
-        old = [self._base.own[first.step].command] if first.kind != "insert" else []
-        commands = [*(edit.command for edit in result.edits), *old]
-        return any(map(is_move, commands)) and not self._is_at_harm(first)
+    def _look(
+        self, step: int, frame: Outcome, last: Turn, first: Edits = (), cost: float = 1
+    ) -> Plan[None]:
+        """Guesses commands. After a `first` edit, only those about what it brought to light."""
+        if step > self._latest:
+            return
+        self._budget.left -= _LOOKING_COMMANDS
+        idle = yield from self._replayer.play(frame, self._replayer.idle)
+        seen, fresh = self._replayer.observe(frame), mentions(last)
+        for guess in self._guesser.guesses(step, seen, last):
+            if not first or fresh.intersection(guess.about):
+                guess = guess._replace(cost=cost * guess.cost)
+                task = self._try(step, Turn(frame, "", idle), guess, first)
+                self._wait(step, guess.cost * self._suspicion.costs(step, guess.about)[0], task)
 
-    def _is_at_harm(self, edit: Edit) -> bool:
-        before, _, after = self._base.own[edit.step]
-        return edit.kind != "insert" and is_harm(before, after)
-
-    def _is_bonus(self, result: Result) -> bool:
-        is_new = all(e.kind == "insert" and e.command not in self._wanted for e in result.edits)
-        is_saved = _standing(result.ending) > _standing(self._base.end.ending)
-        return is_new and not (result.mended > 0 or result.pays_later or is_saved)
-
-    def _rank(self, result: Result) -> tuple:
-        """The outcome; the most of the player's plan; the fewest edits; the earliest."""
-        edits, outcome = result.edits, (result.points, _standing(result.ending))
-        kinds = [-("delete", "replace", "insert").index(edit.kind) for edit in edits]
-        mended = result.mended - self._is_detour(result)  # the fatal step is safe anywhere else
-        return outcome, mended, -len(edits), self._is_at_harm(edits[0]), -edits[0].step, kinds
-
-    def _prove(self, result: Result) -> Plan[tuple[Result, Playthrough] | None]:
-        """None if it helps only by luck or timing, or only by a deed that pays again."""
-        control = yield from self._script.trial(self._base, result.edits, is_control=True)
-        if not (control and (control.mended > 0 or self._pays(control))):
-            return None
-        played = yield from self._script.play(self._base.edits + result.edits)
-        result = result._replace(points=played.points, ending=played.end.ending)
-        return (result, played) if self._helps(result) else None
-
-    def _propose(self, site: _Site) -> Plan[list[tuple[Edits, float]]]:
-        """Edits, each with the patience that it is to be tried with."""
-        script, base, step = self._script, self._base, site.step
-        if site.first:
-            return (yield from self._follow_up(*site.first))
-        self._visits[self._place(step, site.kind)] += 1
-        frame, _, after = base.own[step]
-        if not site.kind:
-            is_inert = after.world == frame.world
-            return [
-                (edits, _SHORT_PATIENCE if is_inert and len(edits) == 1 else candidates.REACH)
-                for edits in candidates.rearrangements(script, base, step)
-            ]
-        if frame.ending:
-            return []
-        if site.kind is candidates.valid_commands:
-            self._budget.left -= len(self._replayer.game.templates)  # about what finding them takes
-        commands = site.kind(script, base, step, self._replayer.observe(frame))
-        if site.kind is candidates.likely_commands:
-            commands = [each for each in commands if self._in_vain[each] < _GUESSES]
-        proposed: list[tuple[Edits, float]] = []
-        for command, outcome, effect in (yield from self._effects(step, frame, commands)):
-            is_new, is_active = effect not in self._earliest, outcome.world != frame.world
-            patience = self._patience(step, effect, is_active)
-            for edit in candidates.edits_with(base, step, command):
-                proposed.append(((edit,), patience))
-                is_lead = is_new if edit.kind == "insert" else base.has_failed(step)
-                if is_lead and is_active and not (is_move(command) or outcome.ending):
-                    second = site.cost * _SECOND_EDIT, next(self._order), step, None
-                    heapq.heappush(self._sites, _Site(*second, (edit, outcome)))
-        return proposed
-
-    def _follow_up(self, first: Edit, frame: Outcome) -> Plan[list[tuple[Edits, float]]]:
-        """A second edit, about what the first one handled or brought to light."""
-        before = self._base.own[first.step].before
-        known = {thing.name for thing in self._replayer.observe(before).things}
-        new = [each for each in self._replayer.observe(frame).things if each.name not in known]
-        commands = candidates.with_common_verbs(
-            [*candidates.names(new), *nouns(first.command)[-1:]]
-        )
-        return [
-            ((first, edit), candidates.REACH)
-            for command, outcome, _ in (yield from self._effects(first, frame, commands))
-            if outcome.world not in (frame.world, before.world)
-            for edit in candidates.edits_with(self._base, first.next_step, command)
-        ]
-
-    def _effects(
-        self, place: Hashable, frame: Outcome, commands: list[str]
-    ) -> Plan[list[tuple[str, Outcome, Hashable]]]:
-        """One of the commands for each thing that they do, if that is still untried there."""
-        commands = [*dict.fromkeys([self._replayer.idle, *commands])]
-        outcomes, found = (yield from self._replayer.try_each(frame, commands)), []
-        for command, outcome in zip(commands, outcomes, strict=True):
-            is_inert = outcome.world == outcomes[0].world and outcome is not outcomes[0]
-            effect: Hashable = command, first_line(outcome.text)
-            key: Hashable = place, outcome.world
-            if is_inert:  # it may have done something unseen; stock replies differ only in the noun
+    def _try(self, step: int, idle: Turn, guess: Guess, first: Edits) -> Plan[None]:
+        """Plays the commands, and keeps one for each thing that they do."""
+        frame, commands = idle.before, dict.fromkeys(guess.commands if step <= self._latest else ())
+        untried = [each for each in commands if (frame.world, each) not in self._useless]
+        outcomes = yield [Trial(frame, command, frame) for command in untried]
+        for command, after in zip(untried, outcomes, strict=True):
+            turn, cost = Turn(frame, command, after), guess.cost
+            is_seen = after.world not in (frame.world, idle.after.world)
+            if after.error or turn.is_harm or (not is_seen and is_refused(after.text)):
+                self._useless.add((frame.world, command))
+                continue
+            effect: Hashable = after.world
+            if not is_seen and command != self._replayer.idle:
+                # Stock replies differ only in the noun, and the commoner one is, the less it does.
                 noun = re.escape(command.rpartition(" ")[2])
-                key = effect = re.sub(rf"(?i)\b(?:the \w+ |the )?{noun}\b", "", outcome.text)[:60]
-                self._in_vain[command] += " " in command and command not in self._wanted
-            is_useless = outcome.error or outcome.ending in LOSSES
-            if not (is_useless or key in self._tried or (is_inert and is_refused(outcome.text))):
-                self._tried.add(key)
-                found.append((command, outcome, effect))
-        return found
+                effect = re.sub(rf"(?i)\b(?:the \w+ |the )?{noun}\b", "", after.text)[:60]
+                self._replies[effect] += 1
+                cost *= self._replies[effect] ** 2
+            for edit in (yield from self._edits_with(step, turn, is_seen)):
+                if (key := (first, edit[:2], effect)) not in self._tried:
+                    self._tried.add(key)
+                    self._follow((*first, edit), turn, guess._replace(cost=cost), is_seen)
 
-    def _patience(self, step: int, effect: Hashable, changes_world: bool) -> float:
-        """Long enough to reach the step from which the same effect has been followed already."""
-        earliest = self._earliest.get(effect, math.inf)
-        self._earliest[effect] = int(min(step, earliest))
-        return min(max(earliest - step, 0), candidates.REACH * changes_world) + _SHORT_PATIENCE
+    def _edits_with(self, step: int, new: Turn, is_seen: bool) -> Plan[list[Edit]]:
+        """A command's insertion, and its use in place of a step that may have been meant for it."""
+        own, insertion = self._base.own[step], Edit("insert", step, new.command)
+        # Doing nothing in place of a harm is its deletion, but may stop the clock.
+        if not may_replace(own, new.command) or (own.is_harm and not is_seen):
+            return [insertion]
+        if is_seen and own.is_inert and own.has_failed and not is_move(new.command):
+            after = yield from self._replayer.play(new.after, own.command)
+            if not Turn(new.after, own.command, after, is_own=True).has_failed:
+                return [insertion]  # the step was right, and came too soon
+        return [insertion._replace(kind="replace"), insertion]
 
-    def _place(self, step: int, kind: Hashable) -> Hashable:
-        return step, self._base.own[step].before.world, kind
+    def _follow(self, edits: Edits, new: Turn, guess: Guess, is_seen: bool) -> None:
+        """Plays on from the edits; and if there is one, looks for a second that it leads to."""
+        edit, own = edits[-1], self._base.own[edits[-1].step]
+        undoes = edit.kind == "replace" and not own.is_inert
+        self._branch(edits, guess.cost, guess.about, is_seen or undoes)
+        is_lead = is_seen and not (edits[1:] or undoes or is_move(new.command) or new.after.ending)
+        if is_lead and (step := edit.next_step) < len(self._base.own):
+            cost = guess.cost * _SECOND
+            task = self._look(step, new.after, new, edits, cost)
+            self._wait(step, 2 * cost * self._suspicion.costs(edit.step, guess.about)[0], task)
 
-    def _run(self, plans: list[Plan[Found | None]]) -> list[Found]:
-        """The results of those that have one, and that the budget does not cut short."""
-        return [*filter(None, self._replayer.run([self._budget.limit(plan) for plan in plans]))]
+    def _branch(self, edits: Edits, cost: float, about: list[str], is_seen: bool) -> None:
+        step, cost = edits[0].step, cost * (1 if is_seen else _UNSEEN)
+        costs = [cost * each for each in self._suspicion.costs(step, about)]
+        frame = self._base.own[step - 1].after if step else self._script.opening
+        self._wait(
+            step,
+            costs[0] * (not is_seen or edits[0].kind == "delete"),
+            self._advance(_Branch(edits, costs, is_seen, frame), step),
+        )
+
+    def _advance(self, branch: _Branch, step: int) -> Plan[None]:
+        """Plays one step, and leaves the next to wait its turn."""
+        base, edits = self._base, branch.edits
+        *_, turn = yield from self._script.step(branch.frame, step, base.edits + edits)
+        frame, usual = turn.after, base.own[min(step, len(base.own) - 1)]
+        change = base.mends(step, turn)
+        branch = branch._replace(
+            frame=frame,
+            mended=branch.mended + change,
+            blocks=branch.blocks or (change < 0 and turn.is_blocked),
+            pays_later=branch.pays_later or (turn.is_own and turn.gain > max(usual.gain, 0)),
+        )
+        if frame.ending or step == len(self._script.commands):
+            self._finished += [branch] * self._helps(branch)
+            return
+        lead = frame.score - usual.after.score
+        promise = branch.mended + 2 * (lead > 0 or bool(usual.after.ending)) - (lead < 0)
+        ahead = step + 1 - edits[0].step
+        if promise <= -_CONVINCING or (promise <= 0 and ahead >= len(branch.costs)):
+            return
+        cost = 0 if promise > 0 else branch.costs[ahead] * _BREAKAGE**-promise
+        if branch.is_seen and step >= edits[-1].step:
+            # Of branches that have come to the same in as many turns, the best goes on.
+            key = step, frame.world, sum((e.kind == "insert") - (e.kind == "delete") for e in edits)
+            rank, (rival, rivals_cost) = self._rank(branch), self._reached.get(key, ((), math.inf))
+            if frame.world == usual.after.world or (rival >= rank and rivals_cost <= cost):
+                return
+            self._reached[key] = rank, cost
+        self._wait(step + 1, cost, self._advance(branch, step + 1))
+
+    def _worth(self, branch: _Branch) -> tuple:
+        """What it earns comes before the player's plan, and the plan before mere survival."""
+        merit = _merit(self._base, branch.frame)
+        return merit * self._earns(branch.frame), self._rank(branch), merit
+
+    def _rank(self, branch: _Branch) -> tuple[int, ...]:
+        """The most of the plan; the fewest new commands; a last failed step; the earliest."""
+        edits, (kind, step, _) = branch.edits, branch.edits[0]
+        # Roughly, since chance makes or mars one command among many.
+        plan = round(3 * math.asinh(branch.mended - self._is_detour(branch)))
+        is_at_failure = kind != "insert" and self._base.has_failed(step)
+        new = 0 if kind == "delete" else len(edits)
+        return plan, -new, is_at_failure * (1 + step), -len(edits), -step, kind == "insert"
+
+    def _is_detour(self, branch: _Branch) -> bool:
+        """Almost any other route avoids a death, and a fatal command is safe anywhere else."""
+        first, own = branch.edits[0], self._base.own[branch.edits[0].step]
+        if first.kind != "insert" and own.is_harm:
+            return False
+        old = [own.command] * (first.kind != "insert")
+        return any(map(is_move, [*old, *(edit.command for edit in branch.edits)]))
+
+    def _earns(self, end: Outcome) -> bool:
+        """Whether it gains more than the mere escape from the episode's ending would."""
+        last = self._base.own[-1]
+        return end.score > max(last.before.score, last.after.score) or end.ending == "victory"
+
+    def _helps(self, branch: _Branch) -> bool:
+        """Whether it does better, or on the way to that lets more of the player's commands work."""
+        merit, usual = _merit(self._base, branch.frame), _merit(self._base)
+        if merit <= usual:
+            return branch.mended >= (1 if merit == usual else _CONVINCING)
+        # One that upsets the plan does better by accident, unless much of the plan gains by it.
+        upsets = branch.blocks or (self._is_detour(branch) and not self._earns(branch.frame))
+        return branch.mended >= (_CONVINCING if upsets else 0)
+
+    def _convinces(self, played: Playthrough) -> bool:
+        mended = sum(itertools.starmap(self._base.mends, enumerate(played.own)))
+        pays = _merit(played) > _merit(self._base)
+        return mended >= (1 if pays else _CONVINCING) or self._earns(played.end)
+
+    def _is_bonus(self, branch: _Branch) -> bool:
+        """Whether it is something new, which serves none of the player's commands."""
+        tried = [turn.command for turn in self._base.own if turn.has_failed]
+        for kind, step, command in branch.edits:
+            own = self._base.own[min(step, len(self._base.own) - 1)]
+            is_reworded = own.has_failed and {*nouns(own.command)} & {*nouns(command)}
+            if command in tried or (kind != "insert" and (is_reworded or not own.is_inert)):
+                return False
+        is_saved = _merit(self._base, branch.frame)[1] > _merit(self._base)[1]
+        return not (branch.mended > 0 or branch.pays_later or is_saved)
+
+    def _prove(self, branch: _Branch) -> Plan[Playthrough | None]:
+        """None if it helps only by luck, timing or a deed that pays again, or has an edit to spare.
+
+        In a control, each command gets the random numbers that it had, and a turn passes in place
+        of one that is deleted.
+        """
+        base, script, edits = self._base, self._script, branch.edits
+        pinned = dataclasses.replace(script, luck=script.luck or [t.before for t in base.own])
+        is_shorter = [edit.kind for edit in edits] == ["delete"]
+        waiting = (Edit("replace", edits[0].step, self._replayer.idle),) if is_shorter else edits
+        control = yield from pinned.play(base.edits + waiting)
+        is_mended = any(base.mends(*each) > 0 for each in enumerate(control.own))
+        if not (is_mended or _merit(control) > _merit(base)):
+            return None
+        played = yield from script.play(base.edits + edits)
+        if edits[1:] and edits[0].kind != "delete" and _merit(played) > _merit(base):
+            first = yield from script.play(base.edits + edits[:1])
+            if _merit(first) >= _merit(played):
+                return None
+        return played if _merit(played) >= _merit(base, branch.frame) else None
+
+
+def _due(tasks: list[_Task], bound: float) -> Iterator[Plan[None]]:
+    while tasks and tasks[0][0] <= bound:
+        yield heapq.heappop(tasks)[-1]

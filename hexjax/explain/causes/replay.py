@@ -1,12 +1,15 @@
 """Replays of any game, side by side. A plan yields the commands that it wants tried."""
 
 import dataclasses
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+import functools
+import itertools
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from hexjax.explain.plans import run_together
+from hexjax.explain.causes.symptoms import Turn
 from hexjax.games import Observation, Outcome, Playable
 from hexjax.games.memo import Memo
+from hexjax.games.plans import answer_lists, run_together
 from hexjax.games.records import CRASHED, HUNG, Deeds
 
 _CACHED = 4000  # outcomes
@@ -30,25 +33,29 @@ class Budget:
 
     def limit(self, plan: Plan[Result]) -> Plan[Result | None]:
         """The plan, with None for its result if the commands run out."""
-        try:
-            request = next(plan)
-            while self.left > 0:
-                self.left -= len(request)
-                request = plan.send((yield request))
-        except StopIteration as end:
-            return end.value
-        return None
+        return (yield from self.join([plan]))[0]
+
+    def join(self, plans: Sequence[Plan[Result]]) -> Plan[list[Result | None]]:
+        """Likewise, several side by side."""
+        results: dict[Plan[Result], Result | None] = dict.fromkeys(plans)
+        answers: dict[Plan[Result], Any] = dict.fromkeys(plans)
+        while True:
+            requests = {}
+            for plan, sent in answers.items():
+                try:
+                    requests[plan] = plan.send(sent)
+                except StopIteration as end:
+                    results[plan] = end.value
+            if not requests or self.left <= 0:
+                return [*results.values()]
+            self.left -= len(trials := [*itertools.chain(*requests.values())])
+            outcomes = iter((yield trials))
+            answers = {plan: [next(outcomes) for _ in own] for plan, own in requests.items()}
 
 
-Reached = TypeVar("Reached", Outcome, Observation)
-
-
-def with_luck(reached: Reached, luck: Outcome) -> Reached:
+def with_luck(reached: Outcome, luck: Outcome) -> Outcome:
     """Only for a story, since no other game's replies change when a step is drawn again."""
-    state = reached.state.with_rng(luck.state.rng)
-    if isinstance(reached, Outcome):
-        return reached._replace(state=state)
-    return dataclasses.replace(reached, state=state)
+    return reached._replace(state=reached.state.with_rng(luck.state.rng))
 
 
 class Replayer:
@@ -57,10 +64,11 @@ class Replayer:
         self.lost = 0
         """How many commands hung or crashed the game."""
         self._openings: Memo[Observation] = Memo(_CACHED)
+        self._ledgers: Memo[tuple[Deeds, int]] = Memo(_CACHED)
         self._outcomes: Memo[tuple[Trial, Outcome]] = Memo(_CACHED)
 
     def run(self, plans: Sequence[Plan[Result]]) -> list[Result]:
-        return run_together(plans, self._try)
+        return run_together(plans, functools.partial(answer_lists, self._try))
 
     def start(self, seed: int) -> Observation:
         if not self._openings.get(seed):
@@ -81,38 +89,23 @@ class Replayer:
             known = self._outcomes[key] = self._outcomes.peek(key, (trial, outcome))
         return known[1]
 
-    def play_through(
-        self, seed: int, commands: Sequence[str], luck: Mapping[int, int]
-    ) -> Plan[list[Outcome]]:
-        """The opening, and the game after each command until it ends. `luck` has seeds by step."""
-        frames = [self.opening(seed)]
-        for step, command in enumerate(commands):
-            if frames[-1].ending:
-                break
-            if step in luck:
-                frames[-1] = with_luck(frames[-1], self.opening(luck[step]))
-            frames.append((yield from self.play(frames[-1], command)))
-        return frames
-
     def try_under(self, origin: Outcome, command: str, seeds: Iterable[int]) -> Plan[list[Outcome]]:
         return (yield [Trial(origin, command, self.opening(seed)) for seed in seeds])
-
-    def try_each(self, origin: Outcome, commands: Sequence[str]) -> Plan[list[Outcome]]:
-        return (yield [Trial(origin, command, origin) for command in commands])
 
     def observe(self, outcome: Outcome) -> Observation:
         return self.game.observe_all([outcome])[0]
 
-    def repeated(self, turns: Iterable[tuple[Outcome, str, Outcome]]) -> int:
+    def repeated(self, turns: Iterable[Turn]) -> int:
         """How much of an episode's score was paid a second time for the same deed."""
-        deeds: Deeds = ()
-        repeated = 0
-        for before, command, after in turns:
-            if after.score > before.score:
-                seen = dataclasses.replace(self.observe(before), deeds=deeds, repeated=repeated)
-                (seen,) = self.game.step_all([seen], [command])
-                deeds, repeated = seen.deeds, seen.repeated
-        return repeated
+        ledger: tuple[Deeds, int] = (), 0
+        for turn in (turn for turn in turns if turn.gain > 0):
+            if not self._ledgers.get(key := (ledger, turn.command, turn.after.text, turn.gain)):
+                seen = self.observe(turn.before)
+                seen = dataclasses.replace(seen, deeds=ledger[0], repeated=ledger[1])
+                (seen,) = self.game.step_all([seen], [turn.command])
+                self._ledgers[key] = seen.deeds, seen.repeated
+            ledger = self._ledgers.get(key)
+        return ledger[1]
 
     def _try(self, trials: list[Trial]) -> list[Outcome]:
         outcomes = self.game.try_all(*zip(*trials, strict=True))

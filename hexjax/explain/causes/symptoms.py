@@ -1,5 +1,7 @@
 """What shows that an episode went wrong: commands that failed, and loops."""
 
+import dataclasses
+import functools
 import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -32,6 +34,41 @@ _OPENING = 100  # characters of a reply
 _LONGEST_CYCLE, _LEAST_ROUNDS, _LEAST_LOOP = 12, 3, 6
 
 
+@dataclasses.dataclass(frozen=True)
+class Turn:
+    before: Outcome
+    command: str
+    after: Outcome
+    is_own: bool = False
+    """Whether the command is the player's, and no edit."""
+
+    @property
+    def gain(self) -> int:
+        return self.after.score - self.before.score
+
+    @property
+    def is_inert(self) -> bool:
+        return self.after.world == self.before.world
+
+    @property
+    def is_harm(self) -> bool:
+        is_cut_short = self.after.ending == "ended" and not self.gain
+        return self.after.ending in LOSSES or self.gain < 0 or is_cut_short
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether it made sense to the parser, and plainly could not be carried out."""
+        text, goes_nowhere = self.after.text, bool(direction_of(self.command)) and self.is_inert
+        return not is_not_understood(text) and (goes_nowhere or is_refused(text))
+
+    @functools.cached_property
+    def has_failed(self) -> bool:
+        """Whether the player's command did harm, was refused, or was an action in vain."""
+        is_in_vain = self.is_inert and not _OBSERVING.match(spelled_out(self.command))
+        is_bad = self.is_harm or is_in_vain or is_refused(self.after.text)
+        return self.is_own and is_bad and self.gain <= 0
+
+
 class Loop(NamedTuple):
     first: int
     length: int
@@ -51,31 +88,16 @@ def is_move(command: str) -> bool:
     return bool(direction_of(command) or _MOVING.match(command.lower()))
 
 
+@functools.lru_cache(4096)
 def is_not_understood(reply: str) -> bool:
     return not reply or bool(_NOT_UNDERSTOOD.search(reply[:_OPENING].lower()))
 
 
+@functools.lru_cache(4096)
 def is_refused(reply: str) -> bool:
     """Whether the game says that the command cannot be carried out, or makes no sense."""
-    opening = re.sub(r"\A\(.*\)\n+", "", reply).partition("\n")[0][:_OPENING].lower()
+    opening = first_line(re.sub(r"\A\(.*\)\n+", "", reply))[:_OPENING].lower()
     return is_not_understood(reply) or bool(_REFUSED.search(opening))
-
-
-def is_harm(before: Outcome, after: Outcome) -> bool:
-    return after.ending in LOSSES or after.score < before.score
-
-
-def has_failed(before: Outcome, command: str, after: Outcome) -> bool:
-    """Whether a command did harm, was refused, or was meant to do something and did nothing."""
-    if is_harm(before, after) or is_refused(after.text):
-        return after.score <= before.score
-    return after.world == before.world and not _OBSERVING.match(spelled_out(command))
-
-
-def is_blocked(before: Outcome, command: str, after: Outcome) -> bool:
-    """Whether a command made sense to the parser, and plainly could not be carried out."""
-    goes_nowhere = bool(direction_of(command)) and after.world == before.world
-    return not is_not_understood(after.text) and (goes_nowhere or is_refused(after.text))
 
 
 def longest_loop(steps: Sequence[Hashable]) -> Loop | None:

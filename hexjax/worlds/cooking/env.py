@@ -24,7 +24,7 @@ from hexjax.worlds.cooking.observation import BOOK
 from hexjax.worlds.cooking.rules import TEMPLATES, Game, State
 from hexjax.worlds.cooking.sizes import LARGEST, Sizes, sizes_for
 from hexjax.worlds.cooking.tables import CATALOGUE, NOWHERE, SPLITS
-from hexjax.worlds.cooking.turns import NODE_NAMES, turn_of
+from hexjax.worlds.cooking.turns import NODE_NAMES, outcome_of, turn_of
 from hexjax.worlds.cooking.tw_make import read_file
 from runjax import UserError
 from runjax.names import UNNAMED, Named, is_unnamed, name_of, unwrapped
@@ -51,6 +51,7 @@ class Cooking(Env):
     """
 
     vocabulary, spec = VOCABULARY, VOCABULARY.spec
+    texts, outcome = staticmethod(observation.texts), staticmethod(outcome_of)
 
     def __init__(
         self,

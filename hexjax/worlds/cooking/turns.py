@@ -2,12 +2,13 @@
 
 import functools
 import zlib
+from collections.abc import Sequence
 
 import jax
 import numpy as np
 from jax import Array
 
-from hexjax.games import Action, Observation, Thing
+from hexjax.games import Action, Observation, Outcome, Thing
 from hexjax.games.commands import fill
 from hexjax.games.records import Ending
 from hexjax.knowledge import KnowledgeGraph, Turn
@@ -21,16 +22,25 @@ from hexjax.worlds.house import EXAMINE, INVENTORY, YOU
 NODE_NAMES = (*(name.lower() for name in CATALOGUE.names), "")
 
 
+def outcome_of(state: State, texts: Sequence[np.ndarray]) -> Outcome:
+    """Of a state on the host, with its `observation.texts`."""
+    verb, result = int(state.last.command.verb), int(state.last.result)
+    # The tokens hold each text once, but a player is shown the one that was asked for.
+    is_view = result in (Result.NONE, Result.DONE) and verb < EXAMINE
+    rows = [*[texts[verb == INVENTORY]] * is_view, texts[2]]
+    reply = " ".join(map(observation.BOOK.sentences, rows)).strip()
+    ending: Ending | None = "victory" if state.is_won else "defeat" if state.is_lost else None
+    lasting = jax.tree.leaves((state.game, state.has_held, state.score))
+    world = zlib.crc32(b"".join(leaf.tobytes() for leaf in lasting))
+    return Outcome(reply, int(state.score), ending, world)
+
+
 def turn_of(state: State, sizes: Sizes) -> Turn:
     """Its graph is that of an observation of these `sizes`."""
     state = jax.tree.map(np.asarray, state)
     *rows, nodes, edges, actions, in_sight = map(np.asarray, _shown(state, sizes))
-    look, inventory, reply, command = map(observation.BOOK.sentences, rows)
-    verb, result = int(state.last.command.verb), int(state.last.result)
-    # The tokens hold each text once, but a player is shown the one that was asked for.
-    if result in (Result.NONE, Result.DONE) and verb < EXAMINE:
-        reply = f"{inventory if verb == INVENTORY else look} {reply}".strip()
-
+    look, inventory, _, command = map(observation.BOOK.sentences, rows)
+    reply, score, ending, world, *_ = outcome_of(state, rows)
     names = [NODE_NAMES[node] for node in nodes.tolist()]
     triples = [(names[s], sight.RELATIONS[r], names[o]) for s, r, o in edges.tolist() if r >= 0]
     graph, is_carried = KnowledgeGraph.of(triples), (state.game.house.place == YOU).tolist()
@@ -39,18 +49,16 @@ def turn_of(state: State, sizes: Sizes) -> Turn:
         for entity in np.flatnonzero(in_sight).tolist()
         if (name := CATALOGUE.words[entity])
     ]
-    ending: Ending | None = "victory" if state.is_won else "defeat" if state.is_lost else None
-    lasting = jax.tree.leaves((state.game, state.has_held, state.score))
     seen = Observation(
         command=command if state.last.number else None,
         text=reply,
         look=look,
         inventory=inventory,
         things=tuple(sorted(things, key=lambda thing: not thing.is_carried)),
-        score=int(state.score),
+        score=score,
         max_score=int(state.max_score),
         ending=ending,
-        world=zlib.crc32(b"".join(leaf.tobytes() for leaf in lasting)),
+        world=world,
         state=state,
         triples=graph.edges,
     )

@@ -3,6 +3,8 @@
 import json
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ import pytest
 import hexjax
 from hexjax.cli import main
 from hexjax.explain import ExplainConfig, explain_episode, explain_instead, explain_run, purposes
-from hexjax.explain.causes.candidates import rare_commands
+from hexjax.explain.causes.candidates import Guesser
 from hexjax.explain.causes.edits import Edit, Script
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.causes.symptoms import longest_loop
@@ -113,10 +115,31 @@ def test_a_key_that_was_never_seen_is_named_and_no_step_is_blamed(story):
     assert 'names "key", which was never held or seen' in told.failures[0]["text"]
 
 
+def test_a_step_that_came_too_soon_is_not_replaced(solution):
+    commands = [*solution[:9], "take clapper", "take clapper", *solution[11:]]
+    (repair,) = explain_run("belfry", commands=commands).repairs
+    assert edit_of(repair) == ("insert", 9, "open cupboard")
+
+
+@pytest.mark.slow
+def test_a_death_with_no_light_to_be_had_is_told_with_the_dark_and_its_odds(story):
+    commands = ["north", "east", "open window", "west", "up", "look", "north"]
+    told = explain_run(story("zork1"), ExplainConfig(repair_budget=2000), commands=commands)
+    assert 'no light since step 4\'s "up"' in told.failures[0]["text"]
+    assert "Chance had a part" in told.failures[0]["text"]
+
+
+def test_explaining_commands_in_a_story_loads_no_jax(tmp_path):
+    (path := tmp_path / "mine.txt").write_text("west\nwest")
+    words = ["explain", "belfry", f"--commands={path}", "--repair-budget=100"]
+    code = f"import sys, hexjax.cli\nassert not (hexjax.cli.main({words}) or 'jax' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_mistake_may_take_two_edits(solution):
     (repair,) = explain_run("belfry", commands=solution[:2] + solution[4:]).repairs
     (mistake,) = repair["mistakes"]
-    assert {edit["command"] for edit in mistake["edits"]} == {"take lamp", "turn on lamp"}
+    assert {edit["command"] for edit in mistake["edits"]} == {"take lamp", "light lamp"}
     assert (repair["ending"], mistake["failed"][0]) == ("victory", 4)
 
 
@@ -176,10 +199,11 @@ def test_a_blank_line_presses_enter_once_a_repair_brings_the_game_to_wait(story,
 
 
 def test_a_stalled_episode_is_told_what_can_be_seen():
-    told = explain_run("belfry", commands=["frobnicate gate", *["east", "west"] * 4])
+    commands = ["frobnicate gate", *["east", "west"] * 4]
+    told = explain_run("belfry", ExplainConfig(repair_budget=1000), commands=commands)
     assert told.repairs == []
     text = told.failures[0]["text"]
-    assert "No mistake was found, so no step is blamed" in text
+    assert "so no step is blamed" in text
     assert 'Steps 1 to 8 repeat "east", "west", 4 times' in text
     assert 'did not understand 1 of the commands: "frobnicate gate"' in text
 
@@ -223,8 +247,10 @@ def test_what_each_step_was_for(solution):
 
 def test_a_repair_is_offered_no_verb_as_the_dictionary_cuts_it(story):
     with hexjax.Game(story("zork1")) as game:
-        script, seen = Script(Replayer(game), game.start().outcome, [], (), ()), game.start()
-        verbs = {command.split()[0] for command in rare_commands(script, None, 0, seen)}
+        replayer, seen = Replayer(game), game.start()
+        (played,) = replayer.run([Script(replayer, seen.outcome, []).play()])
+        guesses = Guesser(game, played).guesses(0, seen, played.own[0])
+        verbs = {command.partition(" ")[0] for guess in guesses for command in guess.commands}
     assert {"activate", "extinguish", "search"} <= verbs
     assert not {"activa", "exting", "examin"} & verbs
     assert with_whole_verb("charge gun", ["charge OBJ", "inventory"]) == "charge gun"
@@ -279,7 +305,7 @@ def test_nothing_is_claimed_past_a_reply_that_the_game_does_not_give(solution):
 
 def test_a_number_that_chance_picks_is_shown_and_the_rest_explained():
     log = read_transcripts(STORIES / "gulls.jsonl")
-    told = explain_run(STORIES / "gulls.z5", commands=log)
+    told = explain_run(STORIES / "gulls.z5", ExplainConfig(repair_budget=300), commands=log)
     assert 'where the log has "... slipway. There are 2829 gulls."' in told.notes[0]
     assert edit_of(told.repairs[0]) == ("delete", 2, "jump")
 

@@ -277,10 +277,10 @@ def test_the_filters_claims_are_marked_by_replay(solution):
 @pytest.mark.parametrize(
     ("step", "goals", "words"),
     [
-        (0, [], "part of a detour"),
-        (1, [], "Nothing later needed it"),
-        (3, [7, 8, 13, 16, 18], "on my way"),
-        (9, [16, 18], 'I needed that 6 steps later, for "unlock door with key"'),
+        (0, [], "no later points needed this detour"),
+        (1, [], "no later points needed it"),
+        (3, [7, 8, 13, 16, 18], "on the way to"),
+        (9, [16, 18], '"unlock door with key" 6 steps later'),
         (18, [], "I won"),
     ],
 )
