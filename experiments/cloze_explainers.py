@@ -16,7 +16,7 @@ from recording import record_table
 from story_cloze import RUNS, Files
 
 import memjax
-from memjax.tracking.metrics import among_top, hits
+from memjax.tracking.ranking import among_top, hits
 
 EXPLAINERS = ("weights", "votes", "leave-one-out", "gradient")
 

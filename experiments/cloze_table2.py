@@ -8,7 +8,7 @@ from recording import RESULTS, record_table
 from story_cloze import RUNS, Files
 
 import memjax
-from memjax.report.classifier import draw_tracking
+from memjax.report.figures import draw_tracking
 from runjax import runs
 
 PAPER = {

@@ -12,10 +12,10 @@ from story_cloze import Files
 
 import memjax
 from memjax.data.vectoriser import Vectoriser
-from memjax.fitting import predictor_of
 from memjax.supervised.examination import Examination
 from memjax.supervised.learner import SupervisedLearner
-from memjax.training.seeds import unstack
+from memjax.supervised.readers import reader_of
+from memjax.training import unstack
 from runjax.devices import prepare_process
 from runjax.progress import progress_bar
 
@@ -58,12 +58,12 @@ def main(files: Files) -> None:
     vectoriser = Vectoriser.fit(stories, config.vectors, config.input_scale)
     data, table = vectoriser.encode(stories)
     data = data.replace(labels=np.random.default_rng(0).permutation(data.labels))
-    predictor = predictor_of(config, memjax.SIMPLIFIED, vectoriser)
-    *models, epochs = untrained_and_misled(SupervisedLearner(config, predictor, data, table))
+    reader = reader_of(config, memjax.SIMPLIFIED, vectoriser)
+    *models, epochs = untrained_and_misled(SupervisedLearner(reader, data, table))
     tested = vectoriser.knowing(tests).encode(tests)
     seeds = [
         {
-            row: row_of(Examination(predictor, params, *tested))
+            row: row_of(Examination(reader, params, *tested))
             for row, params in zip(PAPER, pair, strict=True)
         }
         for pair in zip(*models, strict=True)

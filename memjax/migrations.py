@@ -2,9 +2,8 @@
 
 import dataclasses
 
+from memjax.config import FitConfig, TMazeConfig
 from memjax.dnc.config import DNCConfig
-from memjax.rl.config import TMazeConfig
-from memjax.supervised.config import FitConfig
 from runjax.runs import Kind, Run
 
 # How a run was trained if it does not record a setting.

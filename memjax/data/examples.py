@@ -49,23 +49,21 @@ class Example:
         if not _is_list(self.chunks) or not len(self.chunks):
             raise UserError("chunks must be a list of at least one text or array")
         chunks = [_part(chunk, f"chunk {index}") for index, chunk in enumerate(self.chunks)]
-        checked = {
-            "chunks": tuple(chunks),
-            "label": None if self.label is None else _label(self.label),
-            "question": None if self.question is None else _part(self.question, "the question"),
-            "choices": None if self.choices is None else _choices(self.choices),
-            "rationale": _rationale(self.rationale, len(chunks)),
-            "name": self.name and _without_surrogates(str(self.name)),
-        }
-        for field, value in checked.items():
-            object.__setattr__(self, field, value)
+        vars(self).update(
+            chunks=tuple(chunks),
+            label=None if self.label is None else _label(self.label),
+            question=None if self.question is None else _part(self.question, "the question"),
+            choices=None if self.choices is None else _choices(self.choices),
+            rationale=_rationale(self.rationale, len(chunks)),
+            name=self.name and _without_surrogates(str(self.name)),
+        )
         if self.choices and self.label is not None:
             keys = list(self.choices)  # False equals the key 0, but is spelt apart
             place = keys.index(self.label) if self.label in keys else place_of(self.label, keys)
             if place < 0:
                 listed = ", ".join(map(repr, keys))
                 raise UserError(f"the label must be one of {listed}, got {self.label!r}")
-            object.__setattr__(self, "label", keys[place])
+            vars(self).update(label=keys[place])
         if len({width_of(part) for part in self.parts}) > 1:
             raise UserError("an example must be all text, or all arrays of one width")
 
@@ -166,25 +164,18 @@ def from_arrays(
     count, steps = inputs.shape[:2]
     labels = _array([None] * count if labels is None else labels, "labels")
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.shape[:1] != (count,) or labels.ndim > 2:
-        raise UserError(f"labels must be [{count}] or [{count}, steps], got {list(labels.shape)}")
-    if labels.ndim == 2 and chunks is None:
-        _shaped(labels, "labels", (count, steps))
-    mask = np.ones((count, steps)) if mask is None else _shaped(mask, "mask", (count, steps))
+    each: list[int | str] = [steps if chunks is None else "chunks"] if labels.ndim > 1 else []
+    labels = _array(labels, "labels", count, *each)
+    mask = _flags(np.ones((count, steps)) if mask is None else mask, "mask", count, steps)
     if chunks is not None:
         chunks = _array(chunks, "chunks")
         chunks = np.tile(chunks, (count, 1)) if chunks.ndim == 1 else chunks
-        chunks = _shaped(chunks, "chunks", (count, steps))
+        chunks = _array(chunks, "chunks", count, steps)
         if labels.ndim == 2 and labels.shape[1] == steps > (most := int(chunks.max()) + 1):
             raise UserError(f"with chunks, labels must be [{count}, {most}]: one for each chunk")
-    if rationales is not None:
-        rationales = _array(rationales, "rationales")
-        if rationales.ndim != 2 or len(rationales) != count:
-            raise UserError(f"rationales must be [{count}, chunks], got {list(rationales.shape)}")
-        _require_flags(rationales, "rationales")
-    _require_flags(mask, "mask")
+    rationales = None if rationales is None else _flags(rationales, "rationales", count, "chunks")
     examples = []
-    for index, real in enumerate(mask.astype(bool)):
+    for index, real in enumerate(mask):
         with errors_at(f"example {index}"):
             chunk_ids = None if chunks is None else chunks[index, real]
             pieces = split_steps(inputs[index, real], chunk_ids)
@@ -205,7 +196,7 @@ def split_steps(steps: object, chunk_ids: object) -> list[np.ndarray]:
     steps = _array(steps, "inputs")
     _part(steps, "inputs")
     count = len(steps)
-    ids = np.arange(count) if chunk_ids is None else _shaped(chunk_ids, "chunks", (count,))
+    ids = np.arange(count) if chunk_ids is None else _array(chunk_ids, "chunks", count)
     if ids.dtype.kind not in "iuf" or ids[0] != 0 or not np.isin(np.diff(ids), (0, 1)).all():
         raise UserError(
             "chunks must number the steps' chunks in order from 0, as in 0, 0, 1, 2, 2; "
@@ -218,24 +209,23 @@ def _is_list(value: object) -> TypeGuard[Sequence]:
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
 
 
-def _array(value: object, what: str) -> np.ndarray:
+def _array(value: object, what: str, *shape: int | str) -> np.ndarray:
+    """Of the `shape`, if one is given. An axis that has a name may be of any size."""
     try:
-        return np.asarray(value)
+        array = np.asarray(value)
     except ValueError:
         raise UserError(f"the rows of {what} differ in length; pad them") from None
-
-
-def _shaped(value: object, what: str, shape: tuple[int, ...]) -> np.ndarray:
-    array = _array(value, what)
-    if array.shape != shape:
-        raise UserError(f"{what} must have shape {list(shape)}, got {list(array.shape)}")
+    fits = (isinstance(n, str) or n == size for n, size in zip(shape, array.shape, strict=True))
+    if shape and not (array.ndim == len(shape) and all(fits)):
+        raise UserError(f"{what} must be [{', '.join(map(str, shape))}], got {list(array.shape)}")
     return array
 
 
-def _require_flags(array: np.ndarray, what: str) -> None:
-    if not np.isin(array, (0, 1)).all():
-        bad = next(value for value in array.ravel().tolist() if value not in (0, 1))
-        raise UserError(f"{what} must hold only True and False, or 1 and 0; got {bad!r:.40}")
+def _flags(value: object, what: str, *shape: int | str) -> np.ndarray:
+    array = _array(value, what, *shape)
+    if odd := array[~np.isin(array, (0, 1))].tolist():
+        raise UserError(f"{what} must hold only True and False, or 1 and 0; got {odd[0]!r:.40}")
+    return array.astype(bool)
 
 
 def _without_surrogates(text: str) -> str:

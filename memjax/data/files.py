@@ -22,8 +22,3 @@ def read_unzipped(path: Path, what: str, limit: int, encoding: str | None) -> st
         if len(data) > limit:
             raise UserError(f"{path} unpacks to over {limit:,} bytes; use fewer examples")
     return decode(data, f"the {what} {path}", encoding, _MEND)
-
-
-def suffix_of(path: str | Path) -> str:
-    """In lower case, and that before any .gz."""
-    return Path(str(path).lower().removesuffix(".gz")).suffix

@@ -1,7 +1,9 @@
-"""Examples from whatever the user hands over: a file, arrays, or a list."""
+"""Examples from whatever the user hands over: a list, arrays, JSON lines or another file."""
 
-import itertools
-from collections.abc import Hashable, Mapping, Sequence
+import json
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -9,17 +11,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from memjax.data.babi import read_babi
-from memjax.data.cloze import read_cloze
-from memjax.data.examples import Example, Part
-from memjax.data.files import suffix_of
-from memjax.data.records import from_named_arrays, read_records
-from memjax.data.words import split_words
+from memjax.data.examples import Example, errors_at, for_each_chunk, from_arrays, split_steps
+from memjax.data.files import read_unzipped
+from memjax.data.tables import parse_csv, read_cloze
+from memjax.data.words import split_sentences
 from runjax.errors import UserError
+from runjax.files import expanded
 
 Source = Sequence[Example] | Mapping[str, ArrayLike] | str | Path
 Format = Literal["records", "cloze", "babi"]
 _RECORDS, _TABLES = (".jsonl", ".ndjson", ".json", ".npz"), (".csv", ".tsv")
-_FEWEST_TEXTS = 10  # of fewer, each many times over, training can spare none
+MAX_TEXT_BYTES = 256 * 2**20
+MAX_ARRAY_BYTES = 2**30
+_ARRAYS = ("inputs", "labels", "mask", "chunks", "rationales")
+_FIELDS = ("text", "inputs", "chunks", "question", "choices", "label", "rationale", "id")
+_STEMS = {field.removesuffix("s"): field for field in _FIELDS}
 
 
 def as_examples(
@@ -35,60 +41,128 @@ def as_examples(
     if file_format not in get_args(Format):
         raise UserError(f"the format must be one of {get_args(Format)}, got {file_format!r}")
     if isinstance(source, str | Path):
-        if file_format == "cloze" and suffix_of(source) not in _RECORDS:
+        if file_format == "cloze" and _suffix(source) not in _RECORDS:
             return read_cloze(source, labelled=labelled, encoding=encoding)
-        if file_format == "babi" and suffix_of(source) not in _RECORDS + _TABLES:
+        if file_format == "babi" and _suffix(source) not in _RECORDS + _TABLES:
             return read_babi(source, labelled=labelled, split=split, encoding=encoding)
         return read_records(
             source, labelled=labelled, abbreviations=abbreviations, encoding=encoding
         )
-    listed = from_named_arrays(source, labelled) if isinstance(source, Mapping) else source
-    is_list = isinstance(listed, Sequence) and all(isinstance(e, Example) for e in listed)
-    if not (examples := list(listed) if is_list else []):
+    listed = _from_named(source, labelled) if isinstance(source, Mapping) else source
+    if not (isinstance(listed, Sequence) and {isinstance(e, Example) for e in listed} == {True}):
         raise UserError(
             'give a file, a list of at least one Example, or arrays as {"inputs": x, "labels": y}'
         )
-    for index, example in enumerate(examples):
+    for index, example in enumerate(listed):
         if labelled and example.label is None:
             raise UserError(f"{example.name or f'example {index}'} has no label")
+    return list(listed)
+
+
+def read_records(
+    path: str | Path,
+    *,
+    labelled: bool = False,
+    abbreviations: bool = True,
+    encoding: str | None = None,
+) -> list[Example]:
+    """The examples of a JSON-lines, .csv or .tsv file, or an .npz file of `from_arrays`' arguments.
+
+    Args:
+        labelled: refuse an example without a label.
+        abbreviations: the full stop of one, as in "Dr. Lee", does not end a sentence of "text".
+        encoding: of a file that is not in UTF-8 or UTF-16, such as "cp1252".
+    """
+    path = expanded(path)
+    if path.suffix.lower() == ".npz":
+        return _read_arrays(path, labelled)
+    text = read_unzipped(path, "data file", MAX_TEXT_BYTES, encoding)
+    if _suffix(path) in _TABLES:
+        return parse_csv(path, text, labelled, abbreviations)
+    examples = []
+    for place, record in _records(path, text):
+        with errors_at(f"{path}, {place}"):
+            examples += _examples(record, place, labelled, abbreviations)
+    if not examples:
+        raise UserError(f"{path} has no examples")
     return examples
 
 
-def unseen(examples: Sequence[Example], seen: Sequence[Example]) -> list[Example]:
-    """Those whose inputs are not those of any in `seen`, whatever their labels."""
-
-    def inputs(example: Example) -> int:
-        parts = _contents(example.parts)
-        asked = len(parts) - len(example.choices or ())  # the order of choices does not matter
-        return hash((len(example.chunks), *parts[:asked], frozenset(parts[asked:])))
-
-    known = set(map(inputs, seen))
-    return [example for example in examples if inputs(example) not in known]
-
-
-def sequences_of(examples: Sequence[Example]) -> np.ndarray:
-    """[E], for each example the index of the first that was cut from the same sequence.
-
-    Where no `sequence` is named, that is one with the same chunks, or one that goes on from them.
-    """
-    chunks = {at: _contents(e.chunks) for at, e in enumerate(examples) if e.sequence is None}
-    ordered = sorted(set(chunks.values()), reverse=True)  # each is just after one that continues it
-    whole = {each: each for each in ordered}
-    for longer, start in itertools.pairwise(ordered):
-        if longer[: len(start)] == start:
-            whole[start] = whole[longer]
-    if len(set(whole.values())) < _FEWEST_TEXTS:
-        chunks = {}
-    keys = (
-        whole[chunks[at]] if at in chunks else e.sequence or at for at, e in enumerate(examples)
-    )
-    firsts: dict[Hashable, int] = {}
-    return np.array([firsts.setdefault(key, at) for at, key in enumerate(keys)])
+def _records(path: Path, text: str) -> list[tuple[str, object]]:
+    """Objects one after another, each on a line or spread over several; or one list of them."""
+    decoder, gap = json.JSONDecoder(object_pairs_hook=_without_repeats), re.compile(r"\S")
+    records: list[tuple[str, object]] = []
+    line, start, end = 1, 0, 0
+    while found := gap.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            record, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            raise UserError(f"{path}, line {line}: not a JSON object ({cause})") from None
+        records.append((f"line {line}", record))
+    if len(records) == 1 and isinstance(records[0][1], list):
+        return [(f"item {index}", record) for index, record in enumerate(records[0][1])]
+    return records
 
 
-def _contents(parts: Sequence[Part]) -> tuple[bytes, ...]:
-    """Equal for parts that the model cannot tell apart."""
-    return tuple(
-        " ".join(split_words(part)).encode() if isinstance(part, str) else part.tobytes()
-        for part in parts
-    )
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a field is given twice")
+    return record
+
+
+def _examples(record: object, place: str, labelled: bool, abbreviations: bool) -> list[Example]:
+    if not isinstance(record, dict):
+        raise UserError('not a JSON object, such as {"chunks": ["A.", "B."], "label": "yes"}')
+    labels = record.pop("labels") if isinstance(record.get("labels"), list) else None
+    for name in record.keys() - _FIELDS:  # one that differs by case or a plural is not passed over
+        meant = _STEMS.get(name.strip().lower().removesuffix("s"))
+        if meant and meant not in record:
+            raise UserError(f"the field {name!r} must be spelt {meant!r}")
+    text, inputs, chunks, question, choices, label, rationale, name = map(record.get, _FIELDS)
+    if text is not None and (not isinstance(text, str) or (inputs, chunks) != (None, None)):
+        raise UserError('"text" must be a string, and stand without "chunks" and "inputs"')
+    if text is not None:
+        chunks = split_sentences(text, abbreviations)
+    elif inputs is not None:
+        chunks = split_steps(inputs, chunks)
+    elif chunks is None:
+        raise UserError('an example needs "chunks", "text" or "inputs"')
+    if labelled and label is None and labels is None:
+        raise UserError('no "label", which training needs')
+    name = place if name is None else str(name)
+    example = Example(chunks, label, question, choices, rationale, name)
+    return [example] if labels is None or label is not None else for_each_chunk(example, labels)
+
+
+def _read_arrays(path: Path, labelled: bool) -> list[Example]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = dict(stored) if size <= MAX_ARRAY_BYTES else None
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except Exception:  # each way to compress, and NumPy's header, has errors of its own
+        raise UserError(f"{path} is not an .npz file of numbers and strings") from None
+    if arrays is None:
+        raise UserError(f"{path} holds over {MAX_ARRAY_BYTES:,} bytes; use fewer examples")
+    with errors_at(str(path)):
+        return _from_named(arrays, labelled)
+
+
+def _from_named(arrays: Mapping[str, ArrayLike], labelled: bool) -> list[Example]:
+    """`from_arrays` for a mapping of its arguments."""
+    if unknown := [name for name in arrays if name not in _ARRAYS]:
+        raise UserError(f"the array {unknown[0]!r} is none of {', '.join(_ARRAYS)}")
+    for name in _ARRAYS[: 1 + labelled]:
+        if name not in arrays:
+            raise UserError(f"there is no array {name!r}")
+    return from_arrays(**arrays)
+
+
+def _suffix(path: str | Path) -> str:
+    """In lower case, and that before any .gz."""
+    return Path(str(path).lower().removesuffix(".gz")).suffix

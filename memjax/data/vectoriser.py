@@ -6,7 +6,7 @@ import functools
 import hashlib
 import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -101,26 +101,20 @@ class Vectoriser:
         self, examples: Sequence[Example], words_per_step: int = 1
     ) -> tuple[Sequences, StepTable]:
         """The sequences, and their table. The words must be known; see `knowing`."""
-        table = _Rows(self, words_per_step)
-        chunks = [[table.rows(chunk) for chunk in example.chunks] for example in examples]
-        branches = [_branches(example, table) for example in examples]
-        steps = max(sum(map(len, each)) for each in chunks)
-        branch_steps = 1 + max(len(branch) for each in branches for branch in each)
-        count, most_branches = len(examples), max(map(len, branches))
-        sequences = Sequences(
-            rows=np.zeros((count, steps), np.int32),
-            chunk_ids=np.full((count, steps), -1, np.int32),
-            branch_rows=np.zeros((count, most_branches, branch_steps), np.int32),
-            has_branch=np.arange(most_branches) < np.array(list(map(len, branches)))[:, None],
-            labels=self._labels(examples),
-        )
-        for index in range(count):
-            ids = [at for at, rows in enumerate(chunks[index]) for _ in rows]
-            sequences.rows[index, : len(ids)] = [row for rows in chunks[index] for row in rows]
-            sequences.chunk_ids[index, : len(ids)] = ids
-            for place, branch in enumerate(branches[index]):
-                sequences.branch_rows[index, place, -1 - len(branch) : -1] = branch
-        return sequences, table.finished()
+        parts = {_key(part): part for example in examples for part in example.parts}
+        rows, table = self._table(parts, words_per_step)
+
+        def rows_of(parts: Iterable[Part]) -> list[int]:
+            return [row for part in parts for row in rows[_key(part)]]
+
+        ids = [[at for at, c in enumerate(e.chunks) for _ in rows[_key(c)]] for e in examples]
+        branches = [[rows_of(e.branch(answer)) for answer in e.choices or [0]] for e in examples]
+        has_branch = _padded([[True] * len(each) for each in branches]) > 0
+        backwards = _padded([[PADDING, *branch[::-1]] for each in branches for branch in each])
+        branch_rows = np.zeros((*has_branch.shape, backwards.shape[1]), np.int32)
+        branch_rows[has_branch] = backwards[:, ::-1]
+        chunks = _padded([rows_of(each.chunks) for each in examples]), _padded(ids, -1)
+        return Sequences(*chunks, branch_rows, has_branch, self._labels(examples)), table
 
     def save(self, path: Path) -> None:
         """As an .npz file, so that known words need no source of vectors."""
@@ -142,6 +136,27 @@ class Vectoriser:
         except Exception:  # each way to compress, and NumPy's header, has errors of its own
             raise UserError(f"{path} is missing or damaged; train again to mend it") from None
 
+    def _table(self, parts: dict[Hashable, Part], words_per_step: int) -> tuple[dict, StepTable]:
+        """The rows of each part, in a table that has a row for each distinct step."""
+        known = {word: place for place, word in enumerate(self.words, 1)}
+        unused = itertools.count(1 + len(known))  # the rows of arrays follow the words
+        steps: dict[tuple[int, ...], int] = {(): PADDING}
+        rows = {}
+        for key, part in parts.items():
+            places = map(known.__getitem__, split_words(part)) if isinstance(part, str) else unused
+            own = (tuple(itertools.islice(places, n)) for n in step_sizes(part, words_per_step))
+            rows[key] = [steps.setdefault(step, len(steps)) for step in own]
+        arrays = [part for part in parts.values() if not isinstance(part, str)]
+        vectors = (np.concatenate([self.vectors, *arrays]) - self.centre) / self.scale
+        absent = np.flatnonzero(np.isnan(vectors[:, 0]))
+        vectors[absent] = random_vectors([self.words[at] for at in absent], vectors.shape[1])
+        vectors = np.pad(self.gain * vectors, ((1, _spare(1 + len(vectors))), (0, 0)))
+        longest = max(map(len, steps))
+        width = longest if longest == 1 else min(-(-longest // 4) * 4, words_per_step)
+        members = np.pad(_padded([*steps]), ((0, _spare(len(steps))), (0, width - longest)))
+        shares = np.pad(self.shares, (1, len(vectors) - 1 - len(self.shares)))
+        return rows, StepTable(vectors, members, shares.astype(np.float32))
+
     def _labels(self, examples: Sequence[Example]) -> np.ndarray:
         if self.target is not None:
             return ((numbers_of(examples) - self.target[0]) / self.target[1]).astype(np.float32)
@@ -156,56 +171,20 @@ def step_sizes(part: Part, words_per_step: int) -> list[int]:
     return [min(most, size - start) for start in range(0, size, most)]
 
 
-class _Rows:
-    """Hands out a row of the table for each distinct step."""
-
-    def __init__(self, vectoriser: Vectoriser, words_per_step: int) -> None:
-        self._vectoriser, self._words_per_step = vectoriser, words_per_step
-        self._place_of = {word: place for place, word in enumerate(vectoriser.words, 1)}
-        self._blocks, self._size = [vectoriser.vectors], 1 + len(vectoriser.vectors)
-        self._steps: dict[tuple[int, ...], int] = {(): PADDING}
-        self._parts: dict[str | int, list[int]] = {}
-
-    def rows(self, part: Part) -> list[int]:
-        key = part if isinstance(part, str) else id(part)
-        if key not in self._parts:
-            if isinstance(part, str):
-                places = iter([self._place_of[word] for word in split_words(part)])
-            else:
-                places = iter(range(self._size, self._size + len(part)))
-                self._blocks.append(part)
-                self._size += len(part)
-            sizes = step_sizes(part, self._words_per_step)
-            steps = (tuple(itertools.islice(places, size)) for size in sizes)
-            self._parts[key] = [self._steps.setdefault(step, len(self._steps)) for step in steps]
-        return self._parts[key]
-
-    def finished(self) -> StepTable:
-        vectoriser = self._vectoriser
-        vectors = (np.concatenate(self._blocks) - vectoriser.centre) / vectoriser.scale
-        absent = np.flatnonzero(np.isnan(vectors[:, 0]))
-        vectors[absent] = random_vectors([vectoriser.words[at] for at in absent], vectors.shape[1])
-        vectors = np.pad(
-            vectoriser.gain * vectors, ((1, _rounded(self._size) - self._size), (0, 0))
-        )
-        longest = max(map(len, self._steps))
-        width = longest if longest == 1 else min(-(-longest // 4) * 4, self._words_per_step)
-        members = np.zeros((_rounded(len(self._steps)), width), np.int32)
-        for step, row in self._steps.items():
-            members[row, : len(step)] = step
-        shares = np.pad(vectoriser.shares, (1, len(vectors) - 1 - len(vectoriser.shares)))
-        return StepTable(vectors, members, shares.astype(np.float32))
+def _key(part: Part) -> Hashable:
+    return part if isinstance(part, str) else id(part)
 
 
-def _rounded(size: int) -> int:
-    """To few sizes of table, since each is compiled apart."""
-    return max(1024, 1 << (size - 1).bit_length())
+def _padded(lists: Sequence[Sequence[int]], fill: int = PADDING) -> np.ndarray:
+    padded = np.full((len(lists), max(map(len, lists))), fill, np.int32)
+    for row, each in zip(padded, lists, strict=True):
+        row[: len(each)] = each
+    return padded
 
 
-def _branches(example: Example, table: _Rows) -> list[list[int]]:
-    question = [] if example.question is None else table.rows(example.question)
-    choices = [table.rows(choice) for choice in (example.choices or {}).values()]
-    return [question + choice for choice in choices or [[]]]
+def _spare(size: int) -> int:
+    """Rows to add, so that tables come in few sizes, since each is compiled apart."""
+    return max(1024, 1 << (size - 1).bit_length()) - size
 
 
 def _words_of(examples: Sequence[Example]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Addressing rules: where a step writes and reads."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,17 +11,12 @@ from flax import struct
 from jax import Array
 
 from memjax.dnc.config import DNCConfig
-from memjax.dnc.memory import (
-    Memory,
-    Trace,
-    allocation_weights,
-    content_weights,
-    write_gate,
-    write_words,
-)
+from memjax.dnc.memory import Memory, Trace, allocation_weights, content_weights, write_words
 
 Shapes = dict[str, tuple[int, ...]]
 Controls = Mapping[str, Array]
+# A gate that underflowed to zero would leave its cell unused, and the next step would take it.
+_LOWEST_GATE_LOGIT = -30.0
 
 
 def _no_extra(config: DNCConfig) -> None:
@@ -39,6 +35,12 @@ class Addressing:
     """Makes a step's write. The DNC then reads the new memory with the trace's read weights."""
     initial_extra: Callable[[DNCConfig], Any] = _no_extra
     """`Memory.extra` of an empty memory."""
+
+
+def write_gate(logit: Array) -> Array:
+    """A sigmoid that is never exactly zero."""
+    lowest = max(_LOWEST_GATE_LOGIT, 1 + math.log(jnp.finfo(logit.dtype).tiny))
+    return jax.nn.sigmoid(jnp.maximum(logit, lowest))
 
 
 def _simplified_controls(config: DNCConfig) -> Shapes:

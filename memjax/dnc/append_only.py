@@ -9,32 +9,22 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from memjax.dnc.addressing import SIMPLIFIED, Shapes
+from memjax.dnc import core
+from memjax.dnc.addressing import SIMPLIFIED, Shapes, write_gate
 from memjax.dnc.config import DNCConfig
-from memjax.dnc.core import (
-    DNCState,
-    Params,
-    Steps,
-    advance_controller,
-    control_shapes,
-    controls_from,
-    drive_from,
-    select,
-    unroll_controller,
-    zero_unless,
-)
+from memjax.dnc.core import DNCState, Params, Steps
 from memjax.dnc.hops import chained_reads
 from memjax.dnc.lstm import LSTMState
-from memjax.dnc.memory import Memory, Trace, content_scores, write_gate
+from memjax.dnc.memory import Memory, Trace, content_scores
 
 
 def unroll_append_only(
-    params: Params, config: DNCConfig, state: DNCState, steps: Steps, read_at: Array | None
+    params: Params, config: DNCConfig, state: DNCState, steps: Steps, wanted: Array | slice
 ) -> tuple[Array, Array, DNCState, Trace]:
     """Runs from a state with `steps + T <= N`; the arguments are those of `unroll`.
 
     Returns:
-        [Q, H] controller outputs and [Q, R, W] reads at `read_at`, the last state, and the trace.
+        The [Q, H] controller outputs and [Q, R, W] reads `wanted`, the last state, and the trace.
     """
     assert state.steps is not None
     mask = steps.mask
@@ -47,36 +37,34 @@ def unroll_append_only(
         (controller, rows, last_reads), (hidden, gates, reads, read_weights) = _step_by_step(
             params, config, (state.controller, rows, state.reads), steps, slots, used
         )
-        if read_at is not None:
-            hidden, reads, read_weights = hidden[read_at], reads[read_at], read_weights[read_at]
+        hidden, reads, read_weights = hidden[wanted], reads[wanted], read_weights[wanted]
     else:
-        hidden, controller = unroll_controller(params, config, state.controller, steps)
+        hidden, controller = core.unroll_controller(params, config, state.controller, steps)
         gates, written = _write(params, config, hidden, steps)
         rows = rows.at[jnp.where(mask, used - 1, held)].add(written, mode="drop")
         _, last_reads = _read(params, config, controller.hidden, rows, used[-1])
         last_reads = jnp.where(mask.any(), last_reads, state.reads)
-        wanted = slice(None) if read_at is None else read_at
         hidden = hidden[wanted]
         read_weights, reads = _read(params, config, hidden, rows, used[wanted])
 
     write_weights = jnp.pad(slots * gates[:, None], ((0, 0), (0, config.cells - held)))
     reached = jnp.arange(config.cells) < used[:, None]
     last_usage = state.memory.usage + write_weights.sum(axis=0)
-    usage, gates = zero_unless(mask, (reached * last_usage, gates))
-    read_weights = zero_unless(mask if read_at is None else mask[read_at], read_weights)
+    usage, gates = core.zero_unless(mask, (reached * last_usage, gates))
+    read_weights = core.zero_unless(mask[wanted], read_weights)
     memory = Memory(jnp.pad(rows, ((0, config.cells - held), (0, 0))), last_usage)
     trace = Trace(read_weights, write_weights, usage, {"write": gates})
     return hidden, reads, DNCState(controller, memory, last_reads, held), trace
 
 
 def _shapes(config: DNCConfig, *names: str) -> Shapes:
-    return {name: control_shapes(config, SIMPLIFIED)[name] for name in names}
+    return {name: core.control_shapes(config, SIMPLIFIED)[name] for name in names}
 
 
 def _write(params: Params, config: DNCConfig, hidden: Array, steps: Steps) -> tuple[Array, Array]:
     """[...] gates and the [..., W] rows that [..., H] controller outputs store."""
     shapes = _shapes(config, "write_vector", "write_gate")
-    vector, logit = controls_from(params, shapes, hidden, steps.inputs).values()
+    vector, logit = core.controls_from(params, shapes, hidden, steps.inputs).values()
     gate = write_gate(logit)
     stored = gate if steps.stores is None else gate * steps.stores
     return gate, stored[..., None] * vector
@@ -87,13 +75,12 @@ def _read(
 ) -> tuple[Array, Array]:
     """[..., R, N] weights and [..., R, W] reads of the first [...] `used` of [L, W] rows."""
     cells, beyond = jnp.arange(len(rows)), config.cells - len(rows)
+    names = ["read_keys", "read_strengths"] + ["write_vector"] * bool(config.hops)
+    controls = core.controls_from(params, _shapes(config, *names), hidden)
     if config.hops:
-        shapes = _shapes(config, "write_vector", "read_keys", "read_strengths")
-        controls = controls_from(params, shapes, hidden)
         weights, reads = chained_reads(params["hops"], rows, cells < used[..., None] - 1, controls)
         return jnp.pad(weights, [(0, 0)] * hidden.ndim + [(0, beyond)]), reads
-    controls = controls_from(params, _shapes(config, "read_keys", "read_strengths"), hidden)
-    scores = content_scores(rows, *controls.values())
+    scores = content_scores(rows, controls["read_keys"], controls["read_strengths"])
     seen = cells < used[..., None, None]
     scores = jnp.where(seen, scores, 0)
     peak = jax.lax.stop_gradient(scores.max(axis=-1, keepdims=True))
@@ -118,11 +105,13 @@ def _step_by_step(
 
     def advance(carry: tuple, at: tuple) -> tuple[tuple, tuple]:
         (before, rows, reads_before), (step, drive, slot, used) = carry, at
-        controller = advance_controller(params, config, before, drive, reads_before, step.restarts)
+        controller = core.advance_controller(
+            params, config, before, drive, reads_before, step.restarts
+        )
         gate, written = _write(params, config, controller.hidden, step)
         rows = jnp.where(slot[:, None], written, rows)
         weights, reads = _read(params, config, controller.hidden, rows, used)
-        controller, reads = select(step.mask, (controller, reads), (before, reads_before))
+        controller, reads = core.select(step.mask, (controller, reads), (before, reads_before))
         return (controller, rows, reads), (controller.hidden, gate, reads, weights)
 
-    return jax.lax.scan(advance, start, (steps, drive_from(params, steps.inputs), slots, used))
+    return jax.lax.scan(advance, start, (steps, core.drive_from(params, steps.inputs), slots, used))

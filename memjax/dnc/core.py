@@ -14,15 +14,7 @@ from jax.typing import DTypeLike
 from memjax.dnc.addressing import SIMPLIFIED, Addressing, Shapes
 from memjax.dnc.config import DNCConfig
 from memjax.dnc.hops import chained_reads, init_hops
-from memjax.dnc.lstm import (
-    LSTMState,
-    Tree,
-    apply_gates,
-    empty_lstm,
-    init_lstm,
-    restart_if,
-    unroll_lstm,
-)
+from memjax.dnc.lstm import LSTMState, Tree, apply_gates, init_lstm, restart_if, unroll_lstm
 from memjax.dnc.memory import Memory, Trace
 
 Params = Mapping[str, Any]
@@ -105,7 +97,7 @@ def empty_state(config: DNCConfig, addressing: Addressing = SIMPLIFIED) -> DNCSt
     words = jnp.zeros((config.cells, config.row_size))
     memory = Memory(words, jnp.zeros(config.cells), addressing.initial_extra(_whole_rows(config)))
     reads = jnp.zeros((config.read_heads, config.read_size))
-    return DNCState(empty_lstm(config.hidden_size), memory, reads)
+    return DNCState(LSTMState.empty(config.hidden_size), memory, reads)
 
 
 def controls_from(

@@ -1,5 +1,6 @@
 """The LSTM controller, for one example."""
 
+import functools
 from typing import TypeVar
 
 import jax
@@ -16,9 +17,9 @@ class LSTMState(struct.PyTreeNode):
     cell: Array  # [H]
     hidden: Array  # [H]
 
-
-def empty_lstm(size: int) -> LSTMState:
-    return LSTMState(jnp.zeros(size), jnp.zeros(size))
+    @classmethod
+    def empty(cls, size: int) -> "LSTMState":
+        return cls(jnp.zeros(size), jnp.zeros(size))
 
 
 def init_lstm(key: Array, input_size: int, size: int, time_scale: float) -> dict[str, Array]:
@@ -71,9 +72,7 @@ def unroll_lstm(
 
 
 def _masked_gates(logits: Array, state: LSTMState, is_real: Array) -> LSTMState:
-    return jax.tree.map(
-        lambda new, old: jnp.where(is_real, new, old), apply_gates(logits, state), state
-    )
+    return jax.tree.map(functools.partial(jnp.where, is_real), apply_gates(logits, state), state)
 
 
 def _scan(

@@ -1,22 +1,20 @@
 """The memory, what a step leaves behind, and the equations that every addressing rule shares."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
+from runjax.errors import UserError
 from runjax.precision import at_precision
 
 if TYPE_CHECKING:
     from runjax.figures import Figure
-
-# A gate that underflowed to zero would leave its cell unused, and the next step would take it.
-_LOWEST_GATE_LOGIT = -30.0
 
 
 class Memory(struct.PyTreeNode):
@@ -46,9 +44,23 @@ class Trace(struct.PyTreeNode):
 
     def plot(self) -> "Figure":
         """The write weights and each head's read weights, by step and cell, of one sequence."""
-        from memjax.dnc.plot import draw_trace
+        from runjax.figures import Figure
 
-        return draw_trace(self.write_weights, self.read_weights)
+        writes, reads = np.asarray(self.write_weights, float), np.asarray(self.read_weights, float)
+        if (writes.ndim, reads.ndim) != (2, 3):
+            raise UserError("plot the trace of one whole sequence, such as trace[0] of a batch")
+        in_use = np.flatnonzero(writes.any(axis=0)).max(initial=0) + 1
+        panels = {"write": writes} | {f"read {n}": reads[:, n] for n in range(reads.shape[1])}
+        figure = Figure(figsize=(min(3.6 * len(panels), 14), 3.2), layout="constrained")
+        for ax, title in zip(figure.subplots(1, len(panels)), panels, strict=True):
+            shown = panels[title][:, :in_use]
+            image = ax.imshow(shown.T, "Blues", vmin=0, origin="lower", aspect="auto")
+            ax.set(
+                title=title, xlabel="step" if len(shown) == len(writes) else "read", ylabel="cell"
+            )
+            ax.locator_params(integer=True)
+            figure.colorbar(image, ax=ax, location="bottom")
+        return figure
 
     @classmethod
     def concatenate(cls, traces: Sequence["Trace"]) -> "Trace":
@@ -65,12 +77,6 @@ def unit(vectors: Array) -> Array:
 def inverse_length(vectors: Array) -> Array:
     """[..., W] to [...]."""
     return jax.lax.rsqrt(jnp.sum(vectors * vectors, axis=-1) + 1e-6)
-
-
-def write_gate(logit: Array) -> Array:
-    """A sigmoid that is never exactly zero."""
-    lowest = max(_LOWEST_GATE_LOGIT, 1 + math.log(jnp.finfo(logit.dtype).tiny))
-    return jax.nn.sigmoid(jnp.maximum(logit, lowest))
 
 
 @at_precision

@@ -1,5 +1,6 @@
 """Linen modules: the DNC over a sequence, the same as a cell, and the plain LSTM control."""
 
+import functools
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -9,10 +10,10 @@ from jax import Array
 
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
 from memjax.dnc.config import DNCConfig
-from memjax.dnc.core import DNCState, Params, as_dtype, empty_state, init_params, zero_unless
-from memjax.dnc.lstm import LSTMState, Tree, empty_lstm, init_lstm, unroll_lstm
+from memjax.dnc.core import DNCState, as_dtype, empty_state, init_params, zero_unless
+from memjax.dnc.lstm import LSTMState, Tree, init_lstm, unroll_lstm
 from memjax.dnc.memory import Trace
-from memjax.dnc.sequence import check_step_range, checked_sequence, unroll
+from memjax.dnc.sequence import checked_sequence, checked_steps, require_flags, unroll
 from runjax.errors import UserError
 from runjax.precision import at_precision
 
@@ -38,11 +39,21 @@ class DNC(nn.Module):
         deterministic: bool = True,
     ) -> tuple[Array, DNCState, Trace]:
         """As `unroll`. With `deterministic=False` it needs the random stream "dropout"."""
+        if self.output_size < 1:
+            raise UserError(f"output_size must be at least 1, got {self.output_size}")
+        if self.is_initializing() and not self.has_variable("params", "output"):
+            sizes = self.config, inputs.shape[-1], self.output_size, self.addressing
+            for name, group in init_params(self.make_rng("params"), *sizes).items():
+                self.put_variable("params", name, group)
+        require_flags(inputs, mask=mask, restarts=restarts)
+        batch_shape = inputs.shape[:-2]
         if read_at is not None:
-            check_step_range(read_at, inputs.shape[-2])
-            read_at = jnp.asarray(read_at)
-            read_at = jnp.broadcast_to(read_at, inputs.shape[:-2] + read_at.shape[-1:])
-        return _run(self, inputs, mask, state, restarts, read_at, deterministic, self.dense)
+            read_at = checked_steps(read_at, inputs.shape[-2], batch_shape)
+        keys = None if deterministic else jax.random.split(self.make_rng("dropout"), batch_shape)
+        wiring = {"addressing": self.addressing, "dense": self.dense}
+        one = functools.partial(unroll, self.variables["params"], self.config, **wiring)
+        run = over_batch(one, len(batch_shape))
+        return run(inputs, mask, state, restarts=restarts, read_at=read_at, dropout_key=keys)
 
     @nn.nowrap
     def initial_state(self, batch_shape: tuple[int, ...] = ()) -> DNCState:
@@ -62,9 +73,10 @@ class DNCCell(nn.RNNCellBase):
     @nn.compact
     def __call__(self, carry: DNCState, inputs: Array) -> tuple[DNCState, tuple[Array, Trace]]:
         """From [..., F] inputs: the next state, and the [..., O] output with its trace."""
-        outputs, carry, trace = _run(
-            self, inputs[..., None, :], None, carry, None, None, self.deterministic, dense=True
-        )
+        dnc = DNC(self.output_size, self.config, self.addressing, dense=True)
+        nn.share_scope(self, dnc)
+        step = inputs[..., None, :]
+        outputs, carry, trace = dnc(step, None, carry, deterministic=self.deterministic)
         return carry, jax.tree.map(lambda leaf: leaf.squeeze(inputs.ndim - 1), (outputs, trace))
 
     @nn.nowrap
@@ -103,13 +115,13 @@ class LSTM(nn.Module):
             hidden, last = unroll_lstm(params, start, inputs, mask)
             return hidden, last if state is None else as_dtype(last, state.cell.dtype), mask
 
-        hidden, last, is_real = _over_batch(one, inputs.ndim - 2)(inputs, mask, state)
+        hidden, last, is_real = over_batch(one, inputs.ndim - 2)(inputs, mask, state)
         outputs = nn.Dense(self.output_size, dtype=hidden.dtype, name="output")(hidden)
         return zero_unless(is_real, outputs), last, None
 
     @nn.nowrap
     def initial_state(self, batch_shape: tuple[int, ...] = ()) -> LSTMState:
-        return _tile(empty_lstm(self.hidden_size), batch_shape)
+        return _tile(LSTMState.empty(self.hidden_size), batch_shape)
 
 
 def dnc_or_lstm(output_size: int, config: DNCConfig, addressing: Addressing | None) -> DNC | LSTM:
@@ -119,53 +131,8 @@ def dnc_or_lstm(output_size: int, config: DNCConfig, addressing: Addressing | No
     return DNC(output_size, config, addressing)
 
 
-def _run(
-    module: DNC | DNCCell,
-    inputs: Array,
-    mask: Array | None,
-    state: DNCState | None,
-    restarts: Array | None,
-    read_at: Array | None,
-    deterministic: bool,
-    dense: bool,
-) -> tuple[Array, DNCState, Trace]:
-    for name, flags in (("mask", mask), ("restarts", restarts)):
-        if flags is not None and jnp.shape(flags) != inputs.shape[:-1]:
-            raise UserError(f"{name} must have shape {inputs.shape[:-1]}, got {jnp.shape(flags)}")
-    params, batch_shape = _declare_params(module, inputs.shape[-1]), inputs.shape[:-2]
-    keys = None if deterministic else jax.random.split(module.make_rng("dropout"), batch_shape)
-
-    def one(
-        inputs: Array, mask: Array, state: DNCState, restarts: Array, read_at: Array, key: Array
-    ) -> tuple:
-        return unroll(
-            params,
-            module.config,
-            inputs,
-            mask,
-            state,
-            addressing=module.addressing,
-            restarts=restarts,
-            read_at=read_at,
-            dropout_key=key,
-            dense=dense,
-        )
-
-    return _over_batch(one, len(batch_shape))(inputs, mask, state, restarts, read_at, keys)
-
-
-def _declare_params(module: DNC | DNCCell, input_size: int) -> Params:
-    """Makes the groups of `init_params` the module's own parameters."""
-    if module.output_size < 1:
-        raise UserError(f"output_size must be at least 1, got {module.output_size}")
-    if module.is_initializing() and not module.has_variable("params", "output"):
-        sizes = module.config, input_size, module.output_size, module.addressing
-        for name, group in init_params(module.make_rng("params"), *sizes).items():
-            module.put_variable("params", name, group)
-    return module.variables["params"]
-
-
-def _over_batch(function: Callable, axes: int) -> Callable:
+def over_batch(function: Callable, axes: int) -> Callable:
+    """Maps it over that many leading axes."""
     for _ in range(axes):
         function = jax.vmap(function)
     return function

@@ -4,22 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
+from memjax.dnc import core
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
 from memjax.dnc.append_only import unroll_append_only
 from memjax.dnc.config import DNCConfig
-from memjax.dnc.core import (
-    DNCState,
-    Params,
-    Steps,
-    as_dtype,
-    dense_step,
-    drive_from,
-    empty_state,
-    output_from,
-    select,
-    zero_unless,
-)
+from memjax.dnc.core import DNCState, Params, Steps
 from memjax.dnc.memory import Trace
 from runjax.errors import UserError
 from runjax.precision import at_precision
@@ -57,32 +48,29 @@ def unroll(
     """
     inputs, mask = checked_sequence(inputs, mask)
     _check_sizes(params, config, addressing, inputs.shape[1], state)
-    read_at = None if read_at is None else _checked_steps(read_at, len(inputs))
-    if restarts is not None:
-        if jnp.shape(restarts) != mask.shape:
-            raise UserError(f"restarts must have shape {mask.shape}, got {jnp.shape(restarts)}")
-        restarts = jnp.asarray(restarts, bool) & mask
+    require_flags(inputs, restarts=restarts)
+    wanted = slice(None) if read_at is None else checked_steps(read_at, len(inputs))
+    restarts = None if restarts is None else jnp.asarray(restarts, bool) & mask
     stores = None
     if dropout_key is not None and config.write_dropout:
         stores = jax.random.uniform(jax.random.fold_in(dropout_key, 1), mask.shape)
         stores = stores >= config.write_dropout
     steps, dtype = Steps(inputs, mask, restarts, stores), inputs.dtype
     kept_as = dtype if state is None else state.reads.dtype  # a scan's carry keeps its type
-    start = empty_state(config, addressing).replace(steps=0) if state is None else state
-    params, start = as_dtype((params, start), dtype)
+    start = core.empty_state(config, addressing).replace(steps=0) if state is None else state
+    params, start = core.as_dtype((params, start), dtype)
 
     fits = start.steps is not None and start.steps + len(inputs) <= config.cells
     if fits and addressing == SIMPLIFIED and not dense:
-        hidden, reads, last, trace = unroll_append_only(params, config, start, steps, read_at)
+        hidden, reads, last, trace = unroll_append_only(params, config, start, steps, wanted)
     else:
-        hidden, reads, last, trace = _unroll_dense(
-            params, config, addressing, start, steps, read_at
-        )
+        hidden, reads, last, trace = _unroll_dense(params, config, addressing, start, steps)
+        hidden, reads = hidden[wanted], reads[wanted]
+        trace = trace.replace(read_weights=trace.read_weights[wanted])
     if len(inputs) in (1, start.steps):  # a stream, for which `jit` would compile each count anew
         last = last.replace(steps=None)
-    outputs = output_from(params, config, hidden, reads, dropout_key)
-    outputs = zero_unless(mask if read_at is None else mask[read_at], outputs)
-    return outputs, as_dtype(last, kept_as), trace
+    outputs = core.output_from(params, config, hidden, reads, dropout_key)
+    return core.zero_unless(mask[wanted], outputs), core.as_dtype(last, kept_as), trace
 
 
 def checked_sequence(inputs: Array, mask: Array | None) -> tuple[Array, Array]:
@@ -90,31 +78,28 @@ def checked_sequence(inputs: Array, mask: Array | None) -> tuple[Array, Array]:
     inputs = jnp.asarray(inputs)
     inputs = inputs.astype(jnp.result_type(inputs, 1.0))
     if inputs.ndim != 2 or not len(inputs):
-        raise UserError(f"inputs must be [T, F] with at least one step, got {_describe(inputs)}")
+        raise UserError(f"inputs must be [T, F] with at least one step, got {list(inputs.shape)}")
+    require_flags(inputs, mask=mask)
     mask = jnp.ones(len(inputs), bool) if mask is None else jnp.asarray(mask, bool)
-    if mask.shape != inputs.shape[:1]:
-        raise UserError(f"mask must have one entry for each of {len(inputs)} steps: {mask.shape}")
-    return zero_unless(mask, inputs), mask  # padding may hold anything, even NaN
+    return core.zero_unless(mask, inputs), mask  # padding may hold anything, even NaN
 
 
-def _checked_steps(read_at: Array, steps: int) -> Array:
+def require_flags(inputs: Array, **flags: Array | None) -> None:
+    """Refuses any that has not one entry for each step of [..., T, F] inputs."""
+    for name, given in flags.items():
+        if given is not None and np.shape(given) != inputs.shape[:-1]:
+            raise UserError(f"{name} must have shape {inputs.shape[:-1]}, got {np.shape(given)}")
+
+
+def checked_steps(read_at: ArrayLike, steps: int, batch_shape: tuple[int, ...] = ()) -> Array:
+    """[*batch_shape, Q] indices. JAX would clamp them in silence; traced ones cannot be checked."""
+    is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(read_at))
     indices = jnp.asarray(read_at)
-    if indices.ndim != 1 or not jnp.issubdtype(indices.dtype, jnp.integer):
-        raise UserError(f"read_at must be [Q] step indices, got {_describe(indices)}")
-    check_step_range(read_at, steps)
-    return indices
-
-
-def check_step_range(read_at: Array, steps: int) -> None:
-    """Refuses indices that JAX would clamp in silence. Traced ones cannot be checked."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(read_at)):
-        return
-    if outside := [int(step) for step in np.ravel(read_at) if not -steps <= step < steps]:
+    if not 1 <= indices.ndim <= 1 + len(batch_shape) or indices.dtype.kind not in "iu":
+        raise UserError(f"read_at must be [Q] step indices, got {indices.dtype}{[*indices.shape]}")
+    if not is_traced and (outside := [at for at in np.ravel(read_at) if not -steps <= at < steps]):
         raise UserError(f"read_at holds {outside[0]}, but there are {steps} steps")
-
-
-def _describe(array: Array) -> str:
-    return f"{array.dtype}{list(array.shape)}"
+    return jnp.broadcast_to(indices, (*batch_shape, indices.shape[-1]))
 
 
 def _check_sizes(
@@ -145,24 +130,15 @@ def _check_sizes(
 
 
 def _unroll_dense(
-    params: Params,
-    config: DNCConfig,
-    addressing: Addressing,
-    state: DNCState,
-    steps: Steps,
-    read_at: Array | None,
+    params: Params, config: DNCConfig, addressing: Addressing, state: DNCState, steps: Steps
 ) -> tuple[Array, Array, DNCState, Trace]:
     @jax.checkpoint  # keeps one memory per step for the gradient, and not several
     def advance(before: DNCState, at: tuple[Steps, Array]) -> tuple[DNCState, tuple]:
-        result = dense_step(params, config, addressing, before, *at)
-        after, trace = as_dtype(result, steps.inputs.dtype)
-        return select(at[0].mask, after, before), (after.controller.hidden, after.reads, trace)
+        result = core.dense_step(params, config, addressing, before, *at)
+        after, trace = core.as_dtype(result, steps.inputs.dtype)
+        return core.select(at[0].mask, after, before), (after.controller.hidden, after.reads, trace)
 
     state, (hidden, reads, trace) = jax.lax.scan(
-        advance, state.replace(steps=None), (steps, drive_from(params, steps.inputs))
+        advance, state.replace(steps=None), (steps, core.drive_from(params, steps.inputs))
     )
-    trace = zero_unless(steps.mask, trace)
-    if read_at is None:
-        return hidden, reads, state, trace
-    trace = trace.replace(read_weights=trace.read_weights[read_at])
-    return hidden[read_at], reads[read_at], state, trace
+    return hidden, reads, state, core.zero_unless(steps.mask, trace)

@@ -1,1 +1,1 @@
-"""The pages that runs write."""
+"""The figures and the templates of the pages that runs write."""

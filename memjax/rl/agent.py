@@ -1,22 +1,62 @@
-"""A trained agent, and its decisions explained."""
+"""The default network for a user's environment, a trained agent, and its decisions explained."""
 
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from memjax.dnc.core import Params
-from memjax.dnc.modules import DNC
-from memjax.rl.config import RunConfig
+from memjax.config import RunConfig
+from memjax.dnc.core import Params, without_output
+from memjax.dnc.modules import DNC, LSTM
 from memjax.rl.drqn import DRQN
-from memjax.rl.episodes import Rollout
-from memjax.rl.networks import ClockedNetwork, zeroed
+from memjax.rl.environment import Rollout
 from memjax.tracking.verdicts import Verdict, verify
-from memjax.training.trained import Trained
+from memjax.training import Trained
 from runjax.errors import UserError
+
+_TURNS = (0.5, 2.0, 8.0)  # of the clock's hands in the longest episode
+
+
+class ClockedNetwork(nn.Module):
+    """Tells its core the time, which a feedforward controller cannot count. Called as `DNC` is."""
+
+    core: DNC | LSTM
+    max_steps: int
+    hidden_inputs: int = 0
+    """How many of the last inputs, such as the previous action, the core does not see."""
+
+    def __call__(
+        self, inputs: Array, mask: Array | None = None, state: tuple | None = None, **options: Any
+    ) -> tuple:
+        time, inner = (0, None) if state is None else state
+        is_real = jnp.ones(inputs.shape[:-1], bool) if mask is None else mask
+        times = jnp.expand_dims(time, -1) + is_real.cumsum(axis=-1)
+        angles = 2 * jnp.pi * times[..., None] / self.max_steps * jnp.array(_TURNS)
+        seen = inputs[..., : inputs.shape[-1] - self.hidden_inputs]
+        seen = jnp.concatenate([seen, 0.3 * jnp.cos(angles), 0.3 * jnp.sin(angles)], axis=-1)
+        values, inner, trace = self.core(seen, mask, inner, **options)
+        return values, (times[..., -1], inner), trace
+
+    @nn.nowrap
+    def initial_state(self) -> object:
+        return jnp.zeros((), int), self.core.initial_state()
+
+
+def own_dnc(drqn: DRQN) -> DNC | None:
+    """The core of the default network, if that is what the learner has and it has a memory."""
+    is_clocked = isinstance(drqn.network, ClockedNetwork)
+    return drqn.network.core if is_clocked and isinstance(drqn.network.core, DNC) else None
+
+
+def zeroed(params: Params, part: str) -> Params:
+    """A `ClockedNetwork` DNC's parameters without "reads", or "bypass", at its output."""
+    return {"params": {"core": without_output(params["params"]["core"], part)}}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,11 +91,9 @@ class TrainedAgent(Trained[RunConfig]):
         inputs, seen = (jax.vmap(self.drqn.inputs_of)(each) for each in (rollouts.episode, usual))
         mask, steps = usual.mask[..., None], np.arange(inputs.shape[1])
         mean = (seen * mask).sum(axis=0) / mask.sum(axis=0).clip(1)
-        hops, without_reads = 0, None
-        if isinstance(network, ClockedNetwork) and isinstance(network.core, DNC):
-            hops = (dnc := network.core.config).hops or 0
-            if dnc.controller != "feedforward" or dnc.feedback:
-                without_reads = functools.partial(network.apply, zeroed(params, "reads"))
+        dnc, without_reads = own_dnc(self.drqn), None
+        if dnc and (dnc.config.controller != "feedforward" or dnc.config.feedback):
+            without_reads = functools.partial(network.apply, zeroed(params, "reads"))
         return verify(
             functools.partial(network.apply, params),
             inputs,
@@ -63,7 +101,7 @@ class TrainedAgent(Trained[RunConfig]):
             chunk_ids=np.where(steps < at[:, None], steps, -1),
             baseline=mean,
             others=np.where(mask, seen, mean),
-            hops=hops,
+            hops=(dnc and dnc.config.hops) or 0,
             without_reads=without_reads,
         )
 

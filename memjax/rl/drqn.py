@@ -1,8 +1,8 @@
 """Deep recurrent Q-learning (Hausknecht and Stone, 2015) as pure functions of one seed."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, Protocol
+import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +10,16 @@ import optax
 from flax import struct
 from jax import Array
 
+from memjax.config import DRQNConfig
 from memjax.dnc.core import Params
-from memjax.rl.config import DRQNConfig
-from memjax.rl.environment import Environment, check_environment
-from memjax.rl.episodes import Episode, Replay, Rollout, play_episode
+from memjax.rl import environment
+from memjax.rl.environment import Environment, Episode, Replay, Rollout, play_episode
 from runjax.errors import UserError
 from runjax.precision import at_precision
 
-_FINAL_RATE_SHARE = 0.1
+Network = Any
+"""A `DNC`, an `LSTM`, or a user's Linen module with their call and `initial_state`."""
+_FINAL_RATE = 0.1  # of the first one
 
 
 class DRQNState(struct.PyTreeNode):
@@ -32,18 +34,6 @@ class DRQNState(struct.PyTreeNode):
     discount: Array  # []
 
 
-class Network(Protocol):
-    """A `DNC`, an `LSTM`, or a Linen module with the same call."""
-
-    @property
-    def apply(self) -> Callable[..., Any]: ...
-
-    @property
-    def init_with_output(self) -> Callable[..., Any]: ...
-
-    def initial_state(self) -> object: ...
-
-
 @dataclasses.dataclass(frozen=True)
 class DRQN:
     """A learner whose methods survive `jit`, `vmap` and `scan`.
@@ -56,7 +46,7 @@ class DRQN:
     config: DRQNConfig = dataclasses.field(default_factory=DRQNConfig)
 
     def __post_init__(self) -> None:
-        check_environment(self.env)
+        environment.check_environment(self.env)
 
     def init(
         self,
@@ -66,9 +56,8 @@ class DRQN:
     ) -> DRQNState:
         """A fresh state. The two numbers replace the config's, and may be mapped over."""
         params_key, key = jax.random.split(key)
-        like = jax.eval_shape(
-            lambda: play_episode(self.env, lambda *_: (None, jnp.int32(0)), None, key)[0]
-        )
+        idle = functools.partial(play_episode, self.env, lambda *_: (None, jnp.int32(0)), None)
+        like, _ = jax.eval_shape(idle, key)
         blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape[1:]), like.observations)
         inputs = self._features(blank, jnp.int32(-1))
         (values, _, _), params = self.network.init_with_output(params_key, inputs[None])
@@ -77,18 +66,12 @@ class DRQN:
                 f"the network has {values.shape[-1]} outputs, but the environment has "
                 f"{self.env.num_actions} actions; set output_size to that"
             )
-        config = self.config
-        return DRQNState(
-            params=params,
-            target_params=params,
-            optimizer=self._optimizer().init(params),
-            replay=Replay.create(like, config.replay_episodes),
-            key=key,
-            learning_rate=_strongly_typed(
-                config.learning_rate if learning_rate is None else learning_rate
-            ),
-            discount=_strongly_typed(config.discount if discount is None else discount),
-        )
+        learning_rate = self.config.learning_rate if learning_rate is None else learning_rate
+        discount = self.config.discount if discount is None else discount
+        # Not weakly typed, so that a restored state compiles as a fresh one does.
+        numbers = (jnp.asarray(each, jnp.result_type(float)) for each in (learning_rate, discount))
+        replay = Replay.create(like, self.config.replay_episodes)
+        return DRQNState(params, params, self._optimizer().init(params), replay, key, *numbers)
 
     @at_precision
     def step(self, state: DRQNState) -> tuple[DRQNState, tuple[Rollout, Array]]:
@@ -164,9 +147,7 @@ class DRQN:
     ) -> tuple[DRQNState, Array]:
         """`count` updates on the first `steps` steps of episodes drawn, and the summed loss."""
         config, optimizer = self.config, self._optimizer()
-        decay = optax.linear_schedule(
-            1.0, _FINAL_RATE_SHARE, config.decay_episodes, config.decay_start
-        )
+        decay = optax.linear_schedule(1.0, _FINAL_RATE, config.decay_episodes, config.decay_start)
         rate = state.learning_rate * decay(state.replay.added)
 
         def update(index: Array, learned: tuple) -> tuple:
@@ -221,8 +202,3 @@ def episode_loss(
     losses = jnp.where(has_target, errors, config.pessimism * jnp.square(values))
     weights = jnp.where(is_taken & is_final[:, None], 1, config.step_weight)
     return jnp.where(episode.mask[:seen, None], weights * losses, 0).sum()
-
-
-def _strongly_typed(number: Array | float) -> Array:
-    """Not weakly typed, so that a restored state compiles as a fresh one does."""
-    return jnp.asarray(number, jnp.result_type(float))

@@ -1,4 +1,4 @@
-"""The modified T-maze of La Rosa et al. (2020), in pure JAX.
+"""The modified T-maze of La Rosa et al. (2020), in pure JAX, and its network.
 
     position   0      1 ... L      L + 1
                start  corridor     junction, with one arm north and one south
@@ -7,13 +7,16 @@ Each corridor cell shows a symbol. The start shows which of them names the rewar
 """
 
 import dataclasses
+from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from memjax.rl.episodes import Rollout
+from memjax.dnc.modules import DNC, LSTM
+from memjax.rl.environment import Rollout
 from memjax.tracking.history import step_relevance
 from runjax.errors import UserError
 from runjax.settings import require_at_least, require_types
@@ -23,6 +26,12 @@ RIGHT_TURN_REWARD = 4.0
 WRONG_TURN_REWARD = -0.1
 WALL_REWARD = -0.5  # the paper states none
 MATCHED_CELLS = 2
+_CUE, _SYMBOL, _AT_START, _AT_JUNCTION = range(4)  # then the previous action
+# The cue and the junction are seen once an episode, and must not drown in what is seen throughout.
+_RARE_GAIN, _COMMON_GAIN = 8.0, 0.43
+# Where the memory stores the symbol itself, the controller needs little of it; and a controller
+# that sees it loudly learns the replayed mazes by heart.
+_QUIET_SYMBOL_GAIN, _STORED_SYMBOL_GAIN = 0.03, 6.0
 
 
 class MazeState(struct.PyTreeNode):
@@ -40,6 +49,7 @@ class TMaze:
 
     corridor: int = 25
     max_steps: int = 50
+    num_actions = 4
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -49,10 +59,6 @@ class TMaze:
                 f"max_steps must be at least {self.corridor + 2} to finish a corridor of "
                 f"{self.corridor}, got {self.max_steps}"
             )
-
-    @property
-    def num_actions(self) -> int:
-        return 4
 
     def reset(self, key: Array) -> tuple[MazeState, Array]:
         symbol_key, relevant_key = jax.random.split(key)
@@ -99,3 +105,31 @@ class TMaze:
         cue = at_start * state.relevant / self.corridor
         symbol = state.symbols[state.position]
         return jnp.array([cue, symbol, at_start, state.position == self.corridor + 1], float)
+
+
+class MazeNetwork(nn.Module):
+    """Scales the T-maze's observation and the previous action. Called as `DNC` is."""
+
+    core: DNC | LSTM
+
+    def __call__(self, inputs: Array, *args: Any, **kwargs: Any) -> tuple:
+        stores_inputs = isinstance(self.core, DNC) and self.core.config.input_columns > 0
+        in_corridor = 1 - inputs[..., _AT_START] - inputs[..., _AT_JUNCTION]
+        centred = inputs.at[..., _SYMBOL].set((2 * inputs[..., _SYMBOL] - 1) * in_corridor)
+        symbol_gain = _QUIET_SYMBOL_GAIN if stores_inputs else _COMMON_GAIN
+        gains = [_RARE_GAIN, symbol_gain, _COMMON_GAIN, _RARE_GAIN] + [_COMMON_GAIN] * 4
+        result = self.core(centred * jnp.array(gains), *args, **kwargs)
+        if stores_inputs and self.is_initializing():
+            self._begin_by_storing_the_symbol()
+        return result
+
+    def _begin_by_storing_the_symbol(self) -> None:
+        interface: dict[str, Array] = self.core.get_variable("params", "interface")
+        weights = interface["input_columns"]
+        of_symbol = weights[_SYMBOL] * _STORED_SYMBOL_GAIN / _QUIET_SYMBOL_GAIN
+        weights = jnp.zeros_like(weights).at[_SYMBOL].set(of_symbol)
+        self.core.put_variable("params", "interface", interface | {"input_columns": weights})
+
+    @nn.nowrap
+    def initial_state(self) -> object:
+        return self.core.initial_state()

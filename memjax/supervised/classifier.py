@@ -1,7 +1,6 @@
 """A trained run, ready to predict and explain examples that it has never seen."""
 
 import dataclasses
-import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,19 +8,19 @@ from pathlib import Path
 import jax
 import numpy as np
 
+from memjax.config import FitConfig
 from memjax.data.examples import Example, Label, Part, fingerprint
-from memjax.data.sources import Source, as_examples, sequences_of
+from memjax.data.sources import Source, as_examples
 from memjax.data.vectoriser import Vectoriser, step_sizes
 from memjax.data.words import size_of
-from memjax.supervised.config import FitConfig
 from memjax.supervised.examination import Examination, Explainer
 from memjax.supervised.explanation import Explanation
 from memjax.supervised.lime_words import lime_weights
-from memjax.supervised.predictor import Predictor
-from memjax.supervised.split import Split
+from memjax.supervised.readers import Reader
+from memjax.supervised.split import Split, sequences_of
 from memjax.supervised.summary import guessing_seeds, summary_tables, warnings_of
 from memjax.tracking.history import Top
-from memjax.training.trained import Trained
+from memjax.training import Trained
 from runjax.errors import UserError
 from runjax.notebook import Rows
 from runjax.progress import progress_bar
@@ -38,7 +37,7 @@ class Classifier(Trained[FitConfig]):
     """
 
     _vectoriser: Vectoriser
-    _predictor: Predictor
+    _reader: Reader
 
     def tables(self) -> list[Table]:
         """The summary, as the commands print it."""
@@ -64,21 +63,19 @@ class Classifier(Trained[FitConfig]):
         return as_examples(source, file_format, self.config.abbreviations, split, encoding)
 
     def predict(self, examples: Source, *, seed: int | None = None) -> list[Label]:
-        listed = self.read(examples)
-        return list(map(self._prediction, listed, self.examine(listed, seed=seed).probabilities))
+        found = self.examine(examples, seed=seed)
+        return list(map(self._prediction, found._examples, found.probabilities))
 
     def explain(
         self, examples: Source, explainer: Explainer | None = None, *, seed: int | None = None
     ) -> Rows[Explanation]:
         """Ranks each example's chunks, by default by `config.relevance`, and tests the best."""
-        listed = self.read(examples)
-        explainer = explainer or (
-            self.config.relevance if self._predictor.reader.has_memory else "leave-one-out"
-        )
-        examination = self.examine(listed, seed=seed)
-        self._predictor.reader.warn_if_overfilled(examination._data)
+        examination = self.examine(examples, seed=seed)
+        self._reader.warn_if_overfilled(examination._data)
+        default = self.config.relevance if self._reader.has_memory else "leave-one-out"
+        explainer = explainer or default
         relevance = None if explainer == "weights" else examination.relevance(explainer)
-        found = self._explanations(listed, examination, relevance)
+        found = self._explanations(examination, relevance)
         if explainer in ("weights", "votes"):
             for at, reads in enumerate(zip(*examination.head_reads(), strict=True)):
                 found[at] = dataclasses.replace(found[at], reads=self._by_word(found[at], *reads))
@@ -95,20 +92,16 @@ class Classifier(Trained[FitConfig]):
         """As `explain`, from the `lime` package's weights of words. It needs the extra "lime"."""
         if self._vectoriser.source is None:
             raise UserError("LIME explains words, and this run is of arrays")
-        listed, weights = self.read(examples), []
-        examination = self.examine(listed, seed=seed)
-        predict = functools.partial(self._predictor.probabilities, examination._params)
+        examination, weights = self.examine(examples, seed=seed), []
         relevance = np.zeros(examination.has_chunk.shape)
-        with progress_bar("LIME", len(listed), shown=progress) as show:
-            for at, example in enumerate(listed):
-                one = examination._data.take(np.array([at])), examination._table
+        with progress_bar("LIME", len(relevance), shown=progress) as show:
+            for at, example in enumerate(examination._examples):
                 asked = self._step_sizes([] if example.question is None else [example.question])
-                answer = int(examination.probabilities[at].argmax())
-                weights.append(lime_weights(predict, *one, len(asked), answer, samples))
+                weights.append(lime_weights(examination, at, len(asked), samples))
                 ends = np.cumsum([size_of(chunk) for chunk in example.chunks])
                 relevance[at, : len(ends)] = list(map(sum, np.split(weights[at], ends)[:-1]))
                 show(len(weights), "")
-        found = zip(self._explanations(listed, examination, relevance), weights, strict=True)
+        found = zip(self._explanations(examination, relevance), weights, strict=True)
         return Rows(dataclasses.replace(each, words=words) for each, words in found)
 
     def examine(
@@ -120,21 +113,11 @@ class Classifier(Trained[FitConfig]):
             tops: the numbers of cells whose votes one pass should count; `config.top` by default.
         """
         listed, seed = self.read(examples), self._seed(seed)
-        vectoriser = self._vectoriser.knowing(listed)
-        data, table = vectoriser.encode(listed, self.config.words_per_step)
-        rationales = [example.rationale for example in listed]
+        data, table = self._vectoriser.knowing(listed).encode(listed, self.config.words_per_step)
         params, table = jax.device_put((self.params[seed], table))
-        tops = tops or (self.config.top,)
-        classes = self._vectoriser.classes or ()
-        slices = {
-            "by_class": [str(classes[at]) if classes and at >= 0 else None for at in data.labels],
-            "by_group": [example.group for example in listed],
-        }
-        slices = {title: names for title, names in slices.items() if any(names)}
+        tops, classes = tops or (self.config.top,), self._vectoriser.classes or ()
         has_learnt = seed not in guessing_seeds(self.summary)
-        return Examination(
-            self._predictor, params, data, table, rationales, tops, slices, has_learnt
-        )
+        return Examination(self._reader, params, data, table, tops, listed, classes, has_learnt)
 
     def split(self, train: Source, *, seed: int | None = None) -> dict[str, list[Example]]:
         """The training examples as a seed divided them, into "train" and "dev"."""
@@ -156,15 +139,13 @@ class Classifier(Trained[FitConfig]):
             return target[0] + target[1] * float(probabilities[0])
         return self._vectoriser.labels_of(example)[probabilities.argmax()]
 
-    def _explanations(
-        self, examples: list[Example], examination: Examination, relevance: np.ndarray | None
-    ) -> Rows[Explanation]:
-        found, verdicts = Rows[Explanation](), examination.verdicts(relevance)
-        for at, (example, row) in enumerate(zip(examples, examination.probabilities, strict=True)):
+    def _explanations(self, tested: Examination, ranked: np.ndarray | None) -> Rows[Explanation]:
+        found, rows = Rows[Explanation](), (tested.probabilities, tested.verdicts(ranked))
+        for example, row, verdict in zip(tested._examples, *rows, strict=True):
             by_label = dict(zip(self._vectoriser.labels_of(example), row.tolist(), strict=False))
-            own = verdicts[at].relevance[: len(example.chunks)]
+            own = verdict.relevance[: len(example.chunks)]
+            verdict = dataclasses.replace(verdict, relevance=own)
             prediction = self._prediction(example, row)
-            verdict = dataclasses.replace(verdicts[at], relevance=own)
             found.append(Explanation(example, prediction, by_label, own, verdict=verdict))
         return found
 

@@ -5,17 +5,18 @@ Axes: E examples, C chunks, A answers (choices or classes).
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from memjax.data.examples import Example, Label
 from memjax.data.sequences import Sequences, StepTable
 from memjax.dnc.core import Params, without_output
-from memjax.supervised.predictor import Predictor, gradients, track
-from memjax.supervised.reader import Reader
+from memjax.supervised import passes
+from memjax.supervised.readers import Reader
 from memjax.tracking.history import Top
-from memjax.tracking.metrics import among_top, hits, mean_where
+from memjax.tracking.ranking import among_top, hits, mean_where
 from memjax.tracking.verdicts import Verdict, judge, lead_of, shares_of
 from runjax.errors import UserError
 
@@ -24,20 +25,20 @@ Scores = dict[str, float | None]
 _MOST_TIED = 4  # chunks of an example that are removed to test a pick; all would be quadratic
 _SAME_NUMBER = 0.25  # standard deviations of the training labels
 _CLEAR_LOG_ODDS = np.log(3)
+_VARIANTS_AT_ONCE = 8192
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Examination:
     """Get one from `Classifier.examine`. Each pass over the examples is made once, when needed."""
 
-    _predictor: Predictor
+    _reader: Reader
     _params: Params
     _data: Sequences
     _table: StepTable
-    _rationales: Sequence[Sequence[int] | None] = ()
     _tops: tuple[Top, ...] = (10,)
-    _slices: Mapping[str, Sequence[str | None]] = dataclasses.field(default_factory=dict)
-    """Such as "by_class": the name of each example's class."""
+    _examples: Sequence[Example] = ()
+    _classes: Sequence[Label] = ()
     _has_learnt: bool = True
 
     @functools.cached_property
@@ -48,9 +49,7 @@ class Examination:
     @functools.cached_property
     def probabilities(self) -> np.ndarray:
         """[E, A]; or [E, 1], a number in standard deviations from the training mean."""
-        if "_tracked" in vars(self):
-            return self._tracked["probabilities"]
-        return self._predictor.probabilities(self._params, self._data, self._table)
+        return self._pass(self._data, passes.predict)
 
     @property
     def accuracy(self) -> float:
@@ -72,7 +71,7 @@ class Examination:
     @property
     def read_peak(self) -> float:
         """The median example's largest read of a chunk's cell over the mean one; 1 is flat."""
-        return float(np.median(self._tracked["peak"]))
+        return float(np.median(self._tracked.peak))
 
     @functools.cached_property
     def disagrees(self) -> np.ndarray:
@@ -84,16 +83,15 @@ class Examination:
         """[E, C]. `top` is the number of cells that "votes" tracks."""
         data = self._data
         if explainer == "weights":
-            return data.sum_by_chunk(self._tracked["weights"].mean(axis=1))
+            return data.sum_by_chunk(self._tracked.weights.mean(axis=1))
         if explainer == "votes":
             top = self._tops[0] if top is None else top
             if top not in self._tops:
                 return dataclasses.replace(self, _tops=(top,)).relevance("votes")
-            votes = self._tracked["votes"][:, self._tops.index(top)]
+            votes = self._tracked.votes[:, self._tops.index(top)]
             return data.sum_by_chunk(votes).round(4)  # shared votes must add up to equal totals
         if explainer == "gradient":
-            found = self._predictor.map(self._params, data, self._table, gradients)
-            return data.sum_by_chunk(found["gradients"])
+            return data.sum_by_chunk(self._pass(data, passes.gradients))
         if explainer == "leave-one-out":
             examples, chunks = np.nonzero(self.has_chunk)
             fall = self.probabilities[examples] - self._by_chunk(examples, chunks, alone=False)
@@ -143,7 +141,7 @@ class Examination:
         """Tests each example's explanation: tracking by weights, or else any [E, C] relevance."""
         data, reader, by_hop, bare = self._data, self._reader, None, None
         if relevance is None and (hops := reader.config.dnc.hops):
-            heads = np.split(self._tracked["weights"], hops, axis=1)
+            heads = np.split(self._tracked.weights, hops, axis=1)
             by_hop = np.stack([data.sum_by_chunk(each.mean(axis=1)) for each in heads], axis=1)
         relevance = self.relevance() if relevance is None else self._checked(relevance)
         if not self._has_learnt:
@@ -194,11 +192,14 @@ class Examination:
                 scores["wrong_but_verified"] = mean_where(misleads, counted)
             return scores
 
-        slices = {
+        known = [*map(str, self._classes), ""]  # the last is for the label -1
+        classes = [known[at] for at in self._data.labels] if self._classes else []
+        slices = {"by_class": classes, "by_group": [each.group or "" for each in self._examples]}
+        return {
             title: {name: figures(np.array(names) == name) for name in dict.fromkeys(names) if name}
-            for title, names in self._slices.items()
-        }
-        return slices | {
+            for title, names in slices.items()
+            if any(names)
+        } | {
             "controls": self.controls(),
             "read_peak": self.read_peak,
             "coverage": float(self.disagrees.mean()),
@@ -209,11 +210,10 @@ class Examination:
 
     def head_reads(self) -> tuple[np.ndarray, np.ndarray]:
         """What each head reads at the query: [E, R, T] of the chunks, [E, R, S] of the branch."""
-        return self._tracked["weights"], self._tracked["branch_weights"]
+        return self._tracked.weights, self._tracked.branch_weights
 
-    @property
-    def _reader(self) -> Reader:
-        return self._predictor.reader
+    def _pass(self, data: Sequences, *call: object) -> Any:
+        return passes.run_pass(call, self._reader, self._params, data, self._table)
 
     def _without(self, part: str) -> "Examination":
         return dataclasses.replace(self, _params=without_output(self._params, part))
@@ -223,6 +223,13 @@ class Examination:
         if self._reader.regresses:
             return np.abs(self.probabilities[:, 0] - self._data.labels) < _SAME_NUMBER
         return self.probabilities.argmax(axis=1) == self._data.labels
+
+    @property
+    def _loss(self) -> float:
+        found, labels = self.probabilities, self._data.labels
+        if self._reader.regresses:
+            return float(np.square(found[:, 0] - labels).mean())
+        return float(-np.log(np.maximum(found[np.arange(len(found)), labels], 1e-30)).mean())
 
     def _score(self, among: np.ndarray, predicted: np.ndarray | None = None) -> float:
         """Of the labels of some examples, given their own predictions or those of others."""
@@ -248,8 +255,8 @@ class Examination:
     @functools.cached_property
     def _supports(self) -> np.ndarray:
         supports = np.zeros_like(self.has_chunk)
-        for index, rationale in enumerate(self._rationales):
-            supports[index, list(rationale or ())] = True
+        for index, example in enumerate(self._examples):
+            supports[index, list(example.rationale or ())] = True
         return supports
 
     def _found(self, relevance: np.ndarray) -> dict[str, np.ndarray]:
@@ -263,10 +270,10 @@ class Examination:
         return {"supporting": first, "supporting_all": top, "supporting_exactly": top > 1 - 1e-9}
 
     @functools.cached_property
-    def _tracked(self) -> dict[str, np.ndarray]:
+    def _tracked(self) -> passes.Tracked:
         if not self._reader.has_memory:
             raise UserError("a plain LSTM has no memory to track; use leave-one-out or gradient")
-        return self._predictor.map(self._params, self._data, self._table, track, *self._tops)
+        return self._pass(self._data, passes.track, *self._tops)
 
     def _by_chunk(self, examples: np.ndarray, chunks: np.ndarray, alone: bool) -> np.ndarray:
         """[n, A] probabilities of [n] examples from one chunk alone, or else from all but it."""
@@ -274,7 +281,14 @@ class Examination:
         return self._edited(examples, kept)
 
     def _edited(self, examples: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        return self._predictor.edited(self._params, self._data, self._table, examples, kept)
+        """[n, A] probabilities of [n] examples with only the [n, C] chunks `kept`."""
+        found, lengths = [], self._data.lengths
+        for start in range(0, len(examples), _VARIANTS_AT_ONCE):
+            block = slice(start, start + _VARIANTS_AT_ONCE)
+            copies = self._data.take(examples[block], lengths[examples[block]].max())
+            copies = copies.keep_steps(np.take_along_axis(kept[block], copies.chunk_ids, 1))
+            found.append(self._pass(copies, passes.predict))
+        return np.concatenate(found)
 
     @functools.cached_property
     def _alone_reproduces(self) -> np.ndarray:

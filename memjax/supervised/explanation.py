@@ -2,19 +2,23 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from memjax.data.examples import Example, Label, Part, folded
-from memjax.data.words import size_of, split_words
+from memjax.data.words import split_words
 from memjax.tracking.verdicts import Verdict
 from runjax import notebook
 from runjax.figures import Figure, draw_bars
+from runjax.files import expanded
+from runjax.page import write_page
 from runjax.terminal import say
 
 _STYLES = {"best": "bold blue", "worst": "dark_orange", "right": "green", "wrong": "red"}
+_ON_A_PAGE = 200
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,89 +57,73 @@ class Explanation:
 
     def plot(self) -> Figure:
         """Each chunk's relevance."""
-        names = [textwrap.shorten(text_of(chunk), 60) for chunk in self.example.chunks]
+        names = [textwrap.shorten(self._text(chunk), 60) for chunk in self.example.chunks]
         return draw_bars(names, self.relevance.tolist(), "Relevance")
 
     def print(self, number: int = 0) -> None:
         """In colour, under the example's name or else this number."""
         say(self.example.name or f"example {number}", "dim")
-        for chunk in ranked_chunks(self):
-            say(f"  {chunk.relevance:8.3f} {chunk.place:<6} {chunk.text}", _STYLES.get(chunk.place))
+        for relevance, place, text, _ in self._chunks:
+            say(f"  {relevance:8.3f} {place:<6} {text}", _STYLES.get(place))
         if self.example.question is not None:
-            say(f"  {'question':>15} {text_of(self.example.question)}")
-        say(f"  {'prediction':>15} {answer_of(self)}", _STYLES.get(correctness(self), "bold"))
-        say(f"{textwrap.indent(reason_of(self), '  ')}\n", None if self.verified else "red")
+            say(f"  {'question':>15} {self._text(self.example.question)}")
+        say(f"  {'prediction':>15} {self._answer}", _STYLES.get(self._correctness, "bold"))
+        say(f"{textwrap.indent(self._reason, '  ')}\n", None if self.verified else "red")
 
     def _repr_html_(self) -> str:
-        rows = [[chunk.relevance, chunk.place, chunk.text] for chunk in ranked_chunks(self)]
-        asked = [f"{text_of(part)}\n" for part in self.example.branch(self.prediction)]
-        answer = f"{''.join(asked)}Prediction: {answer_of(self)}\n{reason_of(self)}"
-        return notebook.table(["relevance", "", "chunk"], rows) + notebook.text(answer)
+        asked = "".join(f"{self._text(part)}\n" for part in self.example.branch(self.prediction))
+        table = notebook.table(["relevance", "", "chunk"], [row[:3] for row in self._chunks])
+        return table + notebook.text(f"{asked}Prediction: {self._answer}\n{self._reason}")
+
+    @property
+    def _chunks(self) -> list[tuple[float, str, str, float]]:
+        """Each one's relevance, "best" or "worst" unless all tie, text, and shade from -1 to 1."""
+        low, high, values = self.relevance.min(), self.relevance.max(), self.relevance.tolist()
+        shades = [2 * (value - low) / (high - low) - 1 if high > low else 0.0 for value in values]
+        places = [{1.0: "best", -1.0: "worst"}.get(shade, "") for shade in shades]
+        return list(zip(values, places, map(self._text, self.example.chunks), shades, strict=True))
+
+    @property
+    def _correctness(self) -> Literal["right", "wrong", "unlabelled"]:
+        """A number that is predicted is neither right nor wrong."""
+        if self.example.label is None or not self.probabilities:
+            return "unlabelled"
+        return "right" if folded(self.example.label) == folded(self.prediction) else "wrong"
+
+    @property
+    def _answer(self) -> str:
+        """Such as "garden (98%, but the label is hall)"."""
+        label, choices, answer = self.example.label, self.example.choices, self.prediction
+        if not self.probabilities:
+            return f"{answer:.4g}" + f" (the label is {label})" * (label is not None)
+        choice = f": {self._text(choices[answer])}" if choices else ""
+        remarks = {"right": ", right", "wrong": f", but the label is {label}", "unlabelled": ""}
+        return f"{answer}{choice} ({self.probabilities[answer]:.0%}{remarks[self._correctness]})"
+
+    @property
+    def _reason(self) -> str:
+        """The chain of chunks, and its verdict on a second line."""
+        if self.verdict is None:
+            return "Not tested."
+        named = {at: self.example.chunks[at] for at in self.verdict.chain}
+        links = [self._text(c) if type(c) is str else f"chunk {at}" for at, c in named.items()]
+        return f"{'Reason' if self.verified else 'Most read'}: {' → '.join(links)}\n{self.verdict}"
+
+    @staticmethod
+    def _text(part: Part) -> str:
+        if isinstance(part, str):
+            return " ".join(part.split())
+        return f"[{len(part)} step{'s' * (len(part) > 1)} of {part.shape[1]} numbers]"
+
+    @staticmethod
+    def _shaded(parts: Sequence[Part], weights: np.ndarray) -> list[list[tuple[object, float]]]:
+        """Each part's words, or step numbers, with their weights as shares of the largest."""
+        shades = iter((weights / max(np.abs(weights).max(), 1e-30)).tolist())
+        names = (split_words(part) if isinstance(part, str) else range(len(part)) for part in parts)
+        return [[(word, next(shades)) for word in words] for words in names]
 
 
-@dataclasses.dataclass(frozen=True)
-class Chunk:
-    text: str
-    relevance: float
-    place: Literal["best", "worst", ""]
-    """Chunks that tie share it; if all do, none has one."""
-    shade: float
-    """From -1 for the least relevant to 1 for the most."""
-    is_supporting: bool
-
-
-def text_of(part: Part) -> str:
-    if isinstance(part, str):
-        return " ".join(part.split())
-    return f"[{len(part)} step{'s' * (len(part) > 1)} of {part.shape[1]} numbers]"
-
-
-def ranked_chunks(explanation: Explanation) -> Iterator[Chunk]:
-    """In the order of the story."""
-    example, relevance = explanation.example, explanation.relevance.tolist()
-    low, high = min(relevance), max(relevance)
-    for index, (part, value) in enumerate(zip(example.chunks, relevance, strict=True)):
-        shade = 2 * (value - low) / (high - low) - 1 if high > low else 0.0
-        place: Literal["best", "worst", ""] = ""
-        if high > low and value in (low, high):
-            place = "best" if value == high else "worst"
-        yield Chunk(text_of(part), value, place, shade, index in (example.rationale or ()))
-
-
-def correctness(explanation: Explanation) -> Literal["right", "wrong", "unlabelled"]:
-    """A number that is predicted is neither right nor wrong."""
-    if (label := explanation.example.label) is None or not explanation.probabilities:
-        return "unlabelled"
-    return "right" if folded(label) == folded(explanation.prediction) else "wrong"
-
-
-def answer_of(explanation: Explanation) -> str:
-    """Such as "garden (98%, but the label is hall)"."""
-    example, answer = explanation.example, explanation.prediction
-    if not explanation.probabilities:
-        return f"{answer:.4g}" + f" (the label is {example.label})" * (example.label is not None)
-    choice = f": {text_of(example.choices[answer])}" if example.choices else ""
-    remarks = {"right": ", right", "wrong": f", but the label is {example.label}", "unlabelled": ""}
-    chance = explanation.probabilities[answer]
-    return f"{answer}{choice} ({chance:.0%}{remarks[correctness(explanation)]})"
-
-
-def reason_of(explanation: Explanation) -> str:
-    """The chain of chunks, and its verdict on a second line."""
-    if (verdict := explanation.verdict) is None:
-        return "Not tested."
-    chunks = explanation.example.chunks
-    links = [
-        text_of(chunks[at]) if type(chunks[at]) is str else f"chunk {at}" for at in verdict.chain
-    ]
-    return f"{'Reason' if verdict.verified else 'Most read'}: {' → '.join(links)}\n{verdict}"
-
-
-def shaded_words(parts: Sequence[Part], weights: np.ndarray) -> list[list[tuple[str, float]]]:
-    """Each part's words, or step numbers, with their weights as shares of the largest."""
-    shades = iter((weights / max(np.abs(weights).max(), 1e-30)).tolist())
-    names = (
-        split_words(part) if isinstance(part, str) else map(str, range(size_of(part)))
-        for part in parts
-    )
-    return [[(word, next(shades)) for word in words] for words in names]
+def write_explanations(path: str | Path, explanations: Sequence[Explanation]) -> None:
+    """Writes a page of the first 200: ranked chunks, and each head's reads or LIME's words."""
+    shown = {"explanations": explanations[:_ON_A_PAGE], "total": len(explanations)}
+    write_page(expanded(path), "memjax.report", "explanations.html", title="Explanations", **shown)

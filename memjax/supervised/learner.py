@@ -12,14 +12,15 @@ from jax.typing import ArrayLike
 
 from memjax.data.sequences import Sequences, StepTable
 from memjax.dnc.core import Params
-from memjax.supervised.config import FitConfig
-from memjax.supervised.predictor import Predictor
+from memjax.supervised.examination import Examination, Scores
+from memjax.supervised.readers import Reader
 from memjax.supervised.split import Split
-from memjax.training.seeds import Seeds, unstack
+from memjax.training import Metrics, Seeds, unstack
 from runjax.precision import at_precision
 
 # The chain reader draws an example less often once it is answered, to dwell on the hard ones.
 _ANSWERED_LOSS, _LEAST_PRIORITY = 0.03, 0.15
+_TOPS = (10, 25)  # cells whose votes the paper's figure 6 counts
 
 
 class LearnerState(struct.PyTreeNode):
@@ -46,27 +47,23 @@ class SupervisedLearner:
     """Every array of a `TrainState` has this process's seeds as its leading axis."""
 
     def __init__(
-        self,
-        config: FitConfig,
-        predictor: Predictor,
-        data: Sequences,
-        table: StepTable,
-        sequences: np.ndarray | None = None,
+        self, reader: Reader, data: Sequences, table: StepTable, sequences: np.ndarray | None = None
     ) -> None:
-        self.config, self.predictor, self.data, self.table = config, predictor, data, table
-        self.seeds = Seeds(config.first_seed, config.seeds)
-        self.measure = "r2" if predictor.reader.regresses else "accuracy"
-        self.split = Split(data.lengths, config, sequences)
+        self.reader, self.config, self.data, self.table = reader, reader.config, data, table
+        self.seeds, self.split = Seeds(self.config), Split(data.lengths, self.config, sequences)
+        self.measure = "r2" if reader.regresses else "accuracy"
         self._shared_table = self.seeds.share(table)
+        self._optimizer = optax.chain(
+            optax.clip_by_global_norm(self.config.max_gradient_norm),
+            optax.adamw(self.config.learning_rate, weight_decay=self.config.weight_decay),
+        )
         self._update = jax.jit(jax.vmap(self._learn, (0, 0, 0, None)))
 
     def init(self) -> TrainState:
         def init(seed: Array) -> TrainState:
             params_key, key = jax.random.split(jax.random.key(seed))
-            params = self.predictor.reader.init(params_key)
-            learner = LearnerState(
-                params, params, self._optimizer().init(params), jnp.int32(0), key
-            )
+            params = self.reader.init(params_key)
+            learner = LearnerState(params, params, self._optimizer.init(params), jnp.int32(0), key)
             losses = jnp.ones(len(self.data)) if self.config.model == "chain" else None
             return TrainState(learner, params, jnp.int32(0), jnp.float32([-1e30, 0]), losses)
 
@@ -74,7 +71,7 @@ class SupervisedLearner:
 
     def epoch(
         self, state: TrainState, done: int, stop: threading.Event | None = None
-    ) -> tuple[TrainState, int, dict[str, np.ndarray]] | None:
+    ) -> tuple[TrainState, int, Metrics] | None:
         """One pass over the data and a look at dev; None if `stop` was set meanwhile."""
         learner, results = state.learner, []
         losses = None if state.losses is None else np.array(state.losses)
@@ -90,15 +87,11 @@ class SupervisedLearner:
         loss, score = np.concatenate(jax.device_get(results), axis=-1).swapaxes(0, 1)
         if losses is not None:
             np.put_along_axis(losses, indices, loss, axis=1)
-        averages = unstack(learner.average)
-        dev = np.array(list(map(self._on_dev, self.seeds.own, averages)), np.float32)
-        metrics = {
-            "loss": np.average(loss, 1, weights),
-            f"train_{self.measure}": np.average(score, 1, weights),
-            "parameter_norm": np.array([optax.tree.norm(params) for params in averages]),
-            f"dev_{self.measure}": dev[:, 0],
-            "dev_loss": dev[:, 1],
-        }
+        rows = list(map(self._evaluate, self.seeds.own, unstack(learner.average)))
+        metrics = {name: np.array([row[name] for row in rows], np.float32) for name in rows[0]}
+        metrics["loss"] = np.average(loss, 1, weights)
+        metrics[f"train_{self.measure}"] = np.average(score, 1, weights)
+        dev = np.stack([metrics[f"dev_{self.measure}"], metrics["dev_loss"]], axis=1)
         is_better = _score(dev) > _score(np.asarray(state.best_dev))
         best, epochs, best_dev = jax.tree.map(
             lambda new, old: jax.vmap(jnp.where)(is_better, new, old),
@@ -107,28 +100,32 @@ class SupervisedLearner:
         )
         return TrainState(learner, best, epochs, best_dev, losses), done + 1, metrics
 
-    def _on_dev(self, seed: int, params: Params) -> tuple[float, float]:
-        dev = self.data.take(self.split.dev(seed))
-        probabilities = self.predictor.probabilities(params, dev, self.table)
-        if self.predictor.reader.regresses:
-            errors = np.square(probabilities[:, 0] - dev.labels).mean()
-            return 1 - errors / (dev.labels.var() or 1), errors
-        of_label = probabilities[np.arange(len(dev)), dev.labels]
-        accuracy = np.mean(probabilities.argmax(axis=1) == dev.labels)
-        return float(accuracy), float(-np.log(np.maximum(of_label, 1e-30)).mean())
+    def _evaluate(self, seed: int, params: Params) -> Scores:
+        """The figures on dev, and a point of the paper's figure 6 on some training examples."""
 
-    def _optimizer(self) -> optax.GradientTransformation:
-        return optax.chain(
-            optax.clip_by_global_norm(self.config.max_gradient_norm),
-            optax.adamw(self.config.learning_rate, weight_decay=self.config.weight_decay),
-        )
+        def examine(indices: np.ndarray) -> Examination:
+            return Examination(self.reader, params, self.data.take(indices), self.table, _TOPS)
+
+        dev = examine(self.split.dev(seed))
+        row: Scores = {f"dev_{self.measure}": dev.accuracy, "dev_loss": dev._loss}
+        row["parameter_norm"] = float(optax.tree.norm(params))
+        if not (self.config.tracked_examples and self.reader.has_memory):
+            return row
+        sample = examine(self.split.train(seed)[: self.config.tracked_examples])
+        picks = {name: each for name, each in sample.picks().items() if "votes" not in name}
+        for top in _TOPS:
+            votes = sample.relevance("votes", top)
+            picks |= {f"votes_{top}_best": votes, f"votes_{top}_worst": -votes}
+        for name, relevance in picks.items():
+            row |= {f"{name}_{test}": score for test, score in sample.reproduced(relevance).items()}
+        return row | {"coverage": float(sample.disagrees.mean())}
 
     @at_precision
     def _learn(
         self, learner: LearnerState, batch: Sequences, weights: Array, table: StepTable
     ) -> tuple[LearnerState, Array]:
         """One update of one seed, and each example's [2, B] loss and score."""
-        config, reader = self.config, self.predictor.reader
+        config, reader = self.config, self.reader
         key, batch_key = jax.random.split(learner.key)
 
         def logits_of(params: Params, example: Sequences, key: Array) -> Array:
@@ -149,7 +146,7 @@ class SupervisedLearner:
             return (losses * weights).mean(), jnp.stack([losses, scores])
 
         gradients, result = jax.grad(loss, has_aux=True)(learner.params)
-        changes, optimizer = self._optimizer().update(gradients, learner.optimizer, learner.params)
+        changes, optimizer = self._optimizer.update(gradients, learner.optimizer, learner.params)
         params, updates = optax.apply_updates(learner.params, changes), learner.updates + 1
         # Early on the mean is over the last tenth or so, lest the random start linger in it.
         rate = jnp.maximum(1 - config.averaging, 10 / (9 + updates))

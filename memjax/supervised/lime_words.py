@@ -1,26 +1,19 @@
-"""LIME (Ribeiro et al., 2016) over a batched predictor. The `lime` package is optional."""
+"""LIME (Ribeiro et al., 2016) on the words of an example. The `lime` package is optional."""
 
-from collections.abc import Callable
+import dataclasses
 
 import numpy as np
 
-from memjax.data.sequences import PADDING, Sequences, StepTable
+from memjax.data.sequences import PADDING
+from memjax.supervised.examination import Examination
 from runjax.errors import UserError
 
 
-def lime_weights(
-    predict: Callable[[Sequences, StepTable], np.ndarray],
-    example: Sequences,
-    table: StepTable,
-    question_steps: int,
-    answer: int,
-    samples: int,
-) -> np.ndarray:
-    """How much each word of the chunks, and then of each choice, speaks for `answer`.
+def lime_weights(examination: Examination, at: int, fixed: int, samples: int) -> np.ndarray:
+    """How much each word of an example's chunks, and then of each choice, speaks for its answer.
 
     Args:
-        predict: gives [E, A] probabilities.
-        example: one example. The `question_steps` that begin each branch are never perturbed.
+        fixed: the steps of the question, which begin each branch and are never perturbed.
     """
     try:
         from lime.lime_text import LimeTextExplainer
@@ -28,10 +21,10 @@ def lime_weights(
         raise UserError("LIME needs its package: pip install 'hexmem[lime]'") from None
     if samples < 2:
         raise UserError(f"samples must be at least 2, got {samples}")
-    steps = int(example.lengths[0])
-    example = example.take(np.zeros(1, int), steps)
+    data, table = examination._data, examination._table
+    example = data.take(np.array([at]), steps := int(data.lengths[at]))
     rows = np.concatenate([example.rows[0], example.branch_rows.ravel()])
-    is_fixed = (example.branch_rows != PADDING).cumsum(axis=-1) <= question_steps
+    is_fixed = (example.branch_rows != PADDING).cumsum(axis=-1) <= fixed
     members = np.asarray(table.members)[rows]
     is_word = (members != PADDING) & ~np.append(np.zeros(steps, bool), is_fixed)[:, None]
     if (count := int(is_word.sum())) < 2:
@@ -49,14 +42,12 @@ def lime_weights(
         variants = example.take(np.zeros(len(texts), int)).replace(
             rows=own[:, :steps], branch_rows=own[:, steps:].reshape(-1, *is_fixed.shape[1:])
         )
-        return predict(variants.keep_steps(variants.rows > 0), table.replace(members=edited))
+        variants, own_table = variants.keep_steps(variants.rows > 0), table.replace(members=edited)
+        return dataclasses.replace(examination, _data=variants, _table=own_table).probabilities
 
     # LIME sees each word as its position, so that a repeated word is removed one place at a time.
     explainer = LimeTextExplainer(split_expression=r"\s+", feature_selection="none", random_state=0)
-    found = explainer.explain_instance(
-        " ".join(map(str, range(count))), predict_texts, (answer,), None, count, samples
-    )
-    weights = np.zeros(count)
-    for position, weight in found.as_list(answer):
-        weights[int(position)] = weight
-    return weights
+    text, answer = " ".join(map(str, range(count))), examination.probabilities[at].argmax()
+    found = explainer.explain_instance(text, predict_texts, (answer,), None, count, samples)
+    weights = dict(found.as_list(answer))
+    return np.array([weights[word] for word in text.split()])

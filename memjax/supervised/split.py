@@ -1,15 +1,19 @@
 """Which examples each seed holds out for dev, and the batches in which it sees the others."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from memjax.supervised.config import FitConfig
+from memjax.config import FitConfig
+from memjax.data.examples import Example, Part
+from memjax.data.words import split_words
 from runjax.errors import UserError
 
 _SPLIT, _ORDER = range(2)  # a seed's random streams on the host
 _LEAST_IN_A_LOWER_GROUP = 500  # each group is compiled apart, which fewer would not repay
 _LEAST_STEPS_SAVED = 150_000  # in an epoch
+_FEWEST_TEXTS = 10  # of fewer, each many times over, training can spare none
 
 
 class Split:
@@ -102,3 +106,43 @@ def _by_saving(lengths: np.ndarray, members: np.ndarray, fewest: int) -> Iterato
     else:
         for part in np.split(members, [cuts[saved.argmax()]]):
             yield from _by_saving(lengths, part, fewest)
+
+
+def unseen(examples: Sequence[Example], seen: Sequence[Example]) -> list[Example]:
+    """Those whose inputs are not those of any in `seen`, whatever their labels."""
+
+    def inputs(example: Example) -> int:
+        parts = _contents(example.parts)
+        asked = len(parts) - len(example.choices or ())  # the order of choices does not matter
+        return hash((len(example.chunks), *parts[:asked], frozenset(parts[asked:])))
+
+    known = set(map(inputs, seen))
+    return [example for example in examples if inputs(example) not in known]
+
+
+def sequences_of(examples: Sequence[Example]) -> np.ndarray:
+    """[E], for each example the index of the first that was cut from the same sequence.
+
+    Where no `sequence` is named, that is one with the same chunks, or one that goes on from them.
+    """
+    chunks = {at: _contents(e.chunks) for at, e in enumerate(examples) if e.sequence is None}
+    ordered = sorted(set(chunks.values()), reverse=True)  # each is just after one that continues it
+    whole = {each: each for each in ordered}
+    for longer, start in itertools.pairwise(ordered):
+        if longer[: len(start)] == start:
+            whole[start] = whole[longer]
+    if len(set(whole.values())) < _FEWEST_TEXTS:
+        chunks = {}
+    keys = (
+        whole[chunks[at]] if at in chunks else e.sequence or at for at, e in enumerate(examples)
+    )
+    firsts: dict[Hashable, int] = {}
+    return np.array([firsts.setdefault(key, at) for at, key in enumerate(keys)])
+
+
+def _contents(parts: Sequence[Part]) -> tuple[bytes, ...]:
+    """Equal for parts that the model cannot tell apart."""
+    return tuple(
+        " ".join(split_words(part)).encode() if isinstance(part, str) else part.tobytes()
+        for part in parts
+    )

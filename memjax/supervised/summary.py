@@ -94,11 +94,8 @@ def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
         tables.append(by_pick("Do they find the known rationales? %", _RATIONALES, note))
     if "verdicts" not in mean:
         return tables
-    rows = [
-        [name, OUTCOMES.get(name, ""), cell("verdicts", name)]
-        for name, share in mean["verdicts"].items()
-        if share
-    ]
+    found = (name for name, share in mean["verdicts"].items() if share)
+    rows = [[name, OUTCOMES.get(name, ""), cell("verdicts", name)] for name in found]
     tables.append(Table(["verdict", "meaning", "share"], rows, "Verdicts, %", labels=2))
     columns = {key: name for key, name in _SLICE_COLUMNS.items() if key in mean["overall"]}
     columns = {"score": measure} | columns

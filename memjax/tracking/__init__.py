@@ -1,4 +1,4 @@
 """Memory tracking: from a trace to the steps that a prediction drew on.
 
-Axes: T steps, Q explained steps, N cells, R read heads, C chunks.
+Axes: E examples, T steps, Q explained steps, N cells, R read heads, C chunks.
 """

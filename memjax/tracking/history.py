@@ -9,17 +9,18 @@ from typing import Literal
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jax import Array
 
 from memjax.dnc.memory import Trace
-from memjax.dnc.sequence import check_step_range
+from memjax.dnc.modules import over_batch
+from memjax.dnc.sequence import checked_steps
 from runjax.errors import UserError
 from runjax.precision import at_precision
 
 Top = int | Literal["median"]
 NOBODY = -1
-_FEW_READS = 4
 _ROUNDING = 1 + 1e-5  # equal weights must not come out above their own mean
 
 
@@ -52,18 +53,12 @@ def write_history(write_weights: Array) -> Array:
     return jax.lax.scan(note, nobody, (_is_written(write_weights), steps))[1]
 
 
-def _writers_at(write_weights: Array, read_at: Array) -> Array:
-    """The [Q] rows of `write_history`; for a few of them, without its loop over steps."""
+def _writers_at(write_weights: Array, step: Array) -> Array:
+    """One [N] row of `write_history`, without its loop over steps."""
     steps = jnp.arange(len(write_weights))
-    if not 0 < len(read_at) <= _FEW_READS:
-        return write_history(write_weights)[read_at]
-
-    def writers(step: Array) -> Array:
-        # XLA's CPU backend reduces floats twice as fast as integers.
-        claims = jnp.where(steps <= step, steps, NOBODY).astype(jnp.float32)
-        return jnp.where(_is_written(write_weights), claims[:, None], NOBODY).max(axis=0)
-
-    return jnp.stack([writers(step) for step in read_at]).astype(steps.dtype)
+    # XLA's CPU backend reduces floats twice as fast as integers.
+    claims = jnp.where(steps <= step, steps, NOBODY).astype(jnp.float32)
+    return jnp.where(_is_written(write_weights), claims[:, None], NOBODY).max(axis=0).astype(int)
 
 
 def read_history(read_weights: Array, top: Top = 10) -> Array:
@@ -118,9 +113,8 @@ def step_relevance(trace: Trace, top: Top = 10, read_at: Array | None = None) ->
     """
 
     def of_one(writes: Array, reads: Array, at: Array) -> Array:
-        writers = write_history(writes) if read_at is None else _writers_at(writes, at)
-        credit = jax.vmap(lambda writers, read: _credit(writers, read, top, len(writes)))
-        return credit(writers, reads)
+        writers = _writers_at(writes, at[0])[None] if len(at) == 1 else write_history(writes)[at]
+        return jax.vmap(lambda *one: _credit(*one, top, len(writes)))(writers, reads)
 
     return over_sequences(of_one, trace, read_at)
 
@@ -140,15 +134,11 @@ def over_sequences(
             f"a trace needs [..., Q, R, N] read and [..., T, N] write weights, got {reads.shape} "
             f"and {writes.shape}"
         )
-    at = jnp.arange(writes.shape[-2])
-    if (at.shape if read_at is None else jnp.shape(read_at)[-1:]) != reads.shape[-3:-2]:
+    batch_shape, steps = writes.shape[:-2], np.arange(writes.shape[-2])
+    at = checked_steps(steps if read_at is None else read_at, len(steps), batch_shape) % len(steps)
+    if at.shape != reads.shape[:-2]:
         raise UserError(f"read_at must name the step of each of the {reads.shape[-3]} reads")
-    if read_at is not None:
-        check_step_range(read_at, len(at))
-        at = at[jnp.asarray(read_at)]
-    for _ in writes.shape[:-2]:
-        relevance = jax.vmap(relevance)
-    found = relevance(writes, reads, jnp.broadcast_to(at, reads.shape[:-2]))
+    found = over_batch(relevance, len(batch_shape))(writes, reads, at)
     if trace.usage is None:
         return found
     is_first = jnp.cumsum(trace.usage.any(axis=-1), axis=-1) == 1
@@ -158,9 +148,7 @@ def over_sequences(
             "this trace continues an earlier one, whose cells it reads; track "
             "Trace.concatenate([earlier, trace]), or trace.replace(usage=None) to leave those out"
         )
-    return jnp.where(
-        jnp.expand_dims(is_continued, range(is_continued.ndim, found.ndim)), jnp.nan, found
-    )
+    return jnp.where(is_continued.T, jnp.nan, found.T).T
 
 
 class Tracker(struct.PyTreeNode):

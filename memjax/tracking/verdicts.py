@@ -72,8 +72,8 @@ def judge(
     relevance: np.ndarray,
     has_chunk: np.ndarray,
     by_hop: np.ndarray | None = None,
-    *,
     clear: float = 0.0,
+    *,
     has_background: bool = False,
     without_reads: np.ndarray | None = None,
     with_nothing: np.ndarray | None = None,
@@ -191,18 +191,7 @@ def verify(
     has_chunk = np.arange(max(ids.max(), 0) + 1) <= ids.max(axis=1, keepdims=True)
     baseline = np.broadcast_to(np.asarray(baseline, inputs.dtype), inputs.shape)
 
-    @at_precision
-    def answer(function: Callable, inputs: Array, step: Array) -> tuple:
-        scores, *_, trace = function(inputs)
-        if scores.shape[-1] < 2 or trace is None:
-            raise UserError("the function must return at least two scores, and a Trace last")
-        reads = trace.read_weights[jnp.minimum(step, len(trace.read_weights) - 1)]
-        relevance = weighted_relevance(trace.replace(read_weights=reads[None]), step[None])[0]
-        scores = jnp.atleast_2d(scores)
-        return scores[jnp.minimum(step, len(scores) - 1)], relevance
-
-    run = _in_batches(lambda inputs, step: answer(function, inputs, step), min(count, _BATCH))
-    scores, by_head = run(inputs, at)
+    scores, by_head = (run := _compiled(function, min(count, _BATCH)))(inputs, at)
     if np.isnan(by_head).any():
         raise UserError("the function's trace holds NaN, or does not begin with an empty memory")
     by_head = np.asarray(chunk_relevance(by_head, jnp.asarray(ids[:, None]), has_chunk.shape[1]))
@@ -220,28 +209,30 @@ def verify(
         stand_ins = (np.broadcast_to(each, inputs.shape) for each in np.asarray(others))
         usual = np.mean([lead(np.arange(count), has_chunk & False, x) for x in stand_ins], axis=0)
     if without_reads is not None:
-        run_bare = _in_batches(lambda *one: answer(without_reads, *one)[:1], min(count, _BATCH))
-        bare = lead_of(run_bare(inputs, at)[0], answers)
+        bare = lead_of(_compiled(without_reads, min(count, _BATCH))(inputs, at)[0], answers)
     by_hop = by_head.reshape(count, hops, -1, has_chunk.shape[1]).mean(axis=2) if hops else None
-    return judge(
-        lead,
-        by_head.mean(axis=1),
-        has_chunk,
-        by_hop,
-        clear=clear,
-        without_reads=bare,
-        with_nothing=usual,
-    )
+    relevance = by_head.mean(axis=1)
+    return judge(lead, relevance, has_chunk, by_hop, clear, without_reads=bare, with_nothing=usual)
 
 
-def _in_batches(function: Callable, size: int) -> Callable[..., tuple]:
-    """Maps it over any number of examples, compiled once."""
-    compiled = jax.jit(jax.vmap(function))
+def _compiled(function: Callable, size: int) -> Callable[[np.ndarray, np.ndarray], tuple]:
+    """From any number of inputs and their steps, to [n, A] scores and [n, R, T] relevance."""
 
-    def run(*arrays: np.ndarray) -> tuple:
-        count = len(arrays[0])
-        batches = np.resize(np.arange(count), (-(-count // size), size))
-        results = [compiled(*(array[batch] for array in arrays)) for batch in batches]
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+    @jax.jit
+    @jax.vmap
+    @at_precision
+    def answer(inputs: Array, step: Array) -> tuple:
+        scores, *_, trace = function(inputs)
+        if scores.shape[-1] < 2 or trace is None:
+            raise UserError("the function must return at least two scores, and a Trace last")
+        reads = trace.read_weights[jnp.minimum(step, len(trace.read_weights) - 1)]
+        relevance = weighted_relevance(trace.replace(read_weights=reads[None]), step[None])[0]
+        scores = jnp.atleast_2d(scores)
+        return scores[jnp.minimum(step, len(scores) - 1)], relevance
+
+    def run(inputs: np.ndarray, steps: np.ndarray) -> tuple:
+        batches = np.resize(np.arange(len(steps)), (-(-len(steps) // size), size))
+        results = [answer(inputs[batch], steps[batch]) for batch in batches]
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(steps)], *results)
 
     return run

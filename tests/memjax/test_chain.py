@@ -9,8 +9,8 @@ import pytest
 import memjax
 from memjax.data.vectoriser import Vectoriser
 from memjax.dnc.chain import _address
-from memjax.fitting import predictor_of
 from memjax.supervised.examination import Examination
+from memjax.supervised.readers import reader_of
 from memjax.supervised.split import Split
 from runjax import UserError
 
@@ -39,11 +39,11 @@ def test_untrained_hops_follow_shared_words_and_only_what_is_read_counts():
     facts = [f"a{n} maps to b{n}" for n in range(4)] + [f"b{n} maps to c{n}" for n in range(4)]
     asked = [memjax.Example(facts, n % 2, f"where is a{n}") for n in range(4)]
     vectoriser = Vectoriser.fit(asked, "random")
-    predictor = predictor_of(CONFIG, memjax.SIMPLIFIED, vectoriser)
-    params = predictor.reader.init(jax.random.key(0))
+    reader = reader_of(CONFIG, memjax.SIMPLIFIED, vectoriser)
+    params = reader.init(jax.random.key(0))
 
     def examine(examples):
-        return Examination(predictor, params, *vectoriser.encode(examples, CONFIG.words_per_step))
+        return Examination(reader, params, *vectoriser.encode(examples, CONFIG.words_per_step))
 
     reads = examine(asked).head_reads()[0]
     assert reads.argmax(axis=2).tolist() == [[n, 4 + n] for n in range(4)]

@@ -13,7 +13,7 @@ import pytest
 import memjax
 from memjax import Example
 from memjax.cli import main
-from memjax.supervised.predictor import Predictor
+from memjax.supervised import passes
 from memjax.supervised.split import Split
 from runjax import UserError
 
@@ -126,13 +126,13 @@ def test_the_memory_grows_to_hold_a_long_example(model, caplog):
 
 
 def test_the_tests_of_a_long_example_are_not_quadratic(model, monkeypatch):
-    steps, probabilities = [], Predictor.probabilities
+    steps, run_pass = [], passes.run_pass
 
-    def counting(self, params, data, table):
+    def counting(call, reader, params, data, table):
         steps.append(data.lengths.sum())
-        return probabilities(self, params, data, table)
+        return run_pass(call, reader, params, data, table)
 
-    monkeypatch.setattr(Predictor, "probabilities", counting)
+    monkeypatch.setattr(passes, "run_pass", counting)
     model.examine([Example([*FILLERS * 30, "then came sun"], "sun")]).measures()
     assert sum(steps) < 40 * 121
 

@@ -14,10 +14,11 @@ import jax.numpy as jnp
 import pytest
 
 import memjax
-from memjax import agents
-from memjax.bench.suite import Timings
+from memjax.bench import Timings
 from memjax.cli import main
-from memjax.rl.learners import Learners
+from memjax.rl import training
+from memjax.rl.training import Learners
+from memjax.training import Seeds
 from runjax import UserError
 
 pytestmark = pytest.mark.slow
@@ -45,7 +46,7 @@ def compile_once():
         return made[drqn]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(agents, "Learners", learners)
+        patch.setattr(training, "Learners", learners)
         yield
 
 
@@ -64,16 +65,15 @@ def assert_same_agents(one, other):
 
 def after_each_chunk(monkeypatch, act):
     """Has `act(episodes done, state)` replace the state that each chunk starts from."""
-    train = Learners.train
+    train = Seeds.train
 
-    def meddling(learners, *more):
-        advance = learners.advance
-        monkeypatch.setattr(
-            learners, "advance", lambda state, n: advance(act(int(state.replay.added[0]), state), n)
-        )
-        return train(learners, *more)
+    def meddling(seeds, run, state, advance, *more):
+        def chunk(state, done, stop):
+            return advance(act(done, state), done, stop)
 
-    monkeypatch.setattr(Learners, "train", meddling)
+        return train(seeds, run, state, chunk, *more)
+
+    monkeypatch.setattr(Seeds, "train", meddling)
 
 
 def test_a_run_has_a_summary_that_replaying_confirms_and_a_report(unbroken):

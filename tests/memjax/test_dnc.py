@@ -13,7 +13,7 @@ from jax.test_util import check_grads
 
 import memjax
 from memjax import DNC, FULL, LSTM, SIMPLIFIED, DNCCell, DNCConfig, init_params, unroll
-from memjax.dnc.lstm import empty_lstm, init_lstm, unroll_lstm
+from memjax.dnc.lstm import LSTMState, init_lstm, unroll_lstm
 from runjax import UserError
 
 FEATURES, OUTPUTS = 3, 2
@@ -355,7 +355,7 @@ def test_lstm_derivatives_agree_with_finite_differences():
             np.array([1, 0, 1], bool),
         )
         run = jax.jit(lambda params, state, x: unroll_lstm(params, state, x, mask))
-        check_grads(run, (params, empty_lstm(2), inputs), order=1)
+        check_grads(run, (params, LSTMState.empty(2), inputs), order=1)
 
 
 def test_plain_lstm_continues_from_its_state():

@@ -24,7 +24,7 @@ from memjax import (
     write_words,
 )
 from memjax.rl.drqn import episode_loss
-from memjax.rl.episodes import Episode, Replay
+from memjax.rl.environment import Episode, Replay
 from runjax import UserError
 
 

@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 import memjax
-from memjax.agents import maze_drqn
 from memjax.data.vectoriser import Vectoriser
-from memjax.fitting import predictor_of
-from memjax.rl.learners import Learners
+from memjax.rl.training import Learners, maze_drqn
 from memjax.supervised.learner import SupervisedLearner
-from memjax.training.seeds import Seeds
+from memjax.supervised.readers import reader_of
+from memjax.training import Seeds
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +32,7 @@ def assert_lowers(step, *arguments):
 
 @pytest.mark.parametrize("rule", [memjax.SIMPLIFIED, memjax.FULL], ids=lambda rule: rule.name)
 def test_drqn(rule):
-    learners = Learners(maze_drqn(memjax.TMazeConfig(), rule)[0], Seeds(0, 1))
+    learners = Learners(maze_drqn(memjax.TMazeConfig(), rule)[0], Seeds(memjax.TMazeConfig()))
     assert_lowers(learners.advance, jax.eval_shape(learners.init), 1)
 
 
@@ -41,9 +40,9 @@ def test_drqn(rule):
 def test_supervised_training(config):
     examples = [memjax.Example(["a b", "c"], n % 2, "d") for n in range(10)]
     vectoriser = Vectoriser.fit(examples, "random")
-    predictor = predictor_of(config, memjax.SIMPLIFIED, vectoriser, learnt_words=4)
+    reader = reader_of(config, memjax.SIMPLIFIED, vectoriser, learnt_words=4)
     data, table = vectoriser.encode(examples, config.words_per_step)
-    training = SupervisedLearner(config, predictor, data, table)
+    training = SupervisedLearner(reader, data, table)
     batch, weights = data.take(np.arange(4)[None]), np.ones((1, 4), "f")
     assert_lowers(training._update, jax.eval_shape(training.init).learner, batch, weights, table)
 

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from memjax import Example, FitConfig, from_arrays, read_babi, read_cloze, read_records
-from memjax.data import cloze
+from memjax.data import tables
 from memjax.data.examples import fingerprint
 from memjax.data.labels import are_numbers
-from memjax.data.sources import as_examples, sequences_of
+from memjax.data.sources import as_examples
 from memjax.data.vectoriser import Vectoriser
 from memjax.data.words import split_words
-from memjax.supervised.split import Split
+from memjax.supervised.split import Split, sequences_of
 from runjax import UserError
 
 HEADER = ["InputStoryid", *(f"InputSentence{n}" for n in range(1, 5))]
@@ -111,7 +111,7 @@ def test_a_broken_cloze_file_is_refused_with_its_line(file, contents, complaint)
 
 
 def test_the_size_limit(file, monkeypatch):
-    monkeypatch.setattr(cloze, "MAX_BYTES", 100)
+    monkeypatch.setattr(tables, "MAX_CLOZE_BYTES", 100)
     with pytest.raises(UserError, match="over 100 bytes"):
         read_cloze(file(table()))
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from memjax import Rollout, TMaze, Trace
-from memjax.report.tmaze import _story, draw_episode
-from memjax.rl.episodes import Episode, play_episode
+from memjax.rl.environment import Episode, play_episode
+from memjax.rl.maze_report import explain_episode
 from memjax.rl.tmaze import MazeState
 from runjax import UserError
 
@@ -80,7 +80,7 @@ def test_the_reports_text_and_figure_name_the_same_position():
     reads, writes = np.tile([0, 0, 0.9, 0.1, 0, 0, 0, 0, 0], (9, 1, 1)), np.eye(9)
     writes[2] *= 0.001  # the cell that is most read holds next to nothing
     rollout = Rollout(episode, states, Trace(reads, writes))
-    story = _story(rollout, 3)
+    story = explain_episode(rollout)
     assert story["most_read"] == [(2, pytest.approx(0.99, abs=0.01))]
-    shown = draw_episode(rollout, 3).axes[2].images[0].get_array()
+    shown = story["figure"].axes[2].images[0].get_array()
     assert shown[story["arrival"][0]].argmax() == 2

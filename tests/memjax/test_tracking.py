@@ -16,7 +16,7 @@ from memjax import (
     weighted_relevance,
     write_history,
 )
-from memjax.tracking.metrics import among_top, hits
+from memjax.tracking.ranking import among_top, hits
 from runjax import UserError
 
 

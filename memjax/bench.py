@@ -1,5 +1,7 @@
-"""A two-way choice read at two query steps, as in Story Cloze: training, inference, tracking."""
+"""The speed of a two-way choice read at two query steps, as in Story Cloze, beside pytorch-dnc."""
 
+import contextlib
+import importlib.metadata
 import itertools
 import operator
 from collections.abc import Callable
@@ -11,14 +13,13 @@ import numpy as np
 import optax
 from jax import Array
 
-from memjax.bench.config import BenchConfig
-from memjax.bench.pytorch import pytorch_training_step, pytorch_versions
+from memjax.config import BenchConfig
 from memjax.dnc.core import Params
 from memjax.dnc.memory import Trace
 from memjax.dnc.modules import DNC
 from memjax.tracking.history import step_relevance
 from memjax.tracking.ranking import Ranking, chunk_relevance, rank
-from memjax.training.parts import Rule, rule_of
+from memjax.training import Rule, rule_of
 from runjax.devices import describe_device
 from runjax.progress import progress_bar
 from runjax.runs import library_versions
@@ -55,11 +56,10 @@ class Timings(dict[str, Any]):
             f"Peak memory {self['peak_memory_bytes'] / 1e9:.2f} GB.",
             "pytorch-dnc runs on the CPU, and is timed if the packages torch and dnc are there.",
         ]
-        pairs = [
-            (r["batch_size"], r["inference"][unit], r["with_tracking"][unit])
-            for r in self["tracking"]
-        ]
-        tracking = [[*row, f"{row[2] / row[1] - 1:.1%}"] for row in pairs]
+        tracking = []
+        for row in self["tracking"]:
+            alone, tracked = row["inference"][unit], row["with_tracking"][unit]
+            tracking.append([row["batch_size"], alone, tracked, f"{tracked / alone - 1:.1%}"])
         return [
             Table([*header, "x fast path"], rows, title, notes),
             Table(["inference, batch", "ms alone", "ms with tracking", "added"], tracking),
@@ -70,10 +70,7 @@ class Timings(dict[str, Any]):
 
 
 def benchmark(
-    config: BenchConfig | None = None,
-    *,
-    addressing: Rule = None,
-    progress: bool = False,
+    config: BenchConfig | None = None, *, addressing: Rule = None, progress: bool = False
 ) -> Timings:
     """Times the fast path, the dense path and, if it is installed, pytorch-dnc.
 
@@ -86,26 +83,19 @@ def benchmark(
     if rule := addressing and rule_of("dnc", addressing):
         paths[f"rule {rule.name}"] = {"addressing": rule}
     cases = list(itertools.product(sizes, (False, True), paths))
-    training, tracking, versions = [], [], library_versions()
-    with progress_bar("timings", len(cases) + len(sizes) + 1, shown=progress) as show:
-        for batch_size, feedback, path in cases:
-            case = {"path": path, "feedback": feedback, "batch_size": batch_size}
+    training, versions = [], library_versions()
+    with progress_bar("timings", len(cases), shown=progress) as show:
+        for size, feedback, path in cases:
+            case = {"path": path, "feedback": feedback, "batch_size": size}
             model = DNC(1, config.dnc(feedback), **paths[path])
-            training.append(case | _time_training(config, model, batch_size))
+            training.append(case | _time_training(config, model, size))
             show(len(training), "")
-        for batch_size in sizes:
-            tracking.append({"batch_size": batch_size} | _time_tracking(config, batch_size))
-            show(len(training) + len(tracking), "")
-        peak_memory = peak_memory_bytes()  # before PyTorch adds its own
-        try:
-            step = pytorch_training_step(config, *_batch(config, sizes[0]))
-        except ImportError:
-            pass
-        else:
-            case = {"path": "pytorch-dnc", "feedback": True, "batch_size": sizes[0]}
-            training.append(case | {"compile_seconds": None} | _time(config, step=step)["step"])
-            versions |= pytorch_versions()
-        show(len(cases) + len(sizes) + 1, "")
+    tracking = [{"batch_size": size} | _time_tracking(config, size) for size in sizes]
+    peak_memory = peak_memory_bytes()  # before PyTorch adds its own
+    with contextlib.suppress(ImportError):
+        case = {"path": "pytorch-dnc", "feedback": True, "batch_size": sizes[0]}
+        training.append(case | _time_pytorch(config, sizes[0]))
+        versions |= {name: importlib.metadata.version(name) for name in ("torch", "dnc")}
     return Timings(
         device=describe_device(),
         versions=versions,
@@ -141,17 +131,11 @@ def _figures(per_second: float, per_cpu_second: float) -> Row:
     return {"ms": 1000 / per_second, "cpu_ms": 1000 / per_cpu_second} | rates
 
 
-def _init(model: DNC, width: int) -> Params:
-    return jax.jit(model.init)(jax.random.key(0), jnp.zeros((1, width)))
-
-
 def _time_training(config: BenchConfig, model: DNC, batch_size: int) -> Row:
     optimizer = optax.adam(1e-4)
     inputs, labels, read_at = _batch(config, batch_size)
 
-    def step(
-        params: Params, moments: optax.OptState, key: Array, inputs: Array, labels: Array
-    ) -> tuple:
+    def step(params: Params, moments: object, key: Array, inputs: Array, labels: Array) -> tuple:
         def loss(params: Params) -> Array:
             logits = model.apply(
                 params, inputs, read_at=read_at, deterministic=False, rngs={"dropout": key}
@@ -162,7 +146,7 @@ def _time_training(config: BenchConfig, model: DNC, batch_size: int) -> Row:
         updates, moments = optimizer.update(gradients, moments)
         return optax.apply_updates(params, updates), moments, value
 
-    params = _init(model, config.width)
+    params = jax.jit(model.init)(jax.random.key(0), inputs[0, :1])
     moments = optimizer.init(params)
     call, seconds = _compile(step, params, moments, jax.random.key(1), inputs, labels)
     return {"compile_seconds": seconds} | _time(config, step=call)["step"]
@@ -187,6 +171,38 @@ def _time_tracking(config: BenchConfig, batch_size: int) -> Row:
         logits, _, trace = model.apply(params, inputs, read_at=read_at)
         return logits, jax.vmap(ranking)(logits, trace)
 
-    params = _init(model, config.width)
+    params = jax.jit(model.init)(jax.random.key(0), inputs[0, :1])
     alone, tracked = (_compile(each, params, inputs)[0] for each in (predict, explain))
     return _time(config, inference=alone, with_tracking=tracked)
+
+
+def _time_pytorch(config: BenchConfig, batch_size: int) -> Row:
+    """The same step on the CPU, in pytorch-dnc's full DNC. Both it and PyTorch are optional."""
+    import dnc
+    import torch
+
+    inputs, labels, read_at = _batch(config, batch_size)
+    model = dnc.DNC(
+        input_size=config.width,
+        hidden_size=config.hidden_size,
+        num_layers=1,
+        num_hidden_layers=1,
+        nr_cells=config.cells,
+        cell_size=config.width,
+        read_heads=config.read_heads,
+        batch_first=True,
+    )
+    head = torch.nn.Linear(config.width, 1)
+    optimizer = torch.optim.Adam([*model.parameters(), *head.parameters()], 1e-4)
+    batch, answers = torch.from_numpy(inputs), torch.from_numpy(labels).long()
+
+    def step() -> float:
+        optimizer.zero_grad()
+        outputs, _ = model(batch, (None, None, None), reset_experience=True)
+        logits = head(outputs[:, read_at.tolist()])[..., 0]
+        loss = torch.nn.functional.cross_entropy(logits, answers)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return {"compile_seconds": None} | _time(config, step=step)["step"]

@@ -3,32 +3,24 @@
 import contextlib
 import dataclasses
 import logging
-import threading
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
-
+from memjax.config import FitConfig
 from memjax.data.examples import Example, Tokens, errors_at, fingerprint, place_of
 from memjax.data.labels import are_numbers, numbers_of
-from memjax.data.sources import Format, Source, as_examples, sequences_of, unseen
+from memjax.data.sources import Format, Source, as_examples
 from memjax.data.vectoriser import Vectoriser
 from memjax.data.vectors import RANDOM
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
-from memjax.dnc.core import Params
 from memjax.migrations import FIT, RETIRED, as_trained
-from memjax.report.classifier import write_report
+from memjax.report.figures import draw_tracking
 from memjax.supervised.classifier import Classifier
-from memjax.supervised.config import FitConfig
-from memjax.supervised.dnc_reader import DNCReader
-from memjax.supervised.examination import Examination, Scores
-from memjax.supervised.learner import SupervisedLearner, TrainState
-from memjax.supervised.predictor import Predictor
-from memjax.supervised.reader import ChainReader
+from memjax.supervised.learner import SupervisedLearner
+from memjax.supervised.readers import reader_of
+from memjax.supervised.split import sequences_of, unseen
 from memjax.supervised.summary import summary_tables, warnings_of
-from memjax.training.parts import Rule, require_recorded, rule_of
-from memjax.training.seeds import last_saved, summary_of, train_in_chunks, unstack
+from memjax.training import Rule, gather, rule_of, saved_params, unstack
 from runjax import hosts, runs
 from runjax.errors import UserError, reading_damage
 from runjax.files import expanded
@@ -37,7 +29,7 @@ from runjax.progress import progress_bar
 _VECTORISER = "encoder.npz"
 # A path may move, since checksums guard its contents.
 _MAY_CHANGE = ("epochs", "checkpoint_seconds", "vectors", "test_file", "encoding", *RETIRED)
-_CURVE_TOPS = (10, 25)
+_IN_THE_REPORT = 6  # examples
 _MOST_DENSE_BYTES = 4 * 10**9
 _log = logging.getLogger(__name__)
 
@@ -74,9 +66,8 @@ def fit(
     )
     with errors_at(_name(train, "training data")):
         config = _with_automatic_settings(config, rule, examples)
-        vectoriser = Vectoriser.fit(
-            examples, config.vectors, config.input_scale, config.target == "number"
-        )
+        regresses = config.target == "number"
+        vectoriser = Vectoriser.fit(examples, config.vectors, config.input_scale, regresses)
         if begun and vectoriser.classes:  # a run keeps the classes that it began with
             with contextlib.suppress(UserError):
                 stored = Vectoriser.load(begun.path / _VECTORISER, RANDOM, 1)
@@ -84,9 +75,9 @@ def fit(
         data, table = vectoriser.encode(examples, config.words_per_step)
         config = _with_enough_cells(config, rule, data.cells_needed)
         learnt_words = len(vectoriser.words) * bool(config.learn_vectors)
-        predictor = predictor_of(config, rule, vectoriser, learnt_words)
+        reader = reader_of(config, rule, vectoriser, learnt_words)
         sequences = sequences_of(examples) if by_sequence else None
-        training = SupervisedLearner(config, predictor, data, table, sequences)
+        learner = SupervisedLearner(reader, data, table, sequences)
     settings = dataclasses.asdict(config) | {
         "vectors": _absolute(config.vectors),
         "addressing": rule and rule.name,
@@ -106,33 +97,31 @@ def fit(
     with runs.writing(out, FIT, settings, _MAY_CHANGE) as run:
         fresh = unseen(tests, examples)
         _note_unscorable_tests(vectoriser, tests, len(tests) - len(fresh))
-        predictor.reader.warn_if_overfilled(data)
+        reader.warn_if_overfilled(data)
         if hosts.is_leader():
             vectoriser.save(run.path / _VECTORISER)
-        seeds, rows = training.seeds, []
-        state = seeds.gather(_train(run, training, progress))
-        classifier = Classifier(config, seeds.each(state.best), {}, run, vectoriser, predictor)
+        seeds, rows, measure = learner.seeds, [], learner.measure
+        shown = f"dev_{measure}" if progress else None
+        state = seeds.train(run, learner.init(), learner.epoch, "epochs", shown)
+        params = dict(enumerate(unstack(gather(state.best)), config.first_seed))
+        classifier = Classifier(config, params, {}, run, vectoriser, reader)
         with progress_bar("testing seeds", len(seeds.own), shown=progress) as show:
-            for seed in seeds.own.tolist():
-                dev, at = (
-                    [examples[at] for at in training.split.dev(seed)],
-                    seed - config.first_seed,
-                )
-                best = {f"dev_{training.measure}": float(state.best_dev[at, 0])}
-                best |= {"best_epoch": int(state.best_epoch[at])}
-                rows.append(best | _tested(classifier, seed, dev, fresh or tests, bool(fresh)))
+            for at, seed in enumerate(seeds.own.tolist()):
+                row = {f"dev_{measure}": float(state.best_dev[at, 0])}
+                row["best_epoch"] = int(state.best_epoch[at])
+                dev = [examples[index] for index in learner.split.dev(seed)]
+                rows.append(row | _tested(classifier, seed, dev, fresh or tests, bool(fresh)))
                 show(len(rows), "")
-        summary = {
-            "epochs": config.epochs,
-            "train_examples": len(examples),
-            "test_examples": len(fresh or tests),
-            "repeated_examples": len(tests) - len(fresh),
-        } | summary_of(classifier.params, [row for own in hosts.gather(rows) for row in own])
-        classifier = dataclasses.replace(classifier, summary=summary)
-        run.write_summary(summary)
+        classifier = classifier._summarised(
+            [row for own in hosts.gather(rows) for row in own],
+            epochs=config.epochs,
+            train_examples=len(examples),
+            test_examples=len(fresh or tests),
+            repeated_examples=len(tests) - len(fresh),
+        )
         if hosts.is_leader():
             run.write_config()
-            write_report(classifier, tests)
+            _write_report(classifier, tests)
     classifier._warn()
     return classifier
 
@@ -147,27 +136,16 @@ def load(run: str | Path, *, vectors: str | None = None, addressing: Rule = None
     opened = runs.reading(run, FIT)
     config = as_trained(opened.settings(FitConfig), opened)
     rule = rule_of(config.model, addressing)
-    require_recorded(opened, addressing=rule.name if rule else None)
-    vectoriser = Vectoriser.load(
-        opened.path / _VECTORISER, vectors or config.vectors, config.input_scale
-    )
-    with reading_damage(opened.path / "config.json"):
-        predictor = predictor_of(config, rule, vectoriser, opened.config.get("learnt_words") or 0)
-        shapes = jax.eval_shape(predictor.reader.init, jax.random.key(0))
-        like = {"best": jax.tree.map(lambda x: np.zeros((config.seeds, *x.shape), x.dtype), shapes)}
-    params = dict(enumerate(unstack(last_saved(opened, like)["best"]), config.first_seed))
+    vectors = vectors or config.vectors
+    vectoriser = Vectoriser.load(opened.path / _VECTORISER, vectors, config.input_scale)
+    reader = reader_of(config, rule, vectoriser, opened.config.get("learnt_words") or 0)
+    names = {"addressing": rule.name if rule else None}
+    params = saved_params(opened, config, "best", reader.init, names)
     if summary := opened.summary():
         with reading_damage(opened.path / "summary.json"):  # here, not when it is first shown
             summary_tables(summary)
             warnings_of(summary)
-    return Classifier(config, params, summary, opened, vectoriser, predictor)
-
-
-def predictor_of(
-    config: FitConfig, rule: Addressing | None, vectoriser: Vectoriser, learnt_words: int = 0
-) -> Predictor:
-    sizes = config, len(vectoriser.centre), len(vectoriser.classes or [0]), learnt_words
-    return Predictor(ChainReader(*sizes) if config.model == "chain" else DNCReader(*sizes, rule))
+    return Classifier(config, params, summary, opened, vectoriser, reader)
 
 
 def _name(source: Source, otherwise: str) -> str:
@@ -215,14 +193,11 @@ def _with_automatic_settings(
     strength = 1.0 if hops == 1 else 10.0
     can_drop = rule is None or "write_vector" in rule.controls(dataclasses.replace(dnc, hops=hops))
     vectors = RANDOM if isinstance(first, Tokens) else config.vectors
+    strength = strength if dnc.read_strength is None else dnc.read_strength
+    dropout = dnc.write_dropout * can_drop
     return dataclasses.replace(
         config,
-        dnc=dataclasses.replace(
-            dnc,
-            hops=hops,
-            write_dropout=dnc.write_dropout * can_drop,
-            read_strength=strength if dnc.read_strength is None else dnc.read_strength,
-        ),
+        dnc=dataclasses.replace(dnc, hops=hops, write_dropout=dropout, read_strength=strength),
         model=model,
         vectors=vectors,
         learn_vectors=vectors == RANDOM if config.learn_vectors is None else config.learn_vectors,
@@ -255,32 +230,6 @@ def _note_unscorable_tests(vectoriser: Vectoriser, tests: list[Example], repeate
         _log.info("test examples that are also in training are not scored: %d", repeated)
 
 
-def _train(run: runs.Run, training: SupervisedLearner, progress: bool) -> TrainState:
-    def epoch(state: TrainState, done: int, stop: threading.Event) -> tuple | None:
-        result = training.epoch(state, done, stop)
-        if result and training.config.tracked_examples and training.predictor.reader.has_memory:
-            averages = zip(training.seeds.own, unstack(result[0].learner.average), strict=True)
-            points = [_tracking_point(training, *each) for each in averages]
-            result[2].update({k: np.array([p[k] for p in points], np.float32) for k in points[0]})
-        return result
-
-    shown = f"dev_{training.measure}"
-    return train_in_chunks(run, training.seeds, training.init(), epoch, "epochs", shown, progress)
-
-
-def _tracking_point(training: SupervisedLearner, seed: int, params: Params) -> Scores:
-    """Of the paper's figure 6, on some training examples."""
-    sample = training.data.take(training.split.train(seed)[: training.config.tracked_examples])
-    examination = Examination(training.predictor, params, sample, training.table, (), _CURVE_TOPS)
-    picks = {name: each for name, each in examination.picks().items() if "votes" not in name}
-    for top in _CURVE_TOPS:
-        votes = examination.relevance("votes", top)
-        picks |= {f"votes_{top}_best": votes, f"votes_{top}_worst": -votes}
-    scores = {name: examination.reproduced(relevance) for name, relevance in picks.items()}
-    point = {f"{name}_{test}": scores[name][test] for name in scores for test in scores[name]}
-    return point | {"coverage": float(examination.disagrees.mean())}
-
-
 def _tested(
     classifier: Classifier, seed: int, dev: list[Example], tests: list[Example], are_fresh: bool
 ) -> dict[str, Any]:
@@ -295,3 +244,14 @@ def _tested(
             figures["score"] = None
     measure = "r2" if classifier.config.target == "number" else "accuracy"
     return {f"test_{measure}": examination.accuracy if are_fresh else None} | row
+
+
+def _write_report(classifier: Classifier, tests: list[Example]) -> None:
+    records, shown = classifier._run.metrics(), tests[:: max(1, len(tests) // _IN_THE_REPORT)]
+    classifier._write_report(
+        "classifier.html",
+        records=records,
+        warnings=warnings_of(classifier.summary),
+        tracking=records and "coverage" in records[0] and draw_tracking(records),
+        explanations=classifier.explain(shown[:_IN_THE_REPORT]),
+    )

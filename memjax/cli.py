@@ -1,23 +1,46 @@
-"""`memjax cloze`, `babi`, `train` and `explain`."""
+"""The `memjax` command. JAX is imported only once a command runs."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from json import dumps
 from pathlib import Path
 from typing import Literal
 
 import memjax
-from memjax.migrations import FIT
-from memjax.supervised.config import BABI, CLOZE, FitConfig
-from runjax.cli import FlatFlags, Switch, resuming
+from memjax.config import BABI, CLOZE, BenchConfig, FitConfig, TMazeConfig
+from memjax.migrations import FIT, TMAZE
+from runjax.cli import FlatFlags, Switch, resuming, run_command
 from runjax.devices import prepare_process
 from runjax.errors import UserError
 from runjax.files import expanded
 from runjax.hosts import join
+from runjax.tables import Table
 
 
-def _training_command(
-    name: str, file_format: Literal["records", "cloze", "babi"], defaults: FitConfig, about: str
+@resuming(TMAZE, TMazeConfig())
+def tmaze(
+    out: Path, config: FlatFlags[TMazeConfig], hosts: str | None = None, json: Switch = False
+) -> None:
+    """Train DRQN on the T-maze, test it, and write a report.
+
+    Args:
+        out: The run folder. The same command resumes it, and more episodes extend it.
+        hosts: To share the seeds among processes: auto, or HOST:PORT,COUNT,INDEX.
+        json: Print the summary as JSON.
+    """
+    prepare_process()
+    join(hosts)
+    summary = memjax.train_tmaze(out, config)
+    if json:
+        return print(dumps(summary))
+    rows = summary["seeds"] + [{"seed": "mean"} | summary["mean"]] * (config.seeds > 1)
+    cells = [[row["seed"], row["success_rate"], row["matching_accuracy"]] for row in rows]
+    Table(["seed", "success rate", "matching accuracy"], cells).print()
+    print(f"report: {out / 'report.html'}")
+
+
+def _training(
+    file_format: Literal["records", "cloze", "babi"], defaults: FitConfig, files: str
 ) -> Callable[..., None]:
     @resuming(FIT, defaults)
     def command(
@@ -29,7 +52,7 @@ def _training_command(
         hosts: str | None = None,
         json: Switch = False,
     ) -> None:
-        """
+        """Train on {}.
 
         Args:
             train: Examples to learn from. A share of them is held out to choose the best epoch.
@@ -49,25 +72,8 @@ def _training_command(
             print()
         print(f"report: {out / 'report.html'}")
 
-    command.__name__, command.__doc__ = name, f"{about}{command.__doc__}"
+    command.__doc__ = str(command.__doc__).format(files)
     return command
-
-
-cloze = _training_command(
-    "cloze", "cloze", CLOZE, "Train on Story Cloze files, and test the explanations."
-)
-babi = _training_command(
-    "babi",
-    "babi",
-    BABI,
-    "Train on a bAbI file or folder, and test whether supporting facts are found.",
-)
-train = _training_command(
-    "train",
-    "records",
-    FitConfig(),
-    "Train on your own sequences, in a CSV, JSON-lines or .npz file.",
-)
 
 
 def explain(
@@ -102,18 +108,46 @@ def explain(
         raise UserError(f"--page must be an .html file in a folder that exists, got {page}")
     examples = classifier.read(file, encoding)
     if explainer == "lime":
-        explanations = classifier.explain_with_lime(
-            examples, lime_samples, seed=seed, progress=True
-        )
+        found = classifier.explain_with_lime(examples, lime_samples, seed=seed, progress=True)
     else:
-        explanations = classifier.explain(examples, explainer, seed=seed)
+        found = classifier.explain(examples, explainer, seed=seed)
     classifier._warn()
     try:
-        for index, explanation in enumerate(explanations):
+        for index, explanation in enumerate(found):
             if json:
                 print(dumps(explanation.record()))
             else:
                 explanation.print(index)
     finally:  # even if the reader, such as `head`, has had enough
-        memjax.write_explanations(page, explanations)
+        memjax.write_explanations(page, found)
     print(f"page: {page}", file=sys.stderr)
+
+
+def bench(config: FlatFlags[BenchConfig], json: Switch = False) -> None:
+    """Time the DNC's fast path, its dense path and pytorch-dnc.
+
+    Args:
+        json: Print the result as JSON.
+    """
+    prepare_process()
+    import jax
+
+    jax.config.update("jax_enable_compilation_cache", False)  # compiling is measured too
+    result = memjax.benchmark(config, progress=True)
+    if json:
+        return print(dumps(result))
+    for table in result.tables():
+        table.print()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    commands = {
+        "tmaze": tmaze,
+        "cloze": _training("cloze", CLOZE, "Story Cloze files, and test the explanations"),
+        "babi": _training("babi", BABI, "a bAbI file or folder, and look for supporting facts"),
+        "train": _training("records", FitConfig(), "your own CSV, JSON-lines or .npz file"),
+        "explain": explain,
+        "bench": bench,
+    }
+    about = "A differentiable neural computer that explains itself by what it read."
+    return run_command("memjax", about, commands, argv)

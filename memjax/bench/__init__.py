@@ -1,1 +1,0 @@
-"""The speed of the DNC's paths, beside pytorch-dnc's."""

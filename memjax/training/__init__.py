@@ -1,1 +1,0 @@
-"""What supervised and reinforcement-learning runs share."""
