@@ -107,7 +107,7 @@ class Explanation:
             return "Not tested."
         named = {at: self.example.chunks[at] for at in self.verdict.chain}
         links = [self._text(c) if type(c) is str else f"chunk {at}" for at, c in named.items()]
-        return f"{'Reason' if self.verified else 'Most read'}: {' → '.join(links)}\n{self.verdict}"
+        return f"{'Reason' if self.verified else 'Top chunk'}: {' → '.join(links)}\n{self.verdict}"
 
     @staticmethod
     def _text(part: Part) -> str:

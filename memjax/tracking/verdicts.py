@@ -6,6 +6,7 @@ Axes: E examples, C chunks, K hops, A answers.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -33,6 +34,7 @@ Lead = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From [n] examples and the [n, C] chunks kept, to how far each one's answer then leads."""
 _MOST_NAMED = 8
 _LEAST_READ = 0.1  # of the top chunk's relevance, for another to be named
+_IDLE_WORTH = 0.1  # of a read that the answer does not miss, beside one that it rests on
 _SURER = 4  # times the lead that the answer has with nothing
 _BATCH = 64
 
@@ -44,9 +46,9 @@ class Verdict:
     outcome: str
     """verified, or why not: absent, redundant, elsewhere, bypassed or unlearnt."""
     chain: tuple[int, ...]
-    """The chunks named, in the order that the hops read them; if not verified, the most read."""
+    """The chunks named, in the order that the hops read them; if not verified, the top one."""
     relevance: np.ndarray = dataclasses.field(compare=False)
-    """[C], as read; but a chunk that proved idle is put below those that are verified."""
+    """[C], as read; but a chunk is put below any that the tests found to matter more."""
 
     @property
     def verified(self) -> bool:
@@ -83,7 +85,7 @@ def judge(
     Args:
         relevance: [E, C].
         has_chunk: [E, C], False for padding.
-        by_hop: [E, K, C], the share of each hop's read, to order a chain.
+        by_hop: [E, K, C], the share of each hop's read, to order a chain and weigh its links.
         clear: a smaller lead is a guess, and this much is always enough. Otherwise half is.
         has_background: "nothing" is the least read half of the chunks. That is for a model that
             never sees an empty input, and so may make anything of one.
@@ -116,11 +118,31 @@ def judge(
     }
     outcomes = np.select([*cases.values()], [*cases], "elsewhere").tolist()
 
-    named = np.where(is_verified[:, None], named, top)
-    ceiling = 0.9 * np.where(named, relevance, np.inf).min(axis=1, keepdims=True)
-    is_idle = is_verified[:, None] & read & ~named
-    relevance = np.where(is_idle, np.minimum(relevance, ceiling), relevance)
-    return list(map(Verdict, outcomes, _chains(named, by_hop), relevance))
+    # A hop that the task does not need still reads something, so a chain's reads are weighed.
+    is_chain = by_hop is not None and by_hop.shape[1] > 1
+    missed = _missed(lead, whole, ranks, has_chunk & (relevance > 0)) if is_chain else 0
+    worth = np.where(has_chunk, relevance * (_IDLE_WORTH + missed), -np.inf)
+    order = np.lexsort((-worth, ~(named & is_verified[:, None])))
+    named = np.where(is_verified[:, None], named, np.arange(order.shape[1]) == order[:, :1])
+    return list(map(Verdict, outcomes, _chains(named, by_hop), _in_order(relevance, order)))
+
+
+def _missed(lead: Lead, whole: np.ndarray, ranks: np.ndarray, is_read: np.ndarray) -> np.ndarray:
+    """[E, C], the share of the `whole` lead that goes without each of the most read chunks."""
+    missed = np.zeros(ranks.shape)
+    for rank in range(_MOST_NAMED):
+        examples, chunks = np.nonzero(is_read & (ranks == rank) & (whole > 0)[:, None])
+        if len(examples):
+            missed[examples, chunks] = 1 - lead(examples, ranks[examples] != rank) / whole[examples]
+    return missed.clip(0, 1)
+
+
+def _in_order(relevance: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """[E, C] relevance, lowered only where it would put a chunk above one before it in `order`."""
+    falling = np.take_along_axis(relevance, order, 1).T
+    for above, below in itertools.pairwise(falling):
+        below[:] = np.where(below > above, 0.9 * above, below)
+    return np.take_along_axis(falling.T, order.argsort(axis=1), 1)
 
 
 def _without_idle(

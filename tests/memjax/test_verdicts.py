@@ -67,10 +67,18 @@ def test_a_chunk_is_no_evidence_if_the_least_read_say_the_same():
 
 
 def test_a_chain_is_in_the_order_of_the_hops_without_its_idle_links():
-    function, ids = model(lambda x: x[4] * x[1], 4, 0, 1), [0, 1, 1, -1, 2]
-    verdicts = memjax.verify(function, np.ones((70, 5, 1)), chunk_ids=ids, hops=3)
+    function, ids = model(lambda x: x[4] * x[1], 4, 0, 0, 1), [0, 1, 1, -1, 2]
+    verdicts = memjax.verify(function, np.ones((70, 5, 1)), chunk_ids=ids, hops=4)
     assert {each.chain for each in verdicts} == {(2, 1)}
     assert verdicts[0].relevance[0] == pytest.approx(verdicts[0].relevance[1:].min() * 0.9)
+
+
+def test_a_link_that_the_answer_rests_on_outranks_one_that_is_only_read_more():
+    function = model(lambda x: 3 + x[4], 0, 0, 4)  # no evidence, so no link is dropped as idle
+    [one], [chained] = (memjax.verify(function, np.ones((1, 5, 1)), hops=n) for n in (1, 3))
+    assert one.outcome == chained.outcome == "absent"
+    assert (one.chain, chained.chain) == ((0,), (4,))
+    np.testing.assert_allclose(chained.relevance, [0.9 * one.relevance[4], *one.relevance[1:]])
 
 
 def test_the_generated_tasks_name_the_step_that_showed_each_answer():
