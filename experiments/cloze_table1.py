@@ -12,19 +12,10 @@ from story_cloze import Files
 PAPER = {"dnc": {"test": 72.1, "bypass_zeroed": 68.8}}
 
 if __name__ == "__main__":
-    files = tyro.cli(Files)
-    runs = {"dnc": files.fit(), "lstm": files.fit("cloze-lstm", model="lstm")}
+    model = tyro.cli(Files).fit()
     seeds = [
-        {
-            model: {"dev": row["dev_accuracy"], "test": row["test_accuracy"]} | row["controls"]
-            for model, row in zip(runs, rows, strict=True)
-        }
-        for rows in zip(*(run.summary["seeds"] for run in runs.values()), strict=True)
+        {"dnc": {"dev": row["dev_accuracy"], "test": row["test_accuracy"]} | row["controls"]}
+        for row in model.summary["seeds"]
     ]
-    record_table(
-        "cloze_table1",
-        seeds,
-        PAPER,
-        test_by_seed=[row["dnc"]["test"] for row in seeds],
-        config=dataclasses.asdict(runs["dnc"].config),
-    )
+    by_seed, config = [row["dnc"]["test"] for row in seeds], dataclasses.asdict(model.config)
+    record_table("cloze_table1", seeds, PAPER, test_by_seed=by_seed, config=config)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 import memjax
 from runjax.devices import prepare_process
@@ -18,8 +17,8 @@ class Files:
     """The official test file."""
     seeds: int = 10
 
-    def fit(self, name: str = "cloze", **changes: Any) -> memjax.Classifier:
-        """Trains in runs/NAME, or goes on with the run there."""
+    def fit(self) -> memjax.Classifier:
+        """Trains in runs/cloze, or goes on with the run there."""
         prepare_process()
-        config = dataclasses.replace(memjax.CLOZE, seeds=self.seeds, **changes)
-        return memjax.fit(self.train, self.test, RUNS / name, config, file_format="cloze")
+        config = dataclasses.replace(memjax.CLOZE, seeds=self.seeds)
+        return memjax.fit(self.train, self.test, RUNS / "cloze", config, file_format="cloze")
