@@ -99,7 +99,8 @@ class Player:
         ]
         weights = {reason.triple: reason.weight for reason in why}
         step["attention"] = [weights.get(triple, 0) for triple in probe.episode.graph.triples()]
-        if vocabulary := probe.envs.vocabulary:
+        step["substrings"] = []
+        if (vocabulary := probe.envs.vocabulary) and len(decision.token_weights):
             texts, lengths = texts_of(probe.episode.observation), probe.inputs.lengths.tolist()
             found = stretches(vocabulary.tokeniser, texts, lengths, decision.token_weights, top_k)
             step["substrings"] = [{"text": text, "weight": weight} for text, weight in found]

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NotRequired
 
-import filelock
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 from hexjax.games.records import Ending
 from hexjax.knowledge import Turn
 from runjax import UserError
+from runjax.files import locked
 
 TRAJECTORIES, EXPLANATIONS = "trajectories.jsonl", "explanations.json"
 MAX_LINE_BYTES = 2**28  # an episode of 500 steps takes about 2 MB
@@ -171,12 +171,7 @@ def first_fault(error: ValidationError) -> str:
     return f"{'.'.join(map(str, fault['loc'])) or 'all of it'}: {fault['msg']}"
 
 
-@contextlib.contextmanager
-def held(folder: Path) -> Iterator[None]:
+def held(folder: Path) -> contextlib.AbstractContextManager[object]:
     """Lets one job at a time write a folder's episodes, or explanations that point into them."""
-    try:
-        lock = filelock.FileLock(folder / ".episodes.lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise UserError(f"{folder} is being evaluated or explained; wait for that to end") from None
-    with lock:
-        yield
+    refusal = f"{folder} is being evaluated or explained; wait for that to end"
+    return locked(folder / ".episodes.lock", refusal)

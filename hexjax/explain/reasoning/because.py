@@ -26,7 +26,7 @@ from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import EXIT
 from hexjax.models import Inputs, Nodes
 
-LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance, and has no reason
+LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance; only what it names is tested
 LEAST_LOSS = 0.7  # without a reason, the command loses this share of its probability
 _MEMORY_STEPS = 10  # for so long, a new fact is also kept out of the recurrent state
 _GROUP, _CACHED_STEPS = 6, 1000
@@ -93,15 +93,17 @@ class ReasonFinder:
         ]
         likeliest = iter(self._policy.likeliest(rows) if rows else ())
         return {
-            n: _tell(choices[n], tests, [choices[n].rival(*next(likeliest)) for _ in tests])
+            n: _tell(
+                choices[n],
+                [(test, choices[n].rival(*next(likeliest))) for test in tests],
+                self._top_k,
+            )
             for n, tests in found.items()
         }
 
     def _search(self, choice: Choice, history: _History) -> Plan[list[Test]]:
         """The tests to tell: single facts, else several at once, else the setting."""
         probe, is_deliberate = choice.probe, choice.probability >= LEAST_PROBABILITY
-        if not (is_deliberate or self._policy.has_memory):
-            return []
         knowledge = Knowledge(probe.scene, self._substitutes, self._row_of)
         change_of, carries = functools.cache(knowledge.without), dict[Removal, Tree]()
 
@@ -118,14 +120,12 @@ class ReasonFinder:
         facts, now = knowledge.facts(), history.steps
         new = [f for f in facts if now - history.first_seen.setdefault(f, now) < _MEMORY_STEPS]
         alone = dict.fromkeys(new * self._policy.has_memory)
-        alone |= dict.fromkeys(f for f in facts if is_deliberate and _is_likely(f, choice.named))
+        alone |= dict.fromkeys(f for f in facts if _is_likely(f, choice.named))
         # Most facts decide nothing, so they are first taken away a few at a time.
         rest = sorted((f for f in facts if f not in alone), key=lambda f: bool(f.substitute))
         groups = [tuple(rest[at : at + _GROUP]) for at in range(0, len(rest), _GROUP)]
         tests = yield from tested([(fact,) for fact in alone] + groups * is_deliberate)
         history.steps, history.carries = now + 1, dict(carries)
-        if not is_deliberate:
-            return []
         suspect = [t.removal for t in tests if len(t.removal) > 1 and _matters(choice, t)]
         tests += yield from tested([(fact,) for group in suspect for fact in group])
         singles = [test for test in tests if len(test.removal) == 1]
@@ -137,14 +137,14 @@ class ReasonFinder:
             most = max(_loss(choice, test) for test in dealt)
             obvious = [test for test in obvious if _loss(choice, test) <= most]
             passed = [*{test.removal: test for test in dealt + obvious}.values()]
+        if not is_deliberate:
+            return passed
         if len(passed) == len(obvious):
             passed += yield from _any_would_do(choice, tests, tested, self._top_k)
         if not passed:
             setting = yield from tested([(ROOM,), (LAST_COMMAND,)])
             passed = [test for test in setting if _passes(choice, test)][:1]
-        passed.sort(key=lambda test: (-_loss(choice, test), _rank(test.removal[0], choice.named)))
-        counts = np.cumsum([len(test.removal) for test in passed])
-        return [test for test, count in zip(passed, counts, strict=True) if count <= self._top_k]
+        return passed
 
     def _new_row(self, name: str) -> Nodes | None:
         if name in self._substitutes.rows or not (encoder := self._policy.trained.encoder):
@@ -201,10 +201,11 @@ def _is_obvious(fact: Fact, named: Collection[str]) -> bool:
     return fact.thing in named and not (fact.triple and fact.triple.relation in ("is", "needs"))
 
 
-def _rank(fact: Fact, named: Collection[str]) -> tuple[bool, bool, bool]:
-    """Of equal weights: what is wanted, then what is there, then how it is, then the obvious."""
-    relation = fact.triple and fact.triple.relation
-    return _is_obvious(fact, named), relation == "is", relation != "needs"
+def _rank(choice: Choice, test: Test, rival: Rival) -> tuple[float, bool, int, bool, bool]:
+    """By weight; then the fact that chose between the commands most alike; then a need."""
+    relation = (fact := test.removal[0]).triple and fact.triple.relation
+    is_obvious = _is_obvious(fact, choice.named)
+    return -_loss(choice, test), is_obvious, -rival.likeness, relation == "is", relation != "needs"
 
 
 def _narrowest(passed: Sequence[Test], choice: Choice) -> list[Test]:
@@ -227,19 +228,15 @@ def _narrowest(passed: Sequence[Test], choice: Choice) -> list[Test]:
     ]
 
 
-def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[Rival]) -> Told:
+def _tell(choice: Choice, passed: Sequence[tuple[Test, Rival]], most: int) -> Told:
     graph, chance = choice.probe.episode.graph, percent(choice.probability)
-    if not tests:
-        if choice.probability < LEAST_PROBABILITY:
-            return [], f"I was trying things at random, and gave this command {chance}."
-        return [], f"no fact that I tested made a difference. I gave this command {chance}."
-
-    def order(told: tuple[Test, Rival]) -> tuple[float, bool, int]:
-        """Of equal weights, first the fact that chose between the commands most alike."""
-        test, rival = told
-        return -_loss(choice, test), _is_obvious(test.removal[0], choice.named), -rival.likeness
-
-    tests, rivals = zip(*sorted(zip(tests, rivals, strict=True), key=order), strict=True)
+    at_random = f"I was trying things at random, and gave this command {chance}."
+    if not passed:
+        none = f"no fact that I tested made a difference. I gave this command {chance}."
+        return [], at_random if choice.probability < LEAST_PROBABILITY else none
+    ranked = sorted(passed, key=lambda each: _rank(choice, *each))
+    counts = np.cumsum([len(test.removal) for test, _ in ranked])
+    tests, rivals = zip(*ranked[: sum(counts <= most)], strict=True)
     explanation, clauses = list[ReasonRecord](), []
     for test, (rival, *_) in zip(tests, rivals, strict=True):
         own = [worded(fact, graph) for fact in test.removal if fact != LAST_COMMAND]
@@ -254,6 +251,8 @@ def _tell(choice: Choice, tests: Sequence[Test], rivals: Sequence[Rival]) -> Tol
                 probability_without=min(test.probability, 1.0),
             )
             explanation.append(reason)
+    if choice.probability < LEAST_PROBABILITY:
+        return explanation, f"{at_random} Even that rested on this: {listed(clauses, ', and ')}."
     (first, *others), (rival, of_rival, _) = tests[0].removal, rivals[0]
     if first == ROOM and choice.probability >= SURE:
         clauses.append("I always do this here")

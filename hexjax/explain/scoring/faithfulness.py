@@ -3,15 +3,15 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, cast
 
 import jax
 import numpy as np
-from scipy import stats
+import scipy
 
 from hexjax.envs.batches import Batched
 from hexjax.envs.packing import Tree
 from hexjax.explain.explanations import Measures
+from hexjax.explain.reasoning.because import LEAST_PROBABILITY
 from hexjax.explain.reasoning.facts import thing_of
 from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
 from hexjax.explain.reasoning.probing import Probe, play
@@ -57,12 +57,17 @@ def measure_faithfulness(
     rng = np.random.default_rng(seed)
     share = -(-steps // len(records))
     wanted = [set(rng.permutation(len(record["steps"]))[:share].tolist()) for record in records]
+    drawn = [record["steps"][at] for record, own in zip(records, wanted, strict=True) for at in own]
+    is_told = not of_likeliest and any("because" in step for step in drawn)
+    has_facts = is_told and any(not all(map(is_setting, _reasons(step))) for step in drawn)
     shuffled = with_random_weights(trained.params, rng)
     falls: dict[str, dict[int, list]] = collections.defaultdict(dict)
     checks, confidences = [], []
     for episode, probe in probes(Policy(trained, envs.spec.slots), envs, records, wanted):
-        if of_likeliest:
-            probe = dataclasses.replace(probe, command=probe.likeliest(), reasons=None)
+        command = probe.likeliest() if of_likeliest else probe.command
+        probe = dataclasses.replace(
+            probe, command=command, reasons=probe.reasons if has_facts else None
+        )
         if not (probe.is_nearby.any() and probe.envs.readings(probe.command)):
             continue
         confidences.append(probe.confidence)
@@ -72,25 +77,22 @@ def measure_faithfulness(
         scores |= {name: scores_of(name, mine, probe) for name, mine in explainers.items()}
         tops = named_triples(probe, scores, top_k)
         if probe.reasons:
-            others = [_reasons(step) for step in records[episode]["steps"] if step["explanation"]]
-            drawn = rng.integers(len(others), size=_DRAWS)
-            tops["other_steps"] = np.array([_covered(probe, others[at]) for at in drawn])
+            others = [*filter(None, map(_reasons, records[episode]["steps"]))]
+            picks = rng.integers(len(others), size=_DRAWS)
+            tops["other_steps"] = np.array([_covered(probe, others[at]) for at in picks])
         probability, by_name = _falls(probe, tops)
         for name, fall in by_name.items():
             falls[name].setdefault(episode, []).append(fall)
         checks.append({"probability": probability} | _likeness(scores, tops))
-    if not confidences:
-        return {}, None
     if not checks:
-        untold = [{**r, "steps": [{"command": s["command"]} for s in r["steps"]]} for r in records]
-        settings: Any = {"steps": steps, "top_k": top_k, "seed": seed, "explainers": explainers}
-        table, sanity = measure_faithfulness(trained, envs, cast(Any, untold), **settings)
-        return table, sanity and sanity | {"lead": None}
+        return {}, None
     # Steps of one episode are alike, so episodes are what is averaged.
     means = {name: np.array([np.mean(f, 0) for f in own.values()]) for name, own in falls.items()}
     sanity = {"drawn": len(confidences), "confidence": statistics.mean(confidences)}
     sanity |= {"steps": len(checks), "episodes": len(falls["random"])}
-    sanity |= statistics.mean(checks) | _lead(means)
+    sanity |= statistics.mean(checks) | (
+        {"lead": None} if is_told and not has_facts else _lead(means)
+    )
     return {name: _row(own) for name, own in means.items()}, sanity
 
 
@@ -158,7 +160,9 @@ def named_triples(
 
 
 def _reasons(step: StepRecord) -> list[Triple]:
-    return [Triple(*reason["triple"]) for reason in step["explanation"]]
+    """None of a command that was drawn by chance, which has no probability to keep."""
+    is_meant = step.get("probability", 1) >= LEAST_PROBABILITY
+    return [Triple(*reason["triple"]) for reason in step["explanation"] * is_meant]
 
 
 def _covered(probe: Probe, reasons: Sequence[Triple]) -> list[bool]:
@@ -199,7 +203,7 @@ def _likeness(scores: dict[str, np.ndarray], tops: dict[str, np.ndarray]) -> Mea
     return {
         "overlap": tops["random_weights"][0][top].mean() if top.any() else None,
         "chance_overlap": top.sum() / nearby.sum(),
-        "rank_correlation": stats.spearmanr(*pair).statistic if is_ranked else None,
+        "rank_correlation": scipy.stats.spearmanr(*pair).statistic if is_ranked else None,
     }
 
 
