@@ -18,13 +18,13 @@ from hexjax.envs.observations import Encoder, table
 from hexjax.envs.packing import stacked, unstacked
 from hexjax.envs.stories import require_fit
 from hexjax.envs.vocabulary import Ids
-from hexjax.games import Game, GameInfo
+from hexjax.games import Game, GameInfo, Thing
 from hexjax.games.game import MAX_SEED
 from hexjax.games.things import WORD
 from hexjax.knowledge import Extractor, Turn, first_turns, next_turns, with_valid_actions
 from runjax.timing import Stopwatch
 
-_MAX_VALID = 256
+_MAX_VALID, _CACHED_COMMANDS = 256, 20_000
 
 
 @dataclasses.dataclass
@@ -47,6 +47,7 @@ class HostEnv(Batched):
         self.name, self.spec = str(self.game.story.path), self.encoder.spec
         self.vocabulary = self.encoder.vocabulary
         self._opening = functools.lru_cache(1)(self.game.start)
+        self._command = functools.lru_cache(_CACHED_COMMANDS)(self._spell)
         require_fit(self.encoder.vocabulary, self.game, self.extractor)
 
     @staticmethod
@@ -106,13 +107,8 @@ class HostEnv(Batched):
         return [Turn(e.observation, e.valid_actions, self.encoder.ordered(e.graph)) for e in states]
 
     def commands(self, states: Sequence[Episode], actions: ArrayLike) -> list[str]:
-        """With the words that the dictionary cuts spelled out, where they are in sight."""
-        vocabulary, commands = self.encoder.vocabulary, []
-        for episode, action in zip(states, np.asarray(actions), strict=True):
-            names = WORD.findall(" ".join(thing.name for thing in episode.observation.things))
-            whole = {vocabulary.cut(word): word for word in names}
-            commands.append(vocabulary.decode(action, whole) or "wait")
-        return commands
+        pairs = zip(states, np.asarray(actions).tolist(), strict=True)
+        return [self._command(each.observation.things, *action) for each, action in pairs]
 
     def readings(self, command: str) -> list[Ids]:
         return self.encoder.vocabulary.readings(command)
@@ -142,6 +138,12 @@ class HostEnv(Batched):
 
     def emulated(self) -> dict[str, int]:
         return dict(self.game.counts)
+
+    def _spell(self, things: Sequence[Thing], *action: int) -> str:
+        """With the words that the dictionary cuts spelled out, where they are in sight."""
+        vocabulary, names = self.encoder.vocabulary, " ".join(thing.name for thing in things)
+        whole = {vocabulary.cut(word): word for word in WORD.findall(names)}
+        return vocabulary.decode(action, whole) or "wait"
 
     def _begin(self, keys: Any, earlier: Sequence[Episode | None]) -> list[Episode]:
         drawn = (_key_data(keys)[:, -1] & MAX_SEED).tolist()

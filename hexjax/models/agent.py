@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from hexjax.models.base import Agent, score_features
-from hexjax.models.decoder import graph_mask, undrawn_dropout
+from hexjax.models.decoder import graph_mask
 from hexjax.models.graph_attention import mean_of_nodes, real_nodes
 from hexjax.models.structures import Belief, Inputs, Needs, Split, Trace
 
@@ -64,4 +64,4 @@ class HexAgent(Agent):
     def masked(self, inputs: Inputs, state: Array, value: Array, key: Array | None) -> Belief:
         """A belief under the graph mask."""
         mask = graph_mask(inputs.graph, self.decoder.num_words, self.mask_dropout, key)
-        return Belief(state, mask, value, mask_dropout=undrawn_dropout(self.mask_dropout, key))
+        return Belief(state, mask, value, mask_dropout=self.mask_dropout * (key is None))

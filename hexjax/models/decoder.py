@@ -63,22 +63,19 @@ def graph_mask(
     return mask if key is None else mask | jax.random.bernoulli(key, dropout, mask.shape)
 
 
-def undrawn_dropout(dropout: float, key: Array | None) -> Array | None:
-    """[] for `Belief.mask_dropout`: the `dropout` that `graph_mask` left out for want of a key."""
-    return jnp.float32(dropout) if dropout and key is None else None
-
-
-def averaged_over_masks(logits: Array, mask: Array, dropout: Array) -> Array:
+def averaged_over_masks(logits: Array, mask: Array, dropout: float) -> Array:
     """Log-probabilities [..., V], if each word outside `mask` [V] is let in with chance `dropout`.
 
     It is the mean over fixed masks, which let each word in equally often. Merely scaling those
     words' odds by `dropout` would have a favourite among them said at every step.
     """
     turns = np.random.default_rng(0).permuted(np.indices((_MASKS, len(mask)))[0], axis=0)
-    masks = (mask | (turns < jnp.maximum(jnp.round(dropout * _MASKS), 1))).astype(logits.dtype)
+    let_in = (turns < max(round(dropout * _MASKS), 1)).astype(np.float32)  # [masks, V]
     inside = jax.nn.logsumexp(jnp.where(mask, logits, MASKED), axis=-1, keepdims=True)
     log_odds = jnp.minimum(logits - inside, _MOST_LOG_ODDS)
-    return log_odds + jnp.log(1 / (jnp.exp(log_odds) @ masks.T) @ masks / _MASKS)
+    shares = 1 / (1 + jnp.where(mask, 0, jnp.exp(log_odds)) @ let_in.T)  # that stay inside each
+    totals = jnp.where(mask, shares.sum(axis=-1, keepdims=True), shares @ let_in)
+    return log_odds + jnp.log(totals / _MASKS)
 
 
 def word_attention(words: Array, importance: Array, num_words: int) -> Array:
@@ -189,6 +186,6 @@ class CommandDecoder(StepwiseDecoder):
         logits = self.word_head(hidden)
         if belief.word_attention is not None:  # it points: twice the attention, twice the odds
             logits += jnp.log(belief.word_attention + UNATTENDED)
-        if belief.mask_dropout is not None:
+        if belief.mask_dropout:
             return averaged_over_masks(logits, belief.word_mask, belief.mask_dropout)
         return jax.nn.log_softmax(jnp.where(belief.word_mask, logits, MASKED))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from hexjax.models.base import Agent, score_features
-from hexjax.models.decoder import graph_mask, undrawn_dropout
+from hexjax.models.decoder import graph_mask
 from hexjax.models.graph_attention import mean_of_nodes
 from hexjax.models.structures import Belief, Inputs, Needs, Trace
 from hexjax.models.values import ValueDecoder
@@ -45,13 +45,13 @@ class FlatAgent(Agent):
     def believe(self, inputs: Inputs, tokens: Array, key: Array | None) -> tuple[Belief, Trace]:
         lasts = tokens[jnp.cumsum(inputs.lengths) - 1] * (inputs.lengths > 0)[:, None]
         parts = [lasts.ravel(), score_features(inputs.score)]
-        mask, dropout, on_edges = jnp.ones(self.decoder.num_words, bool), None, None
+        mask, dropout, on_edges = jnp.ones(self.decoder.num_words, bool), 0.0, None
         if self.graph_encoder is not None:
             graph_key, mask_key = [None] * 2 if key is None else jax.random.split(key)
             nodes, on_edges = self.graph_encoder(inputs.graph, graph_key)
             parts.append(mean_of_nodes(inputs.graph, nodes))
             mask = graph_mask(inputs.graph, len(mask), self.mask_dropout, mask_key)
-            dropout = undrawn_dropout(self.mask_dropout, key)
+            dropout = self.mask_dropout * (key is None)
         state = self.join(jnp.concatenate(parts))
         belief = Belief(
             state, mask, jnp.zeros(()), valid_actions=inputs.valid_actions, mask_dropout=dropout

@@ -106,7 +106,8 @@ class Belief(struct.PyTreeNode):
     word_attention: Array | None = None  # [V] on the nodes whose names have each word
     valid_actions: Array | None = None  # [M, 3] as in the inputs
     template_attention: Array | None = None  # [A] on the nodes, shared by their affordances
-    mask_dropout: Array | None = None  # [] the chance that a word outside the mask is let in
+    mask_dropout: float = struct.field(pytree_node=False, default=0.0)
+    """The chance that a word outside the mask is let in, where no mask was drawn."""
     pointing: Any = None  # a `Pointing`
 
 

@@ -3,6 +3,7 @@
 It needs no encoder, so it serves any `Env`. The names come from `Env.turn`.
 """
 
+import functools
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -13,7 +14,8 @@ import numpy as np
 from hexjax.knowledge import Triple
 from hexjax.models import Inputs, Nodes
 
-Pieces = Sequence[int]
+Pieces = str
+"""A character for each token, so that runs of tokens can be searched for."""
 LOOK, INVENTORY, REPLY, COMMAND = range(4)
 
 
@@ -21,8 +23,8 @@ class Swap(NamedTuple):
     """Wherever the tokens `old` stand in what the game said, `new` stand instead."""
 
     old: Pieces
-    new: Pieces = ()
-    near: Pieces = ()
+    new: Pieces = ""
+    near: Pieces = ""
     """If given, only just before or after these."""
 
 
@@ -75,7 +77,7 @@ class Scene:
         return Nodes(nodes.pieces[at], nodes.words[at])
 
     def pieces(self, name: str) -> Pieces:
-        return list(filter(None, self._pieces[self._nodes[name]]))
+        return spelt(self._pieces[self._nodes[name]])
 
     def named_by(self, words: Collection[int]) -> set[str]:
         return {name for name, at in self._nodes.items() if set(self._words[at]) & set(words)}
@@ -97,8 +99,23 @@ class Scene:
                 else:
                     graph.edges[at, self._places[edge]] = 0
             if self._reads_text and (change.swaps or change.silenced):
-                _rewrite(inputs.tokens[at], inputs.lengths[at], change)
+                self._rewrite(inputs.tokens[at], inputs.lengths[at], change)
         return inputs
+
+    @functools.cached_property
+    def _texts(self) -> list[Pieces]:
+        *texts, _ = np.split(self.inputs.tokens, np.cumsum(self.inputs.lengths))
+        return [spelt(text.tolist()) for text in texts]
+
+    def _rewrite(self, tokens: np.ndarray, lengths: np.ndarray, change: Change) -> None:
+        """In place. No swap touches the agent's own command."""
+        whole = ""
+        for at, text in enumerate(self._texts):
+            for swap in change.swaps if at != COMMAND else ():
+                text = _swapped(text, *swap) if swap.old and swap.old in text else text
+            kept = text[: (len(tokens) - len(whole)) * (at not in change.silenced)]
+            whole, lengths[at] = whole + kept, len(kept)
+        tokens[:] = np.array([whole], f"U{len(tokens)}").view(np.int32)
 
     def _with_rows(self, change: Change) -> dict[str, int]:
         """The new names go to nodes that nothing names, or will once the change is made."""
@@ -109,21 +126,9 @@ class Scene:
         return self._nodes | dict(zip(new, free, strict=False))
 
 
-def _rewrite(tokens: np.ndarray, lengths: np.ndarray, change: Change) -> None:
-    """In place. No swap touches the agent's own command."""
-    *texts, command, _ = map(_spelt, np.split(tokens, np.cumsum(lengths)))
-    for swap in change.swaps:
-        old, new, near = map(_spelt, swap)
-        texts = [_swapped(text, old, new, near) if old and old in text else text for text in texts]
-    tokens[:], lengths[:] = 0, 0
-    for at, text in enumerate([*texts, command]):
-        kept = [*map(ord, text * (at not in change.silenced))][: len(tokens) - lengths.sum()]
-        tokens[lengths.sum() :][: len(kept)], lengths[at] = kept, len(kept)
-
-
-def _spelt(pieces: Pieces | np.ndarray) -> str:
-    """A character for each token, so that runs of tokens can be searched for."""
-    return "".join(map(chr, np.asarray(pieces, int).tolist()))
+def spelt(pieces: Iterable[int]) -> Pieces:
+    """Without the padding."""
+    return "".join(map(chr, pieces)).rstrip("\0")
 
 
 def _swapped(text: str, old: str, new: str, near: str) -> str:

@@ -8,7 +8,7 @@ import collections
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from hexjax.explain.reasoning.counterfactual import COMMAND, LOOK, REPLY, Change, Scene, Swap
+from hexjax.explain.reasoning.counterfactual import COMMAND, LOOK, REPLY, Change, Scene, Swap, spelt
 from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import COOKED, CUT, EXIT, PLAYER
 from hexjax.models import Nodes
@@ -123,7 +123,7 @@ class Knowledge:
         row = None
         if substitute:
             row = scene.row(substitute) if substitute in self._names else self._row_of(substitute)
-        name, new = scene.pieces(thing), [*filter(None, row.pieces.tolist())] if row else []
+        name, new = scene.pieces(thing), spelt(row.pieces.tolist()) if row else ""
         if triple:
             swap = Swap(scene.pieces(triple.object), new, near=name[-1:])
             if substitute and row:

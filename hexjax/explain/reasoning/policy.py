@@ -140,7 +140,7 @@ def log_probabilities(
 
 
 def _is_masked(agent: Agent, params: Tree, carry: Tree, inputs: Inputs, actions: Array) -> Array:
-    belief = _believe(agent, params, carry, inputs)[1].replace(mask_dropout=None)
+    belief = _believe(agent, params, carry, inputs)[1].replace(mask_dropout=0.0)
     scores: Tree = agent.apply(params, _batch(belief), actions[None], method="score")
     return jax.nn.logsumexp(scores) < IMPOSSIBLE
 

@@ -285,7 +285,7 @@ def test_the_average_over_masks_is_near_the_sum_over_every_mask(outside, error):
         odds = np.exp(logits) * [1, 1, *let_in]
         exact += np.where(let_in, 0.1, 0.9).prod() * odds / odds.sum()
     mask = np.arange(len(logits)) < 2
-    got = np.exp(averaged_over_masks(jnp.array(logits), mask, jnp.float32(0.1)))
+    got = np.exp(averaged_over_masks(jnp.array(logits), mask, 0.1))
     assert_allclose(got, exact, atol=error)
     assert got.sum() == pytest.approx(1)
 
