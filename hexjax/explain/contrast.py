@@ -15,7 +15,7 @@ from hexjax.explain.causes.edits import Edit
 from hexjax.explain.causes.minimal import Recording
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.english import count, quote, sentence
-from hexjax.explain.reasoning.counterfactual import Change, Swap
+from hexjax.explain.reasoning.counterfactual import Change, Swap, spelt
 from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
 from hexjax.explain.reasoning.probing import Probe, play
 from hexjax.explain.records import EpisodeRecord
@@ -244,7 +244,9 @@ def _shifts(
     triples = filter(None, map(titled, edges))
     by_triple = {t: Change({e: None for e in edges if titled(e) == t}) for t in triples}
     words = re.findall(r"\w+", " ".join(texts_of(probe.episode.observation)[:-1]).lower())
-    by_word = {w: Change(swaps=[Swap(vocabulary.tokeniser.encode(w))]) for w in words if vocabulary}
+    by_word = {
+        w: Change(swaps=[Swap(spelt(vocabulary.tokeniser.encode(w)))]) for w in words if vocabulary
+    }
     return (
         [{"triple": triple, "shift": shift} for shift, triple in largest(by_triple)],
         [{"word": word, "shift": shift} for shift, word in largest(by_word)],
