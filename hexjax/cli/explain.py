@@ -76,7 +76,7 @@ def explain(
         if lines is None:
             from hexjax.explain.report import write_report
 
-            write_report(run, episode)
+            write_report(run, episode, told)
     if json:
         return print(dumps(vars(told)))
     printing.print_explanations(told, with_filters=lines is None)

@@ -105,6 +105,13 @@ class Explanations:
     summary: list[str] = dataclasses.field(default_factory=list)
     """The commonest causes."""
 
+    def updated(self, newer: "Explanations") -> "Explanations":
+        """With what went wrong in some episodes as `newer` tells it."""
+        again = set(map(int, newer.purposes))
+        repairs = [each for each in self.repairs if each["episode"] not in again] + newer.repairs
+        failures = [each for each in self.failures if each["episode"] not in again] + newer.failures
+        return dataclasses.replace(self, repairs=repairs, failures=failures)
+
     def records(self) -> list[dict[str, object]]:
         """A row for each goal, for a DataFrame."""
         names = ("episode", "goal", "kind", "reward", "causes", "route", "text")

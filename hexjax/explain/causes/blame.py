@@ -225,9 +225,9 @@ def _observations(recording: Recording) -> Iterator[str]:
 
 def _loop(steps: Sequence[Step]) -> Iterator[str]:
     if loop := longest_loop([(spelled_out(s.command), s.room, s.score) for s in steps]):
-        cycle = ", ".join(f'"{step.command}"' for step in steps[loop.first :][: loop.period])
-        span = f"Steps {loop.first} to {loop.first + loop.length - 1}"
-        yield f"{span} repeat {cycle}, {loop.length // loop.period} times."
+        first, length, period = loop
+        cycle = ", ".join(f'"{step.command}"' for step in steps[first : first + period])
+        yield f"Steps {first} to {first + length - 1} repeat {cycle}, {length // period} times."
 
 
 def _some(examples: list[str]) -> str:

@@ -21,6 +21,7 @@ from hexjax.explain.causes.symptoms import Turn, is_move, is_refused, nouns
 from hexjax.games import Outcome
 
 _MOST_MISTAKES = 5
+_MOST_DOUBTED = 40  # edits that fail their proof, which the budget does not count
 _LONGEST_DELAY = 3  # steps
 _CONVINCING = 3  # commands mended, though no points come of it yet
 _LEAST_RIVALRY = 600  # commands in which a convincing edit may yet be bettered
@@ -108,7 +109,7 @@ class _Search:
         self, script: Script, base: Playthrough, budget: Budget, useless: set[Hashable]
     ) -> None:
         self._script, self._base, self._replayer = script, base, script.replayer
-        self._budget = budget
+        self._budget, self._doubted = budget, 0
         self._suspicion, self._order = Suspicion(base), itertools.count()
         self._guesser = Guesser(script.replayer.game, base)
         self._tasks: list[list[_Task]] = [[] for _ in range(len(script.commands) + 1)]
@@ -128,10 +129,8 @@ class _Search:
                 deletion, about = Edit("delete", step, turn.command), nouns(turn.command)
                 self._branch((deletion,), _DELETION, about, not turn.is_inert)
                 for later in range(step + 2, min(step + 2 + _LONGEST_DELAY, len(self._tasks))):
-                    is_seen = not turn.is_inert or turn.is_blocked
-                    self._branch(
-                        (deletion, Edit("insert", later, turn.command)), _DELAY, about, is_seen
-                    )
+                    delay = deletion, Edit("insert", later, turn.command)
+                    self._branch(delay, _DELAY, about, not turn.is_inert or turn.is_blocked)
 
     def run(self, enough: int) -> Plan[Playthrough | None]:
         """Where no failure is plain, it gives up after `enough` commands."""
@@ -145,9 +144,8 @@ class _Search:
             if best := (yield from self.best()):
                 floor = max(floor, budget.left // 2)  # for the next mistake
                 if self._convinces(best):  # though it may only make up for an earlier mistake
-                    floor = max(
-                        floor, budget.left - max((began - budget.left) // 2, _LEAST_RIVALRY)
-                    )
+                    rivalry = max((began - budget.left) // 2, _LEAST_RIVALRY)
+                    floor = max(floor, budget.left - rivalry)
                     self._latest = best.edits[-1].step + _LONGEST_DELAY
             bound *= _GROWTH
         return best
@@ -157,9 +155,10 @@ class _Search:
         found = [each for each in self._finished if self._is_bonus(each) == is_bonus]
         found.sort(key=self._worth, reverse=True)
         for branch in found:
-            if branch.edits not in self._proven:
+            if branch.edits not in self._proven and self._doubted < _MOST_DOUBTED:
                 self._proven[branch.edits] = yield from self._prove(branch)
-            if played := self._proven[branch.edits]:
+                self._doubted += not self._proven[branch.edits]
+            if played := self._proven.get(branch.edits):
                 return played
         return None
 
@@ -231,11 +230,9 @@ class _Search:
         step, cost = edits[0].step, cost * (1 if is_seen else _UNSEEN)
         costs = [cost * each for each in self._suspicion.costs(step, about)]
         frame = self._base.own[step - 1].after if step else self._script.opening
-        self._wait(
-            step,
-            costs[0] * (not is_seen or edits[0].kind == "delete"),
-            self._advance(_Branch(edits, costs, is_seen, frame), step),
-        )
+        is_urgent = is_seen and edits[0].kind != "delete"  # finding it has been paid for
+        task = self._advance(_Branch(edits, costs, is_seen, frame), step)
+        self._wait(step, 0 if is_urgent else costs[0], task)
 
     def _advance(self, branch: _Branch, step: int) -> Plan[None]:
         """Plays one step, and leaves the next to wait its turn."""

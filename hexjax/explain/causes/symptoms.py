@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import re
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 from hexjax.games import Outcome
 from hexjax.games.commands import DIRECTIONS, direction_of, spelled_out
@@ -31,7 +30,7 @@ _OBSERVING = re.compile(
     r"|verbose|help|again)\b"
 )
 _OPENING = 100  # characters of a reply
-_LONGEST_CYCLE, _LEAST_ROUNDS, _LEAST_LOOP = 12, 3, 6
+_LOOP, _LEAST_LOOP = re.compile(r"(.{1,12}?)\1{2,}", re.S), 6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,12 +68,6 @@ class Turn:
         return self.is_own and is_bad and self.gain <= 0
 
 
-class Loop(NamedTuple):
-    first: int
-    length: int
-    period: int
-
-
 def first_line(reply: str) -> str:
     return reply.partition("\n")[0]
 
@@ -100,14 +93,11 @@ def is_refused(reply: str) -> bool:
     return is_not_understood(reply) or bool(_REFUSED.search(opening))
 
 
-def longest_loop(steps: Sequence[Hashable]) -> Loop | None:
-    """The longest stretch that goes through one short cycle at least three times."""
-    best = None
-    for period in range(1, _LONGEST_CYCLE + 1):
-        length = period
-        for index in range(period, len(steps)):
-            length = length + 1 if steps[index] == steps[index - period] else period
-            is_loop = length >= max(_LEAST_ROUNDS * period, _LEAST_LOOP)
-            if is_loop and (best is None or length > best.length):
-                best = Loop(index + 1 - length, length, period)
-    return best
+def longest_loop(steps: Sequence[Hashable]) -> tuple[int, int, int] | None:
+    """The start, length and period of the longest stretch of three rounds or more of a cycle."""
+    letters = {step: chr(at) for at, step in enumerate(steps)}
+    loops = _LOOP.finditer("".join(map(letters.__getitem__, steps)))
+    loop = max(loops, key=lambda each: len(each[0]), default=None)
+    return (
+        (loop.start(), len(loop[0]), len(loop[1])) if loop and len(loop[0]) >= _LEAST_LOOP else None
+    )

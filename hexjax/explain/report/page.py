@@ -10,6 +10,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from hexjax.explain.explanations import Explanations
 from hexjax.explain.records import holds_only_episodes
 from hexjax.explain.report.contents import read_contents
 from hexjax.explain.report.trust import EXPLAINERS, describe_filters, verdict
@@ -31,15 +32,20 @@ _CAPTIONS = {
 _SCRIPTS = ("elements", "graph", "map", "timeline", "step", "goals", "player")
 
 
-def write_report(path: str | Path, episode: int | None = None) -> None:
+def write_report(
+    path: str | Path, episode: int | None = None, told: Explanations | None = None
+) -> None:
     """Writes `report.html` in a run's folder, or in one that holds only trajectories.
 
     Args:
         episode: the one that the page opens at. Episode 0, the best and a loss are there too.
+        told: what `explain_episode` gave for it, to show in place of what is stored.
     """
     path = expanded(path).resolve()
     run = None if holds_only_episodes(path) else runs.reading(path, KIND)
     contents = read_contents(path, episode)
+    if told:
+        contents.told = contents.told.updated(told) if contents.told else told
     script = _asset(*(f"report.{name}.js" for name in _SCRIPTS))
     with reading_damage(path):
         trained_on = Path(run.config["game"]).stem if run else path.name

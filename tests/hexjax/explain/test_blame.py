@@ -222,7 +222,7 @@ def test_instead_needs_no_agent(solution):
 
 
 def test_loops():
-    assert longest_loop("xyabcabcabcabz") == (2, 11, 3)
+    assert longest_loop("xyabcabcabcabz") == (2, 9, 3)
     assert longest_loop("aaaaa" + "abcabc") == (0, 6, 1)
     assert longest_loop("abcabcab") is None
 
@@ -325,6 +325,14 @@ def test_the_example_ends_with_its_agents_failures(capsys):
     printed = capsys.readouterr().out
     assert all(f"Episode {number} " in printed for number in range(3))
     assert "0 of 3 episodes were won." in printed
+
+
+def test_the_page_shows_the_repair_that_was_just_printed(tmp_path):
+    episodes = [Transcript(["north"]), Transcript(["west", "west"])]
+    explain_run("belfry", NO_SEARCH, commands=episodes, out=tmp_path)
+    assert "was a mistake" not in (tmp_path / "report.html").read_text()
+    assert main(["explain", str(tmp_path), "--episode=1", "--repair-budget=100"]) == 0
+    assert "was a mistake" in (tmp_path / "report.html").read_text()
 
 
 def test_many_episodes_are_summed_up(solution, tmp_path, capsys):
