@@ -21,8 +21,8 @@ from hexjax.training.sources import AnyGame
 from runjax import Named, hosts, runs
 
 # When the last choice is learnt varies with the seed, and with the processor's rounding.
-_DEMO_EXTENSIONS = (1, 1.25, 1.5, 2, 2.5, 3)
-_DEMO_GOAL = 39  # of 40 points
+_DEMO_EXTENSIONS = (1, 1.5, 2, 3)
+_DEMO_GOAL = 3.8  # of 4 points
 
 
 def train(
@@ -65,7 +65,7 @@ def train(
 def demo(
     out: str | Path, *, seed: int = 0, steps: int | None = None, progress: bool = True
 ) -> Evaluation:
-    """Trains on The Courier, and explains ten games.
+    """Trains on cooking's level 1, and then plays and explains ten games that are new to it.
 
     Args:
         steps: of training. By default, as many as it takes to win, within a limit.
@@ -73,7 +73,7 @@ def demo(
     budgets = [round(extension * DEMO.steps) for extension in _DEMO_EXTENSIONS]
     for budget in budgets if steps is None else [steps]:
         config = dataclasses.replace(DEMO, seed=seed, steps=budget)
-        summary = train("courier", out, config, progress=progress)
+        summary = train("cooking-1", out, config, progress=progress)
         was_extended = summary.env_steps >= budget + config.window * config.environments
         if summary.mean_score >= _DEMO_GOAL and not was_extended:
             break

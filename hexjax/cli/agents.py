@@ -23,7 +23,7 @@ _STORY = StorySettings()
 
 
 def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None) -> None:
-    """Train on The Courier, a bundled game, then print a game with the reasons for each command.
+    """Train on cooking games, then play an unseen one, with the reasons for each command.
 
     Args:
         out: The run folder.
@@ -58,7 +58,8 @@ class TrainFlags(RunSettings):
 
 
 def _preset(typed: Mapping[str, str]) -> TrainConfig:
-    return for_game(PRESETS.get(typed.get("--agent", ""), TrainConfig()), typed.get(""))
+    games = (word for before, word in typed.items() if before != "--out" and word in worlds.WORLDS)
+    return for_game(PRESETS.get(typed.get("--agent", ""), TrainConfig()), next(games, None))
 
 
 def _resumed(typed: Mapping[str, str]) -> TrainConfig:

@@ -61,7 +61,8 @@ PRESETS = {name: dataclasses.replace(config, agent=name) for name, config in _SE
 
 def for_game(config: TrainConfig, game: object) -> TrainConfig:
     """With the budget for that game. The end of cooking's level 5 can take 1.8M steps to learn."""
-    return dataclasses.replace(config, steps=2_400_000) if game == "cooking" else config
+    is_mixed = getattr(game, "name", game) == "cooking"
+    return dataclasses.replace(config, steps=2_400_000) if is_mixed else config
 
 
 def preset(agent: str, **changes: Any) -> TrainConfig:

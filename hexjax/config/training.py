@@ -264,4 +264,10 @@ def completed(config: TrainConfig, is_story: bool) -> TrainConfig:
     return dataclasses.replace(config, model=filled(config.model), a2c=filled(config.a2c))
 
 
-DEMO = TrainConfig(steps=12_000, model=ModelConfig(max_tokens=192, max_triples=48))
+DEMO = TrainConfig(
+    steps=70_000,
+    a2c=A2CConfig(
+        learning_rate=0.012, discount=0.75, supervised_steps=3000, coverage_weight=0.7, fade_power=1
+    ),
+)
+"""For cooking's level 1, whose one room needs little exploring and no foresight."""

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -18,6 +19,7 @@ import pytest
 
 import hexjax
 from hexjax.cli import main
+from hexjax.config.training import DEMO
 from hexjax.knowledge import Facts
 from hexjax.models import hex_rl
 from hexjax.runs import method_for
@@ -94,30 +96,33 @@ def test_it_learns_which_commands_change_the_world(unbroken):
     assert np.mean(shares[-30:]) > 2 * np.mean(shares[:10])
 
 
-def test_the_demo_raises_the_score_and_prints_a_game(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("hexjax.experiment.DEMO", dataclasses.replace(CONFIG, steps=800))
-    monkeypatch.setattr("hexjax.experiment._DEMO_GOAL", 41)
-    assert main(["demo", f"--out={tmp_path}"]) == 0
-    out = capsys.readouterr().out
-    assert all(part in out for part in ("THE COURIER", "Because: ", "For: ", "of 10 episodes"))
-    metrics = lines(tmp_path / "metrics.jsonl")
-    early = next(line["mean_score"] for line in metrics if line["episodes"] >= 5)
-    assert metrics[-1]["env_steps"] == 2400  # it was extended, having not reached its goal
-    assert metrics[-1]["mean_score"] > early + 2
+def test_the_demo_trains_on_until_it_reaches_its_goal(tmp_path, monkeypatch):
+    budgets = []
+
+    def train(game, out, config, progress):
+        budgets.append(config.steps)
+        return SimpleNamespace(env_steps=config.steps, mean_score=2.0 * len(budgets))
+
+    monkeypatch.setattr("hexjax.experiment.train", train)
+    with pytest.raises(UserError):  # nothing was trained, so there is no run to play
+        hexjax.demo(tmp_path)
+    assert budgets == [DEMO.steps, 1.5 * DEMO.steps]
 
 
-def test_the_demo_wins_with_the_settings_that_users_get(tmp_path):
+def test_the_demo_wins_unseen_games_with_the_settings_that_users_get(tmp_path):
     plain = {name: v for name, v in os.environ.items() if not name.startswith(("XLA_", "JAX_"))}
     command = [sys.executable, "-m", "hexjax", "demo", f"--out={tmp_path}"]
-    subprocess.run(command, env=plain, check=True, stdout=subprocess.DEVNULL)
+    out = subprocess.run(command, env=plain, check=True, capture_output=True, text=True).stdout
+    assert all(part in out for part in ("> eat meal", "Because: ", "For: ", "of 10 episodes"))
     episodes = lines(tmp_path / "trajectories.jsonl")
-    assert np.mean([episode["score"] for episode in episodes]) >= 36
-    deciding = {"row": "wooden oar", "swim": "cork jacket", "up": "sluice gate"}
-    steps = [step for each in episodes if each["end"] == "victory" for step in each["steps"]]
+    assert {episode["game"] for episode in episodes} == {"cooking-1-test"}
+    assert np.mean([episode["score"] for episode in episodes]) >= 3.6
+    deciding = {"slice": "sliced", "dice": "diced", "chop": "chopped"}
     told = [
-        [deciding[step["command"]] in why["triple"] for why in step["explanation"][:1]] == [True]
-        for step in steps
-        if step["command"] in deciding
+        [why["triple"][1:] for why in step["explanation"][:1]] == [["needs", deciding[verb]]]
+        for episode in episodes
+        for step in episode["steps"]
+        if (verb := step["command"].split()[0]) in deciding and "point" in step["text"]
     ]
     assert np.mean(told) >= 0.9
 
