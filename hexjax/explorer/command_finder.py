@@ -1,13 +1,14 @@
 """Finding commands that work: quickly in a novel state, and thoroughly when progress stalls."""
 
 import collections
+import dataclasses
 import itertools
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from hexjax.explorer.chance import reseeded
 from hexjax.explorer.walking import WAIT, Node, Walker
-from hexjax.explorer.words import Tried, Words, with_spells
+from hexjax.explorer.words import Words, with_spells
 from hexjax.explorer.world_model import WorldModel
 from hexjax.games import Action, Observation
 from hexjax.games.commands import SLOT
@@ -17,6 +18,7 @@ from hexjax.games.records import Plan, Try
 from hexjax.games.snapshots import holder, owner
 from hexjax.games.valid_actions import (
     Candidate,
+    Tried,
     one_per_effect,
     probe,
     templates_with,
@@ -62,7 +64,7 @@ class CommandFinder:
         """Among the game's valid actions, the words that have been read, and the commands that
         once got a rare reply, such as "The lever will not budge"."""
         game, tried = self._walker.game, Tried()
-        here = yield from game.plan_observation(None, node.outcome)
+        here = yield from self._observe(node)
         self.words.listen(here.look)
         is_new = self._keep(node, (yield from game.plan_valid_actions(here)))
         yield from self._try_words(node, here, 0, tried)
@@ -71,7 +73,8 @@ class CommandFinder:
 
     def find_thoroughly(self, node: Node, depth: int) -> Plan[bool]:
         """Among all templates, with the things and topics that this depth has not yet tried."""
-        here, tried = (yield from self._observe(node)), Tried()
+        here = yield from with_unmentioned(self._info, (yield from self._observe(node)))
+        tried = Tried()
         yield from self._try_words(node, here, depth, tried)
         topics = yield from self.words.topics(here, tried)
         asked = [key[1:] for key in self._uncovered((depth, *topic) for topic in topics)]
@@ -103,7 +106,8 @@ class CommandFinder:
         before, snapshotter = node.snapshot, self._walker.snapshotter
         if not (new := self._uncovered(("tool", node.room, n) for n in sorted(before.carried))):
             return False
-        things, found, told = (yield from self._observe(node)).things, [], ""
+        here = yield from with_unmentioned(self._info, (yield from self._observe(node)))
+        things, found, told = here.things, [], ""
         for state in reseeded(node.state, _LUCKY_SEEDS):
             told += (yield Try(state, node.score, [WAIT]))[0].text.lower()
         objects = {thing.word: snapshotter.called(thing.word, before) for thing in things}
@@ -135,8 +139,10 @@ class CommandFinder:
             memo.load_json(saved[name])
 
     def _observe(self, node: Node) -> Plan[Observation]:
+        """Without what only a description names: a scroll's spell is a word, and no thing."""
         seen = yield from self._walker.game.plan_observation(None, node.outcome)
-        return (yield from with_unmentioned(self._info, seen))
+        things = (thing for thing in seen.things if thing.line in seen.look + seen.inventory)
+        return dataclasses.replace(seen, things=tuple(things))
 
     def _keep_effective(self, node: Node, here: Observation, tried: Tried) -> Plan[bool]:
         """Those with an effect that no known command has."""

@@ -84,9 +84,7 @@ class CandidateEnv(HostEnv):
         if (seen := turn.observation).done:
             return []
         # Any state will do for the snapshot, whose marks are not read here.
-        self._snapshotter = self._snapshotter or Snapshotter(
-            self.game.story, self.game.info, seen.state
-        )
+        self._snapshotter = self._snapshotter or Snapshotter(self.game.info, seen.state)
         plan = self.candidates.offered(seen.outcome, self._snapshotter.take(seen.state))
         (offered,) = self.game.run([plan])
         return [Action(command, self.ids(command)[0], ()) for command in offered]

@@ -52,7 +52,7 @@ class Node(NamedTuple):
 class Walker:
     def __init__(self, game: Game, emulator_seed: int) -> None:
         self.game = game
-        self.snapshotter = Snapshotter(game.story, game.info, game.start(emulator_seed).state)
+        self.snapshotter = Snapshotter(game.info, game.start(emulator_seed).state)
         self.determiniser = Determiniser(self.snapshotter)
         self.begin = functools.lru_cache(_CACHED_OPENINGS)(self._begin)
         self.opening = self.begin(emulator_seed)

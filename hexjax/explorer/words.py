@@ -15,14 +15,13 @@ from hexjax.games.grammar import read_templates
 from hexjax.games.memo import as_tuples
 from hexjax.games.records import Outcome, Plan, Try
 from hexjax.games.things import WORD, verdict
-from hexjax.games.valid_actions import Candidate, probe, templates_with
+from hexjax.games.valid_actions import Candidate, Tried, probe, templates_with
 
 _ALONE, _CAST, _ASKING = SLOT, f"{SLOT} {SLOT}", f"ask {SLOT} about {SLOT}"
 _PARSER_WORDS = {"again", "g", "oops", "o", "then", "all", "above", "below"}
 _PARSER_WORDS |= {*DIRECTIONS, *DIRECTIONS.values()}
 _SAMPLED_NOUNS = 12  # among which one is sought that is not here
 _COMMON = 4  # so many stems may share a reply that is special
-Tried = dict[Candidate, Outcome]
 
 
 def with_spells(info: GameInfo) -> GameInfo:

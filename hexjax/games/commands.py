@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 
 SLOT = "OBJ"
+WORD = re.compile(r"[^\W\dA-Z_][^\WA-Z_]*(?:['-][^\WA-Z_]+)*")
 MAX_COMMAND_LENGTH = 198  # the emulator's input buffer
 DIRECTIONS = {
     "n": "north",

@@ -198,15 +198,18 @@ class Emulator:
         self._max_score = described.max_score or known_max or int(not keeps_score)
         flags = self._mask.reshape(-1, table.entry_size)[:, : table.attribute_bytes]
         longest_command = buffer_size - 1 if buffer_size else MAX_COMMAND_LENGTH
+        nouns = frozenset(word.word for word in words if word.flags & _NOUN)
+        adjectives = frozenset(word.word for word in words if word.flags & _ADJECTIVE)
         return GameInfo(
             templates=tuple(frotz.env.act_gen.templates) if bindings else (),
             dictionary=tuple(dict.fromkeys(word.word for word in words)),
             charset=self._story.charset,
-            nouns=frozenset(word.word for word in words if word.flags & _NOUN),
-            adjectives=frozenset(word.word for word in words if word.flags & _ADJECTIVE),
+            nouns=nouns,
+            adjectives=adjectives,
             max_score=self._max_score,
             default_seed=bindings.get("seed", 1),
             objects=table,
+            named=table.named(self._story, nouns | adjectives),
             player=lib.get_self_object_num() if frotz.is_known else 0,
             lasting_attributes=(0, *(int.from_bytes(row.tobytes()) for row in flags)),
             watched=self._watched,

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from hexjax.games import endings, inference, valid_actions
+from hexjax.games import endings, inference
 from hexjax.games.action_finder import ActionFinder
 from hexjax.games.catalogue import find_game
 from hexjax.games.commands import asks_for_help, refusal, tidy
@@ -22,13 +22,14 @@ from hexjax.games.records import GameInfo, Outcome, Plan, Result, Start, State, 
 from hexjax.games.snapshots import Snapshotter
 from hexjax.games.story import read_story
 from hexjax.games.things import ThingFinder
-from hexjax.games.valid_actions import Action, Found
+from hexjax.games.valid_actions import Action, Found, try_everything
 from runjax import UserError
 from runjax.terminal import printable
 
 SearchMode = Literal["fast", "exact", "off"]
 MAX_SEED = 2**31 - 1
 _CACHED_STATES, _KEPT_STATES = 10_000, 200_000
+_NOTHING_SEEN = Observation(None, "", "", "", (), 0, None, 0, None)
 
 
 class Game:
@@ -170,7 +171,7 @@ class Game:
         return [list(map(self._action, found[key].candidates)) for key in keys]
 
     def plan_observation(
-        self, command: str | None, outcome: Outcome, before: Observation | None = None
+        self, command: str | None, outcome: Outcome, last: Observation = _NOTHING_SEEN
     ) -> Plan[Observation]:
         """What a player sees after a command whose state was kept."""
         text, score, ending, world, state, _, views = outcome
@@ -181,12 +182,18 @@ class Game:
             )
         views = views or (yield Try(state, score, self._views))
         awaits: Awaits = "command"
+        look, inventory = ("" if view.ending else view.text for view in views[:2])
         if state.wants_key or (self._knows_views and inference.are_alike(*views[:2])):
             awaits = "key" if state.wants_key else "answer"
-            look, inventory = (before.look, before.inventory) if before else ("", "")
-            things = before.things if before else ()
+            look, inventory, things = last.look, last.inventory, last.things
+        elif (last.world, last.look, last.inventory, last.awaits) == (
+            world,
+            look,
+            inventory,
+            awaits,
+        ):
+            things = last.things
         else:
-            look, inventory = ("" if view.ending else view.text for view in views[:2])
             things = yield from self._finder.find(state, score, look, inventory)
         shown = command, text, look, inventory, things, score, ending, world, state
         return Observation(*shown, awaits=awaits, idle_world=views[-1].world, max_score=most)
@@ -211,7 +218,7 @@ class Game:
         """Goes on from what `save_learning` gave for the same game."""
         for name, memo in self._memos().items():
             memo.load_json(saved.get(name, []))
-        self._fast.clear_caches()
+        self._fast.index_memos()
 
     def _memos(self) -> dict[str, Memo[Any]]:
         return {"sights": self._finder.memo, "lists": self._actions} | self._fast.memos
@@ -268,7 +275,7 @@ class Game:
 
     @functools.cached_property
     def _snapshotter(self) -> Snapshotter:
-        return Snapshotter(self.story, self.info, self._opening.state)
+        return Snapshotter(self.info, self._opening.state)
 
     def _try(
         self,
@@ -310,20 +317,14 @@ class Game:
     def _find(self, key: tuple | None, seen: Observation) -> Plan[Found]:
         found = Found(()) if key is None else self._actions.get(key)
         if found is None:
-            if self._mode == "exact":
-                here = yield from valid_actions.with_unmentioned(self.info, _in_view(seen))
-                found = Found((yield from valid_actions.try_everything(self.info, here)))
-            else:
-                found = yield from self._fast.find(_in_view(seen))
+            is_exact = self._mode == "exact"
+            found = (
+                yield from try_everything(self.info, seen) if is_exact else self._fast.find(seen)
+            )
             self._actions[key] = found
         return Found(*found)  # a checkpoint gives back plain tuples
 
     def _catch_up(self, key: tuple | None, seen: Observation, found: Found) -> Plan[Found]:
-        if key and self._revise and self._mode == "fast" and not self._fast.is_up_to_date(found):
-            self._actions[key] = found = yield from self._fast.catch_up(_in_view(seen), found)
+        if key and self._revise and self._mode == "fast":
+            self._actions[key] = found = yield from self._fast.catch_up(seen, found)
         return found
-
-
-def _in_view(seen: Observation) -> Observation:
-    """At a question the last `look` stands, but what was learnt of that room does not hold."""
-    return seen if seen.awaits == "command" else dataclasses.replace(seen, look=seen.awaits)

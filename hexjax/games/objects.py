@@ -1,10 +1,11 @@
 """The object table (Z-Machine Standard 1.1, section 12). The graph never sees it."""
 
+import collections
 import dataclasses
 import functools
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
+from hexjax.games.commands import WORD
 from hexjax.games.story import Story
 
 PLAYER_NAMES = ("(self object)", "yourself", "cretin", "adventurer", "you", "self")
@@ -61,6 +62,7 @@ class ObjectTable:
             chain.append(holder)
         return chain[1:]
 
+    @functools.lru_cache(256)  # noqa: B019
     def room(self, memory: bytes, player: int) -> int:
         # Infocom keeps its rooms in one nameless object.
         outermost_first = [*self.holders(memory, player)[::-1], player]
@@ -99,13 +101,19 @@ class ObjectTable:
         ]
         return hash(tuple(entries))  # of numbers, so it is the same in every process
 
-    def named(self, cut: Callable[[str], str]) -> dict[str, list[int]]:
-        """The objects that have each word in their names, by its cut form."""
-        named: dict[str, list[int]] = {}
+    def named(self, story: Story, naming_words: Container[str]) -> dict[str, list[int]]:
+        """By each of those words, the objects that have it in their names. Then, by any word, those
+        that list it for the parser, since Inform 7 leaves most names out of the table."""
+        named = collections.defaultdict(list)
         for number, name in enumerate(self.names):
-            for word in dict.fromkeys(map(cut, re.findall(r"[\w']+", name))):
-                named.setdefault(word, []).append(number)
-        return named
+            for word in dict.fromkeys(map(story.charset.cut, WORD.findall(name.replace("-", " ")))):
+                if word in naming_words:
+                    named[word].append(number)
+        for number in range(1, len(self.names)):
+            for values in self.properties(story, number):
+                for address in values if all(value in story.dictionary for value in values) else ():
+                    named[story.dictionary[address].word].append(number)
+        return dict(named)
 
     def _link(self, memory: bytes, number: int, which: int) -> int:
         begin = self.start + (number - 1) * self.entry_size + self.attribute_bytes

@@ -120,7 +120,7 @@ class Pool:
         outcomes = [outcome for some in answers.values() for outcome in some]
         outcomes += [view for outcome in outcomes for view in outcome.views]
         self.counts["commands"] += len(outcomes)
-        self.counts["watchdog"] += sum(outcome.error in (HUNG, CRASHED) for outcome in outcomes)
+        self.counts["watchdog"] += sum(o.error in (HUNG, CRASHED) for o in outcomes if o.error)
         return [answers.get(at, []) for at in range(len(requests))]
 
     def _ask_singly(self, slot: int, request: Start | Try) -> list[Outcome]:

@@ -1,7 +1,7 @@
-"""Which things stand out in which two-object templates, judging by the game's replies.
+"""Which things stand out in which templates, judging by the game's replies.
 
 "That doesn't fit the lock" is rare where "That isn't something you can unlock" is common, so it
-marks a thing that deserves every partner.
+marks a command that may work in another state, or with another partner.
 """
 
 import collections
@@ -15,7 +15,6 @@ from hexjax.games.valid_actions import Candidate
 
 _CAPACITY = 50_000
 _MAX_REPEATS = 4
-_EFFECT = -1  # in place of a reply's hash
 _FILLER = frozenset(("a", "an", "the", "some", "of", "is", "are", "it", "they", "them"))
 _Mark = tuple[int, int, int]  # template, slot, reply
 
@@ -32,29 +31,29 @@ class RareReplies:
         """How many words have each mark."""
         self.memos: dict[str, Memo[Any]] = {"marks": self._marks, "replies": self._counts}
 
-    def record(self, candidate: Candidate, slot: int, reply: str | None) -> None:
-        """Records what the word in `slot` got. No reply stands for a change to the world."""
+    def record(self, candidate: Candidate, slot: int, reply: str) -> None:
+        """Records what the word in `slot` got."""
         self.templates.cache_clear()
         word = candidate[1:][slot]
-        mark = (candidate[0], slot, _EFFECT if reply is None else self._reply_hash(reply))
+        mark = (candidate[0], slot, self._reply_hash(reply))
         if mark not in (marks := self._marks.peek(word, ())):
             self._counts[mark] = self._counts.peek(mark, 0) + 1
             if self._is_special(mark):
                 self._marks[word] = (*marks, mark)
 
-    def _templates(self, word: str) -> tuple[list[int], ...]:
+    def _templates(self, word: str) -> tuple[tuple[int, ...], ...]:
         """For each slot, the templates in which the word has stood out."""
         marks = self._marks.peek(word, ())
         special = tuple(filter(self._is_special, marks))
         if len(special) < len(marks):  # a reply that has turned out common stays so
             self._marks[word] = special
         # A reply that a thing gives to any verb says nothing about this one.
-        repeats = collections.Counter(mark[2] for mark in special if mark[2] != _EFFECT)
+        repeats = collections.Counter(mark[2] for mark in special)
         kept = [mark for mark in special if repeats[mark[2]] <= _MAX_REPEATS]
-        return tuple([template for template, at, _ in kept if at == slot] for slot in range(2))
+        return tuple(tuple(mark[0] for mark in kept if mark[1] == slot) for slot in range(2))
 
     def _is_special(self, mark: _Mark) -> bool:
-        return mark[2] == _EFFECT or self._counts.peek(mark, 0) <= self._rare_reply
+        return self._counts.peek(mark, 0) <= self._rare_reply
 
     def _hash_reply(self, reply: str) -> int:
         """Equal for replies that differ only in the things they name."""

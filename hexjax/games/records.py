@@ -1,7 +1,7 @@
 """What passes between the emulator's process and ours."""
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from hexjax.games.commands import MAX_COMMAND_LENGTH
@@ -100,6 +100,8 @@ class GameInfo:
     default_seed: int
     """The emulator seed under which the game's published solution works."""
     objects: ObjectTable = dataclasses.field(repr=False)
+    named: Mapping[str, Sequence[int]] = dataclasses.field(repr=False)
+    """By its cut form, the objects that a word may mean."""
     player: int = dataclasses.field(repr=False)
     """The player's object, or 0 if it was not found."""
     lasting_attributes: tuple[int, ...] = dataclasses.field(repr=False)
@@ -122,6 +124,19 @@ class GameInfo:
     def nearby(self, state: State) -> tuple[int, ...]:
         """The objects in the player's room, however deep."""
         return self.objects.around(state.memory, self.player)
+
+    def meant(self, name: str) -> set[int]:
+        """The objects that each word of a name may mean."""
+        first, *others = (self.named.get(self.cut(word), ()) for word in name.split(" "))
+        return set(first).intersection(*others)
+
+    def condition(self, state: State, numbers: Iterable[int]) -> int:
+        """A hash of some objects' holders and lasting attributes."""
+        return self.objects.condition(state.memory, numbers, self.lasting_attributes)
+
+    def variables(self, state: State) -> bytes:
+        """The values of those that are watched."""
+        return bytes(map(state.memory.__getitem__, self.watched))
 
     def cut(self, word: str) -> str:
         """What the dictionary keeps of a word."""

@@ -8,8 +8,6 @@ import numpy as np
 from hexjax.games.memo import stable_hash
 from hexjax.games.objects import PLAYER_NAMES
 from hexjax.games.records import GameInfo, State
-from hexjax.games.story import Story
-from hexjax.games.valid_actions import name_words
 
 _DEPTH = 4  # of things in things
 _AWAY = 0xFFFF
@@ -42,7 +40,7 @@ class Snapshotter:
     All rooms count as one holder.
     """
 
-    def __init__(self, story: Story, info: GameInfo, opening: State) -> None:
+    def __init__(self, info: GameInfo, opening: State) -> None:
         self._info, self._table = info, (table := info.objects)
         known = (table.names.index(name) for name in PLAYER_NAMES if name in table.names)
         self._player = info.player or next(known, 0)
@@ -54,7 +52,6 @@ class Snapshotter:
         of_rooms = self.first_holders[table.room(opening.memory, self._player)]
         self._is_room = np.isin(self.first_holders, (0, of_rooms))
         self._is_room[0] = False
-        self._named = _by_word(story, info)
 
     def take(self, state: State) -> Snapshot:
         flags, holders = self._read(state)
@@ -81,7 +78,7 @@ class Snapshotter:
         return self._table.holder(state.memory, number)
 
     def named(self, word: str) -> Sequence[int]:
-        return self._named.get(self._info.cut(word), ())
+        return self._info.named.get(self._info.cut(word), ())
 
     def called(self, word: str, snapshot: Snapshot) -> int | None:
         """The object here that a word names."""
@@ -99,23 +96,6 @@ class Snapshotter:
             holders[1:] = holders[1:] << 8 | entries[:, width + 1]
         holders[holders > count] = 0
         return entries[:, :width] & self._lasting, holders
-
-
-def _by_word(story: Story, info: GameInfo) -> dict[str, list[int]]:
-    """The objects that have each word in their names, and then those that list it for the parser.
-
-    Inform 7 leaves most names out of the table.
-    """
-    table, dictionary = info.objects, story.dictionary
-    named: dict[str, list[int]] = {}
-    for number, name in enumerate(table.names):
-        for word in name_words(info, name):
-            named.setdefault(word, []).append(number)
-    for number in range(1, len(table.names)):
-        for values in table.properties(story, number):
-            for address in values if all(value in dictionary for value in values) else ():
-                named.setdefault(dictionary[address].word, []).append(number)
-    return named
 
 
 def _inside(holders: np.ndarray, outer: int) -> frozenset[int]:

@@ -7,17 +7,16 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hexjax.games.commands import DIRECTIONS
+from hexjax.games.commands import DIRECTIONS, WORD
 from hexjax.games.memo import Memo
 from hexjax.games.records import GameInfo, Outcome, Plan, State, Try
 
 _CACHED_SIGHTS = 4000
-WORD = re.compile(r"[^\W\dA-Z_][^\WA-Z_]*(?:['-][^\WA-Z_]+)*")
 _NO_THING, _SEVERAL_THINGS = "", "?"  # what a word names, if not one thing
 _SMALL_WORDS = """a an the of and or but to in on at with from is are some all it its him her his
     them you your me my myself self yourself one here there this that which nothing out above below
     inside outside other another these those like for as by into over near very just maybe lots
-    two three four five six seven eight nine ten"""
+    two three four five six seven eight nine ten both each every everything"""
 # These cannot end a name. Colours can: "buttons in red, blue and brown".
 _NOT_NOUNS = """big little small large tall short long wide narrow deep high low huge tiny great old
     new heavy thick thin strange broken dark dim damp back away again"""
@@ -27,7 +26,7 @@ _ABSENT = re.compile(
     r"can(?:no|')t see (?:any|that|it|a )|don't see (?:any|that|it|a )|see no such|too dark"
     r"|(?:n't|not) (?:know|recogni[sz]e|understand)\b.{0,12}(?:word|that|sentence|what you)"
     r"|used the word|in the vocabulary|need to (?:use the word|refer to)|not clear what"
-    r"|noun missing|isn't one i|what do you want to|only understood|not a verb|multiple objects"
+    r"|noun missing|isn't one i|what do you want to|only understood|not a verb"
     r"|no verb in|none at all|not sure what|nothing to examine|(?:isn't|is not|aren't) here"
 )
 _INVENTORY = re.compile(
@@ -49,7 +48,7 @@ class Thing(NamedTuple):
     description: str
     """The first line of what examining it prints."""
     line: str
-    """The line of the room's description or the inventory that mentions it."""
+    """The line that mentions it, in `look`, `inventory` or another thing's description."""
     is_carried: bool
 
 
@@ -76,7 +75,7 @@ class ThingFinder:
         self._cut = info.charset.cut
         self._nouns = info.nouns or frozenset(info.dictionary)
         self._naming_words = self._nouns | info.adjectives
-        self._info, self._named = info, info.objects.named(info.cut)
+        self._info = info
         self._candidates = functools.lru_cache(_CACHED_SIGHTS)(self._find_candidates)
         self._mentioned = functools.lru_cache(_CACHED_SIGHTS)(self._objects_mentioned)
         self.memo: Memo[tuple[Thing, ...]] = Memo(_CACHED_SIGHTS)
@@ -86,51 +85,64 @@ class ThingFinder:
         """The things in sight, those carried first.
 
         They are examined again only if the texts differ, or the state of an object that is in the
-        room or could be meant by one of their words.
+        room, or that is no room and could be meant by one of their words.
         """
-        info, table, memory = self._info, self._info.objects, state.memory
-        objects: Iterable[int] = range(1, len(table.names))
+        info = self._info
+        objects: Iterable[int] = range(1, len(info.objects.names))
         if info.player:
-            objects = {*info.nearby(state), *self._mentioned(look)}
-        condition = table.condition(memory, objects, info.lasting_attributes)
-        key = hash((condition, score, *map(memory.__getitem__, info.watched))), look, inventory
+            holder = functools.partial(info.objects.holder, state.memory)
+            of_rooms = holder(info.room(state))
+            meant = (number for number in self._mentioned(look) if holder(number) != of_rooms)
+            objects = {*info.nearby(state), *meant}
+        key = hash((info.condition(state, objects), score, *info.variables(state))), look, inventory
         if (things := self.memo.get(key)) is None:
             self.memo[key] = things = yield from self._examine(state, score, look, inventory)
         return things if not things or type(things[0]) is Thing else tuple(map(Thing._make, things))
 
-    def _objects_mentioned(self, text: str) -> list[int]:
-        words = self._candidates(text.lower())
-        return [number for word in words for number in self._named.get(self._cut(word), ())]
+    def _objects_mentioned(self, text: str) -> set[int]:
+        return {n for word in self._candidates(text.lower()) for n in self._info.meant(word[0])}
 
     def _examine(
         self, state: State, score: int, look: str, inventory: str
     ) -> Plan[tuple[Thing, ...]]:
-        title, *description = look.split("\n")
-        lines = [(line, True) for line in inventory_lines(inventory)]
-        lines += [(line, False) for line in (*description, title)]  # a title names things badly
         replies: dict[str, str] = {}
 
-        def examine(words: list[str]) -> Plan[None]:
+        def examine(words: Iterable[str]) -> Plan[None]:
             fresh = [word for word in dict.fromkeys(words) if word not in replies]
             outcomes = yield Try(state, score, [f"examine {word}" for word in fresh])
             replies.update(zip(fresh, map(verdict, outcomes), strict=True))
 
-        texts = {line: _NOTE.sub("", line.lower()) for line, _ in lines}
-        yield from examine([word for text in texts.values() for word in self._candidates(text)])
-        runs = [run for text in texts.values() for run in self._possible_names(text, replies)]
-        yield from examine(runs)
-        entries = {line for line, is_carried in lines if is_carried and line.startswith(" ")}
-        phrases = {
-            line: self._phrases(text, replies, line in entries) for line, text in texts.items()
-        }
-        yield from examine([word for some in phrases.values() for _, word in some])
-        mentions = []
-        for line, is_carried in lines:
-            named = [(name, word) for name, word in phrases[line] if names_one(replies[word])]
-            for name, word in named[:1] if line in entries else named:
-                mentions.append(
-                    Thing(name, word, replies[word].partition("\n")[0], line, is_carried)
-                )
+        def mentioned(lines: list[str], carried: list[str]) -> Plan[list[Thing]]:
+            texts = {line: _NOTE.sub("", line.lower()) for line in (*carried, *lines)}
+            yield from examine(
+                word[0] for text in texts.values() for word in self._candidates(text)
+            )
+            accepted = {
+                line: [word for word in self._candidates(text) if replies[word[0]]]
+                for line, text in texts.items()
+            }
+            runs = {line: _mixed_runs(words, replies) for line, words in accepted.items() if words}
+            yield from examine(itertools.chain(*runs.values()))
+            entries = {line for line in carried if line.startswith(" ")}
+            phrases = {
+                line: self._phrases(accepted[line], some, replies, line in entries)
+                for line, some in runs.items()
+            }
+            yield from examine(word for some in phrases.values() for _, word in some)
+            found = []
+            for line, some in phrases.items():
+                named = [(name, word) for name, word in some if names_one(replies[word])]
+                for name, word in named[:1] if line in entries else named:
+                    description = replies[word].partition("\n")[0]
+                    found.append(Thing(name, word, description, line, line in carried))
+            return found
+
+        title, *lines = look.split("\n")  # a title names things badly, so it comes last
+        mentions = yield from mentioned([*lines, title], inventory_lines(inventory))
+        # A thing's description may be all that tells of another, such as a carving on a door.
+        known = {replies[thing.word] for thing in mentions}
+        details = yield from mentioned([t.description for t in mentions if not t.is_carried], [])
+        mentions += [thing for thing in details if replies[thing.word] not in known]
 
         # Words that examine alike name one thing, unless taking or dropping them differs.
         words = dict.fromkeys(thing.word for thing in mentions)
@@ -144,39 +156,25 @@ class ThingFinder:
             things.setdefault((replies[thing.word], handling.get(thing.word)), thing)
         return tuple(things.values())
 
-    def _find_candidates(self, text: str) -> list[str]:
+    def _find_candidates(self, text: str) -> list[re.Match[str]]:
         return [
             word
-            for word in WORD.findall(text)
-            if self._cut(word) in self._naming_words and word not in _NEVER_THINGS
+            for word in WORD.finditer(text)
+            if self._cut(word[0]) in self._naming_words and word[0] not in _NEVER_THINGS
         ]
 
-    def _possible_names(self, text: str, replies: dict[str, str]) -> list[str]:
-        """Neighbouring words that examine different things, and may yet be one name: in "raw purple
-        potato", the last word alone may mean a potato that is carried."""
-        runs: list[list[str]] = []
-        end, candidates = 0, self._candidates(text)
-        for match in WORD.finditer(text):
-            if match[0] in candidates and replies[match[0]]:
-                if not runs or text[end : match.start()] != " ":
-                    runs.append([])
-                runs[-1].append(match[0])
-                end = match.end()
-        return [" ".join(run) for run in runs if len({replies[w] for w in run}) > 1]
-
-    def _phrases(self, text: str, replies: dict[str, str], is_entry: bool) -> list[tuple[str, str]]:
+    def _phrases(
+        self, words: list[re.Match[str]], runs: list[str], replies: dict[str, str], is_entry: bool
+    ) -> list[tuple[str, str]]:
         """The name of each thing in a line, and the word that the parser takes for it.
 
         Neighbouring words that examine alike make one name, as in "piece of white paper".
         An entry of the inventory is one thing, though the "red" of "red key" may examine a carpet.
         """
-        candidates = set(self._candidates(text))
         phrases: list[list[re.Match[str]]] = []
-        reply = _SEVERAL_THINGS
-        wholes = [run for run in self._possible_names(text, replies) if names_one(replies[run])]
-        for match in WORD.finditer(text):
-            if match[0] not in candidates or not replies[match[0]]:
-                continue
+        text, reply = words[0].string, _SEVERAL_THINGS
+        wholes = [run for run in runs if names_one(replies[run])]
+        for match in words:
             gap = text[phrases[-1][-1].end() : match.start()] if phrases else ""
             own = replies[match[0]]
             is_alike = own == reply or _SEVERAL_THINGS in (own, reply)
@@ -204,6 +202,17 @@ class ThingFinder:
             named.append((not nouns, -len(phrase), name, (nouns or clear or [name])[-1]))
         # The best name for a thing comes first: one with a noun, then the longest.
         return [(name, word) for *_, name, word in sorted(named, key=lambda entry: entry[:2])]
+
+
+def _mixed_runs(words: list[re.Match[str]], replies: dict[str, str]) -> list[str]:
+    """Neighbouring words that examine different things, and may yet be one name: in "raw purple
+    potato", the last word alone may mean a potato that is carried."""
+    runs = [[words[0][0]]]
+    for last, word in itertools.pairwise(words):
+        if word.string[last.end() : word.start()] != " ":
+            runs.append([])
+        runs[-1].append(word[0])
+    return [" ".join(run) for run in runs if run[1:] and len({replies[w] for w in run}) > 1]
 
 
 def verdict(outcome: Outcome) -> str:

@@ -1,20 +1,19 @@
 """Valid actions: one command for each distinct change to the world."""
 
-import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from hexjax.games.commands import SLOT, direction_of, fill, refusal
 from hexjax.games.observation import Observation
 from hexjax.games.records import GameInfo, Outcome, Plan, Try
 from hexjax.games.things import WORD, Thing, names_one, verdict
-from hexjax.games.zscii import Charset
 
 Candidate = tuple[int, *tuple[str, ...]]
 """A template's index, then a word for each of its slots."""
+Tried = dict[Candidate, Outcome]
 EVERYTHING = "all"
 
 
@@ -40,37 +39,25 @@ class Found(NamedTuple):
 
 
 def with_unmentioned(info: GameInfo, here: Observation) -> Plan[Observation]:
-    """Adds the things that the object tree has here and `examine` accepts, but the text lacks."""
-    names = {
-        number: name_words(info, info.objects.names[number]) for number in info.nearby(here.state)
-    }
-    uses = collections.Counter(word for words in names.values() for word in words)
-    taken = {info.cut(thing.word) for thing in here.things}
-    handles = {}
-    for number, words in names.items():
-        own = [word for word in words if uses[word] == 1]
-        if words and taken.isdisjoint(own):
-            handles[words[own[-1]] if own else info.objects.names[number]] = number
-    handles = {word: number for word, number in handles.items() if not refusal(word)}
-    outcomes = yield Try(here.state, here.score, [f"examine {word}" for word in handles])
-    things, known = list(here.things), {thing.description for thing in here.things}
-    for (word, number), outcome in zip(handles.items(), outcomes, strict=True):
-        description = verdict(outcome).partition("\n")[0]
-        if names_one(description) and description not in known:
-            is_carried = info.objects.holder(here.state.memory, number) == info.player
-            things.append(Thing(info.objects.names[number], word, description, "", is_carried))
+    """Adds each object that the tree has here, that no thing's word singles out, and that `examine`
+    accepts. It goes by a word of its own, or else by its whole name."""
+    table, nearby = info.objects, set(info.nearby(here.state))
+    covered, handles = [nearby & info.meant(thing.word) for thing in here.things], {}
+    for number in sorted(nearby):
+        if {number} not in covered and "_" not in table.names[number]:  # Inform's for no name
+            words = WORD.findall(table.names[number].replace("-", " "))
+            own = [word for word in words if nearby & info.meant(word) == {number}]
+            handles[own[-1] if own else table.names[number]] = number
+    taken = {"", *(thing.word for thing in here.things)}
+    fresh = [word for word in handles if word not in taken and not refusal(word)]
+    outcomes = yield Try(here.state, here.score, [f"examine {word}" for word in fresh])
+    things = list(here.things)
+    for word, reply in zip(fresh, map(verdict, outcomes), strict=True):
+        if names_one(reply):
+            is_carried = table.holder(here.state.memory, handles[word]) == info.player
+            name, description = table.names[handles[word]], reply.partition("\n")[0]
+            things.append(Thing(name, word, description, "", is_carried))
     return dataclasses.replace(here, things=tuple(things))
-
-
-def name_words(info: GameInfo, name: str) -> dict[str, str]:
-    """The words of a name that the parser knows, by their cut forms."""
-    return _name_words(name, info.charset, info.nouns, info.adjectives)
-
-
-@functools.lru_cache(4096)
-def _name_words(name: str, charset: Charset, *vocabularies: frozenset[str]) -> dict[str, str]:
-    words = {charset.cut(word): word for word in WORD.findall(name.replace("-", " "))}
-    return {cut: word for cut, word in words.items() if any(cut in v for v in vocabularies)}
 
 
 def templates_with(info: GameInfo, slots: int) -> list[int]:
@@ -78,12 +65,9 @@ def templates_with(info: GameInfo, slots: int) -> list[int]:
 
 
 def probe(
-    info: GameInfo,
-    here: Observation,
-    candidates: Iterable[Candidate],
-    tried: dict[Candidate, Outcome],
-) -> Plan[int]:
-    """Adds to `tried` the outcomes of those candidates that it lacks, and says how many.
+    info: GameInfo, here: Observation, candidates: Iterable[Candidate], tried: Tried
+) -> Plan[None]:
+    """Adds to `tried` the outcomes of those candidates that it lacks.
 
     A probe is a command that is tried and taken back.
     """
@@ -91,14 +75,11 @@ def probe(
     commands = [fill(info.templates[candidate[0]], candidate[1:]) for candidate in fresh]
     outcomes = yield Try(here.state, here.score, commands)
     tried.update(zip(fresh, outcomes, strict=True))
-    return len(fresh)
 
 
-def one_per_effect(
-    info: GameInfo, here: Observation, tried: Mapping[Candidate, Outcome]
-) -> tuple[Candidate, ...]:
+def one_per_effect(info: GameInfo, here: Observation, tried: Tried) -> tuple[Candidate, ...]:
     """The plainest candidate for each changed world. The score is part of the world."""
-    ranks = _ranks(info.templates, info.word_length)
+    ranks = _ranks(info.templates, info.charset.word_length)
 
     def preference(candidate: Candidate) -> tuple:
         says_all, rank = ranks[candidate[0]]
@@ -115,8 +96,9 @@ def one_per_effect(
     return tuple(plainest.values())
 
 
-def try_everything(info: GameInfo, here: Observation) -> Plan[tuple[Candidate, ...]]:
+def try_everything(info: GameInfo, here: Observation) -> Plan[Found]:
     """Tries every template with every arrangement of the things in sight."""
+    here = yield from with_unmentioned(info, here)
     words = [*(thing.word for thing in here.things), EVERYTHING]
     candidates: Iterable[Candidate] = (
         (template, *filling)
@@ -124,9 +106,8 @@ def try_everything(info: GameInfo, here: Observation) -> Plan[tuple[Candidate, .
         for template in templates_with(info, slots)
         for filling in itertools.permutations(words, slots)
     )
-    tried: dict[Candidate, Outcome] = {}
-    yield from probe(info, here, candidates, tried)
-    return one_per_effect(info, here, tried)
+    yield from probe(info, here, candidates, tried := Tried())
+    return Found(one_per_effect(info, here, tried))
 
 
 @functools.cache

@@ -28,6 +28,7 @@ _NO_FACTS = Facts()
 _triple = functools.lru_cache(2**14)(Triple)  # quicker than making it again
 
 
+@functools.lru_cache(2**14)
 def title_of(node: str) -> str:
     return node.partition(_NAMESAKE)[0]
 

@@ -80,6 +80,28 @@ def test_a_command_that_only_scores_is_kept_apart(own_story, mode):
         assert set(commands(game, game.start())) == {"wait", "north", "east", "west"}
 
 
+def test_a_plural_and_a_pair_of_which_neither_is_carried(story):
+    with Game(story("acorncourt")) as game:
+        seen, wanted = game.start(), ["take balls", "push ball to machine"]
+        offered = effects(game, seen, commands(game, seen))
+        assert len(effects(game, seen, wanted) & offered) == len(wanted)
+
+
+@pytest.mark.slow
+def test_a_textworld_locker_can_be_opened_once_it_is_unlocked(tmp_path):
+    """Its objects have no names, and "locked" is no attribute."""
+    maker = pytest.importorskip("textworld").GameMaker()
+    room, locker, key = maker.new_room("attic"), maker.new("c", "locker"), maker.new("k", "key")
+    maker.set_player(room)
+    room.add(locker)
+    locker.add_property("locked")
+    maker.inventory.add(key)
+    maker.add_fact("match", key, locker)
+    with Game(maker.compile(str(tmp_path / "attic.z8"))) as game:
+        locked, unlocked = (commands(game, s) for s in along(game, ["unlock locker with key"]))
+    assert ("open locker" in locked, "open locker" in unlocked) == (False, True)
+
+
 def test_searches_side_by_side_share_what_they_prove(belfry):
     states = [
         list(along(belfry, script))[-1] for script in (["e"], ["w", "e", "e"], ["n", "s", "e"])
@@ -97,7 +119,9 @@ def test_a_known_world_gains_what_is_proven_later(solution, revise):
         before = commands(game, ready)
         assert "ring bell" not in before
         *_, other = along(game, ["east", "take apple", "west", *solution[:-1]])
-        game.restore_learning(game.save_learning() | {"visits": [], "local_lists": []})  # try anew
+        game.restore_learning(
+            game.save_learning() | {"contexts": [], "local_lists": []}
+        )  # try anew
         assert "ring bell" in commands(game, other)
         assert set(commands(game, ready)) == {*before, *["ring bell"] * revise}
         count = game.counts["commands"]

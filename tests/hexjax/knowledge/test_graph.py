@@ -195,6 +195,18 @@ def test_a_name_is_a_whole_noun_phrase(story):
     assert not {name for name in names if name == "big" or "day time" in name}
 
 
+@pytest.mark.parametrize(
+    ("name", "steps", "detail", "command"),
+    [("deephome", 0, "mountain", "push mountain"), ("temple", 9, "writing", "read writing")],
+)
+def test_a_thing_that_only_another_things_description_names(story, name, steps, detail, command):
+    with Game(story(name), valid_actions="off") as game:
+        *_, turn, paid = play(game, [*game.walkthrough()[:steps], command])
+    assert detail not in turn.observation.look
+    assert (detail, "in", turn.graph.room) in turn.graph.triples()
+    assert paid.observation.score == turn.observation.score + 5
+
+
 def test_a_way_into_the_dark_does_not_describe_the_next_dark_place():
     graph = KnowledgeGraph().update(Facts("hall")).update(Facts("darkness"), "up")
     graph = graph.update(Facts("hall"), "down").update(Facts("darkness"), "east")
