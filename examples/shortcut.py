@@ -14,6 +14,9 @@ from hexjax.worlds.cooking import CATALOGUE
 
 LEVEL = hexjax.Cooking(level=1)
 SHELVES = CATALOGUE.ids(["counter", "table", "stove"])  # for slicing, dicing and chopping
+QUICK = hexjax.A2CConfig(  # as in `hexjax demo`: one room needs little exploring
+    learning_rate=0.012, discount=0.75, supervised_steps=3000, coverage_weight=0.7, fade_power=1
+)
 
 
 def with_decoy(key):
@@ -25,11 +28,11 @@ def with_decoy(key):
     )
 
 
-def main(steps=500_000, seed=0, episodes=200):
+def main(steps=100_000, seed=0, episodes=200):
     hexjax.prepare_process()
     biased = hexjax.Cooking(level=1, draw=hexjax.Named("decoy", with_decoy))
     run = f"runs/shortcut-{seed}"
-    hexjax.train(biased, run, hexjax.TrainConfig(steps=steps, seed=seed))
+    hexjax.train(biased, run, hexjax.TrainConfig(steps=steps, seed=seed, a2c=QUICK))
     evaluation = hexjax.evaluate(run, hexjax.EvaluateConfig(episodes), game=biased)
     print(f"It earns {evaluation.share:.1%} of the points. What decides each command?")
     for verb, reasons in evaluation.habits.rows():
