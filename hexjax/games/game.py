@@ -14,7 +14,7 @@ from hexjax.games.catalogue import find_game
 from hexjax.games.commands import asks_for_help, refusal, tidy
 from hexjax.games.deeds import Ledger, Payment
 from hexjax.games.description import Description, read_description
-from hexjax.games.grammar import read_templates
+from hexjax.games.grammar import is_textworld, read_templates
 from hexjax.games.memo import Memo
 from hexjax.games.observation import Awaits, Observation
 from hexjax.games.pool import Pool
@@ -183,15 +183,11 @@ class Game:
         views = views or (yield Try(state, score, self._views))
         awaits: Awaits = "command"
         look, inventory = ("" if view.ending else view.text for view in views[:2])
+        was_seen = last.awaits == awaits and (last.look, last.inventory) == (look, inventory)
         if state.wants_key or (self._knows_views and inference.are_alike(*views[:2])):
             awaits = "key" if state.wants_key else "answer"
             look, inventory, things = last.look, last.inventory, last.things
-        elif (last.world, last.look, last.inventory, last.awaits) == (
-            world,
-            look,
-            inventory,
-            awaits,
-        ):
+        elif (was_seen and last.world == world) or not self._finds_things:
             things = last.things
         else:
             things = yield from self._finder.find(state, score, look, inventory)
@@ -237,6 +233,8 @@ class Game:
         has_idle_view, self._knows_views = pool.run(tests)
         needs_wait = not has_idle_view and self._mode != "off"
         self._views = ("look", "inventory", "wait")[: 2 + needs_wait]
+        # TextWorld's prose is read by its grammar, so there only valid actions need the things.
+        self._finds_things = self._mode != "off" or not is_textworld(info.dictionary)
         search = inference.find_player(story, info.objects, state)
         player = info.player or pool.run([search])[0]
         pool.counts.clear()

@@ -19,6 +19,7 @@ class Observation:
     look: str
     inventory: str
     things: tuple[Thing, ...]
+    """None are sought in a TextWorld story whose valid actions are off."""
     score: int
     ending: Ending | None
     world: int
