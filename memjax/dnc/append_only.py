@@ -104,14 +104,12 @@ def _step_by_step(
     """With feedback each read waits for the one before, but the memory is still only [L, W]."""
 
     def advance(carry: tuple, at: tuple) -> tuple[tuple, tuple]:
-        (before, rows, reads_before), (step, drive, slot, used) = carry, at
-        controller = core.advance_controller(
-            params, config, before, drive, reads_before, step.restarts
-        )
+        (before, rows, reads_before), (step, slot, used) = carry, at
+        controller = core.advance_controller(params, config, before, reads_before, step)
         gate, written = _write(params, config, controller.hidden, step)
         rows = jnp.where(slot[:, None], written, rows)
         weights, reads = _read(params, config, controller.hidden, rows, used)
         controller, reads = core.select(step.mask, (controller, reads), (before, reads_before))
         return (controller, rows, reads), (controller.hidden, gate, reads, weights)
 
-    return jax.lax.scan(advance, start, (steps, core.drive_from(params, steps.inputs), slots, used))
+    return jax.lax.scan(advance, start, (steps, slots, used))

@@ -35,6 +35,7 @@ class Steps(struct.PyTreeNode):
     """What a DNC is given over a sequence; without the axis T, at one step."""
 
     inputs: Array  # [T, F]
+    drive: Array  # [T, G], the part of the controller's logits that the inputs decide
     mask: Array  # [T], True at real steps
     restarts: Array | None  # [T], True where the controller starts afresh
     stores: Array | None  # [T], False where write dropout strikes
@@ -125,26 +126,17 @@ def controls_from(
     return controls
 
 
-def drive_from(params: Params, inputs: Array) -> Array:
-    """The part of the controller's logits that [..., F] inputs decide."""
-    controller = params["controller"]
-    return inputs @ controller["input"][: inputs.shape[-1]] + controller["bias"]
-
-
 def advance_controller(
-    params: Params,
-    config: DNCConfig,
-    state: LSTMState,
-    drive: Array,
-    reads: Array,
-    restarts: Array | None,
+    params: Params, config: DNCConfig, state: LSTMState, reads: Array, step: Steps
 ) -> LSTMState:
-    """One controller step, from its drive and the previous [R, W] reads."""
-    state = restart_if(restarts, state)
+    """One controller step, given the previous [R, W] reads."""
+    state = restart_if(step.restarts, state)
     is_lstm = config.controller != "feedforward"
-    logits = drive + state.hidden @ params["controller"]["recurrent"] if is_lstm else drive
+    logits = step.drive
+    if is_lstm:
+        logits += state.hidden @ params["controller"]["recurrent"]
     if config.feedback:
-        reads = restart_if(restarts, reads) if config._restart_reads else reads
+        reads = restart_if(step.restarts, reads) if config._restart_reads else reads
         logits += reads.ravel() @ params["controller"]["input"][-reads.size :]
     return apply_gates(logits, state) if is_lstm else state.replace(hidden=jnp.tanh(logits))
 
@@ -154,24 +146,18 @@ def unroll_controller(
 ) -> tuple[Array, LSTMState]:
     """Without feedback: its [T, H] outputs, and its state after the last real step."""
     if config.controller != "feedforward":
-        return unroll_lstm(params["controller"], state, steps.inputs, steps.mask, steps.restarts)
-    hidden = jnp.tanh(drive_from(params, steps.inputs))
+        recurrent = params["controller"]["recurrent"]
+        return unroll_lstm(recurrent, state, steps.drive, steps.mask, steps.restarts)
+    hidden = jnp.tanh(steps.drive)
     last = hidden[-1 - steps.mask[::-1].argmax()]
     return hidden, state.replace(hidden=jnp.where(steps.mask.any(), last, state.hidden))
 
 
 def dense_step(
-    params: Params,
-    config: DNCConfig,
-    addressing: Addressing,
-    state: DNCState,
-    step: Steps,
-    drive: Array,
+    params: Params, config: DNCConfig, addressing: Addressing, state: DNCState, step: Steps
 ) -> tuple[DNCState, Trace]:
     """One step over the whole memory (equation 4). With hops, the rule decides only the write."""
-    controller = advance_controller(
-        params, config, state.controller, drive, state.reads, step.restarts
-    )
+    controller = advance_controller(params, config, state.controller, state.reads, step)
     shapes = control_shapes(config, addressing)
     controls = controls_from(params, shapes, controller.hidden, step.inputs)
     stored = dict(controls)

@@ -51,24 +51,9 @@ def restart_if(restarts: Array | None, state: Tree) -> Tree:
     return jax.tree.map(lambda leaf: jnp.where(restarts, 0, leaf), state)
 
 
-@at_precision
-def unroll_lstm(
-    params: dict[str, Array],
-    state: LSTMState,
-    inputs: Array,
-    mask: Array,
-    restarts: Array | None = None,
-) -> tuple[Array, LSTMState]:
-    """Runs over [T, F] inputs, passing over steps where the [T] mask is False.
-
-    Args:
-        restarts: [T], True at the real steps that begin from an empty state.
-
-    Returns:
-        [T, H] hidden states, and the last state.
-    """
-    drive = inputs @ params["input"] + params["bias"]
-    return _recur(params["recurrent"], state, drive, mask, restarts)
+def drive_from(params: dict[str, Array], inputs: Array) -> Array:
+    """The part of a controller's logits that [..., F] inputs decide, for all steps at once."""
+    return inputs @ params["input"][: inputs.shape[-1]] + params["bias"]
 
 
 def _masked_gates(logits: Array, state: LSTMState, is_real: Array) -> LSTMState:
@@ -89,16 +74,24 @@ def _scan(
 
 
 @jax.custom_jvp
-def _recur(
+@at_precision
+def unroll_lstm(
     recurrent: Array, state: LSTMState, drive: Array, mask: Array, restarts: Array | None
 ) -> tuple[Array, LSTMState]:
+    """[T, H] hidden states and the last state, passing over steps where the [T] mask is False.
+
+    Args:
+        recurrent: [H, 4H] weights.
+        drive: [T, 4H], from `drive_from`.
+        restarts: [T], True at the real steps that begin from an empty state.
+    """
     last, (hidden, _, _) = _scan(recurrent, state, drive, mask, restarts)
     return hidden, last
 
 
-@_recur.defjvp
+@unroll_lstm.defjvp
 @at_precision
-def _recur_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+def _unroll_jvp(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     """The usual derivative, with the recurrent weights' tangent taken out of the loop.
 
     Their gradient is then one product over all steps, and not a sum of T thin ones.

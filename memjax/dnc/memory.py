@@ -55,9 +55,8 @@ class Trace(struct.PyTreeNode):
         for ax, title in zip(figure.subplots(1, len(panels)), panels, strict=True):
             shown = panels[title][:, :in_use]
             image = ax.imshow(shown.T, "Blues", vmin=0, origin="lower", aspect="auto")
-            ax.set(
-                title=title, xlabel="step" if len(shown) == len(writes) else "read", ylabel="cell"
-            )
+            rows = "step" if len(shown) == len(writes) else "read"
+            ax.set(title=title, xlabel=rows, ylabel="cell")
             ax.locator_params(integer=True)
             figure.colorbar(image, ax=ax, location="bottom")
         return figure

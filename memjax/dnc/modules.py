@@ -11,7 +11,7 @@ from jax import Array
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
 from memjax.dnc.config import DNCConfig
 from memjax.dnc.core import DNCState, as_dtype, empty_state, init_params, zero_unless
-from memjax.dnc.lstm import LSTMState, Tree, init_lstm, unroll_lstm
+from memjax.dnc.lstm import LSTMState, Tree, drive_from, init_lstm, unroll_lstm
 from memjax.dnc.memory import Trace
 from memjax.dnc.sequence import checked_sequence, checked_steps, require_flags, unroll
 from runjax.errors import UserError
@@ -112,7 +112,8 @@ class LSTM(nn.Module):
             inputs, mask = checked_sequence(inputs, mask)
             start = self.initial_state() if state is None else state
             params, start = as_dtype((controller, start), inputs.dtype)
-            hidden, last = unroll_lstm(params, start, inputs, mask)
+            drive = drive_from(params, inputs)
+            hidden, last = unroll_lstm(params["recurrent"], start, drive, mask, None)
             return hidden, last if state is None else as_dtype(last, state.cell.dtype), mask
 
         hidden, last, is_real = over_batch(one, inputs.ndim - 2)(inputs, mask, state)

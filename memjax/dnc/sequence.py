@@ -11,6 +11,7 @@ from memjax.dnc.addressing import SIMPLIFIED, Addressing
 from memjax.dnc.append_only import unroll_append_only
 from memjax.dnc.config import DNCConfig
 from memjax.dnc.core import DNCState, Params, Steps
+from memjax.dnc.lstm import drive_from
 from memjax.dnc.memory import Trace
 from runjax.errors import UserError
 from runjax.precision import at_precision
@@ -55,10 +56,10 @@ def unroll(
     if dropout_key is not None and config.write_dropout:
         stores = jax.random.uniform(jax.random.fold_in(dropout_key, 1), mask.shape)
         stores = stores >= config.write_dropout
-    steps, dtype = Steps(inputs, mask, restarts, stores), inputs.dtype
-    kept_as = dtype if state is None else state.reads.dtype  # a scan's carry keeps its type
+    kept_as = inputs.dtype if state is None else state.reads.dtype  # a scan's carry keeps its type
     start = core.empty_state(config, addressing).replace(steps=0) if state is None else state
-    params, start = core.as_dtype((params, start), dtype)
+    params, start = core.as_dtype((params, start), inputs.dtype)
+    steps = Steps(inputs, drive_from(params["controller"], inputs), mask, restarts, stores)
 
     fits = start.steps is not None and start.steps + len(inputs) <= config.cells
     if fits and addressing == SIMPLIFIED and not dense:
@@ -133,12 +134,10 @@ def _unroll_dense(
     params: Params, config: DNCConfig, addressing: Addressing, state: DNCState, steps: Steps
 ) -> tuple[Array, Array, DNCState, Trace]:
     @jax.checkpoint  # keeps one memory per step for the gradient, and not several
-    def advance(before: DNCState, at: tuple[Steps, Array]) -> tuple[DNCState, tuple]:
-        result = core.dense_step(params, config, addressing, before, *at)
+    def advance(before: DNCState, step: Steps) -> tuple[DNCState, tuple]:
+        result = core.dense_step(params, config, addressing, before, step)
         after, trace = core.as_dtype(result, steps.inputs.dtype)
-        return core.select(at[0].mask, after, before), (after.controller.hidden, after.reads, trace)
+        return core.select(step.mask, after, before), (after.controller.hidden, after.reads, trace)
 
-    state, (hidden, reads, trace) = jax.lax.scan(
-        advance, state.replace(steps=None), (steps, core.drive_from(params, steps.inputs))
-    )
+    state, (hidden, reads, trace) = jax.lax.scan(advance, state.replace(steps=None), steps)
     return hidden, reads, state, core.zero_unless(steps.mask, trace)

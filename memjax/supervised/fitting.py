@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from memjax.config import FitConfig
 from memjax.data.examples import Example, Tokens, errors_at, fingerprint, place_of
@@ -13,6 +13,7 @@ from memjax.data.sources import Format, Source, as_examples
 from memjax.data.vectoriser import Vectoriser
 from memjax.data.vectors import RANDOM
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
+from memjax.dnc.config import DNCConfig
 from memjax.migrations import FIT, RETIRED, as_trained
 from memjax.report.figures import draw_tracking
 from memjax.supervised.classifier import Classifier
@@ -26,6 +27,7 @@ from runjax.errors import UserError, reading_damage
 from runjax.files import expanded
 from runjax.progress import progress_bar
 
+Config = TypeVar("Config", FitConfig, DNCConfig)
 _VECTORISER = "encoder.npz"
 # A path may move, since checksums guard its contents.
 _MAY_CHANGE = ("epochs", "checkpoint_seconds", "vectors", "test_file", "encoding", *RETIRED)
@@ -58,7 +60,9 @@ def fit(
     config = runs.settings_for(out, FIT, config, FitConfig())
     rule, by_sequence = rule_of(config.model, addressing), True
     if begun := runs.existing(out, FIT):
-        config = as_trained(_with_recorded(config, begun.settings(FitConfig)), begun)
+        then = begun.settings(FitConfig)  # what is left open was settled when the run began
+        config = dataclasses.replace(config, dnc=_filled(config.dnc, **vars(then.dnc)))
+        config = as_trained(_filled(config, **vars(then)), begun)
         by_sequence = begun.config["dev_by_sequence"]
     examples, tests = (
         as_examples(source, file_format, config.abbreviations, split, encoding, labelled=True)
@@ -157,14 +161,10 @@ def _absolute(name: str | Path) -> str:
     return str(expanded(name).resolve() if name != RANDOM and expanded(name).exists() else name)
 
 
-def _with_recorded(config: FitConfig, recorded: FitConfig) -> FitConfig:
-    """A setting that is left open, as None, was settled when the run began."""
-
-    def settled(given: object, then: object) -> dict:
-        return {name: getattr(then, name) for name, value in vars(given).items() if value is None}
-
-    dnc = dataclasses.replace(config.dnc, **settled(config.dnc, recorded.dnc))
-    return dataclasses.replace(config, dnc=dnc, **settled(config, recorded))
+def _filled(config: Config, **settings: object) -> Config:
+    """With those of the settings that it leaves open, as None."""
+    left_open = {name: value for name, value in settings.items() if getattr(config, name) is None}
+    return dataclasses.replace(config, **left_open)
 
 
 def _with_automatic_settings(
@@ -177,32 +177,24 @@ def _with_automatic_settings(
     if not isinstance(first, str):
         needs_lstm |= any(len(part) > 1 for example in examples for part in example.parts)
     is_asked = any(each.question is not None or each.choices for each in examples)
-    wants_dnc = needs_lstm or dnc.controller or dnc.hops == 0 or dnc.read_heads > 1 or dnc.feedback
-    chains = is_asked and isinstance(first, str) and not wants_dnc
+    is_rewired = dnc.controller or dnc.hops == 0 or dnc.read_heads > 1 or dnc.feedback
+    needs_dnc = needs_lstm or is_rewired or config.match_words
+    chains = is_asked and isinstance(first, str) and not needs_dnc
     model = ("chain" if chains else "dnc") if config.model == "auto" else config.model
-    hops = (3 if is_asked else 1) if rule == SIMPLIFIED else 0  # another rule reads its own way
-    if model == "chain":
-        if wants_dnc:
-            raise UserError("the chain reader needs hops, and has no other wiring; try --model dnc")
-        hops = 4
-    elif dnc.controller is None:
-        dnc = dataclasses.replace(dnc, controller="lstm" if needs_lstm else "feedforward")
-    hops = hops if dnc.hops is None else dnc.hops
+    if model == "chain" and needs_dnc:
+        raise UserError("the chain reader needs hops, and has no other wiring; try --model dnc")
+    if model != "chain":
+        hops = (3 if is_asked else 1) if rule == SIMPLIFIED else 0  # another rule reads its own way
+        dnc = _filled(dnc, hops=hops, controller="lstm" if needs_lstm else "feedforward")
     # A lone hop starts soft, so that it learns what every chunk says before it picks among them.
     # A chain must start sharp to form at all, as must a read among hundreds of empty cells.
-    strength = 1.0 if hops == 1 else 10.0
-    can_drop = rule is None or "write_vector" in rule.controls(dataclasses.replace(dnc, hops=hops))
+    dnc = _filled(dnc, hops=4, read_strength=1.0 if dnc.hops == 1 else 10.0)
+    if rule and "write_vector" not in rule.controls(dnc):
+        dnc = dataclasses.replace(dnc, write_dropout=0.0)
     vectors = RANDOM if isinstance(first, Tokens) else config.vectors
-    strength = strength if dnc.read_strength is None else dnc.read_strength
-    dropout = dnc.write_dropout * can_drop
-    return dataclasses.replace(
-        config,
-        dnc=dataclasses.replace(dnc, hops=hops, write_dropout=dropout, read_strength=strength),
-        model=model,
-        vectors=vectors,
-        learn_vectors=vectors == RANDOM if config.learn_vectors is None else config.learn_vectors,
-        target=config.target or ("number" if are_numbers(examples) else "class"),
-    )
+    target = config.target or ("number" if are_numbers(examples) else "class")
+    config = dataclasses.replace(config, dnc=dnc, model=model, vectors=vectors, target=target)
+    return _filled(config, learn_vectors=vectors == RANDOM)
 
 
 def _with_enough_cells(config: FitConfig, rule: Addressing | None, needed: int) -> FitConfig:

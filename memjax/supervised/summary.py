@@ -13,15 +13,6 @@ _CONTROLS = {
     "reads_zeroed": "test, reads zeroed",
     "other_chunks": "test, another example's chunks",
 }
-_PICKS = {
-    "weights_best": "best by weights",
-    "weights_worst": "worst by weights",
-    "votes_best": "best by votes",
-    "votes_worst": "worst by votes",
-    "random": "random",
-    "last": "last",
-    "longest": "longest",
-}
 _TESTS = {
     "alone": "same answer from it alone",
     "alone_disagreeing": "same answer, only where chunks disagree",
@@ -69,7 +60,8 @@ def summary_tables(summary: Mapping[str, Any]) -> list[Table]:
         return percent(value, half_width)
 
     def by_pick(title: str, tests: dict[str, str], note: str) -> Table:
-        rows = [[name, *(cell("picks", pick, t) for t in tests)] for pick, name in _PICKS.items()]
+        names = {pick: " by ".join(reversed(pick.split("_"))) for pick in mean["picks"]}
+        rows = [[name, *(cell("picks", pick, t) for t in tests)] for pick, name in names.items()]
         return Table(["chunk", *tests.values()], rows, title, [note])
 
     key, measure = ("r2", "R²") if "test_r2" in mean else ("accuracy", "accuracy")

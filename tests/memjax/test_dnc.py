@@ -14,7 +14,7 @@ from jax.test_util import check_grads
 import memjax
 from memjax import DNC, FULL, LSTM, SIMPLIFIED, DNCCell, DNCConfig, init_params, unroll
 from memjax.dnc.hops import read_like_words
-from memjax.dnc.lstm import LSTMState, init_lstm, unroll_lstm
+from memjax.dnc.lstm import LSTMState, drive_from, init_lstm, unroll_lstm
 from runjax import UserError
 
 FEATURES, OUTPUTS = 3, 2
@@ -162,23 +162,20 @@ def results_and_gradients(config, dense, split, read_at, params, inputs, mask):
     return jax.grad(run, (0, 1), has_aux=True)(params, inputs)
 
 
-@pytest.mark.parametrize("feedback", [False, True])
+PATHS = {  # sizes, steps, where the sequence is cut in two, and read_at
+    "spare cells": ({"cells": 11, "input_columns": 2}, 4, 0, None),
+    "full, continued": ({"cells": 7, "read_heads": 3, "word_size": 5}, 7, 3, [3, 0]),
+    "one cell": ({"cells": 1, "read_heads": 1}, 1, 0, None),
+    "hops": ({"hops": 2, "word_size": 3, "controller": "feedforward"}, 5, 2, None),
+}
+
+
+@pytest.mark.parametrize("feedback", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    ("changes", "steps", "split", "read_at"),
-    [
-        ({"cells": 11, "input_columns": 2}, 4, 0, None),
-        ({"cells": 7, "read_heads": 3, "word_size": 5}, 7, 3, [3, 0]),  # T = N, continued
-        pytest.param({"cells": 1, "read_heads": 1}, 1, 0, None, marks=pytest.mark.slow),
-        pytest.param(
-            {"hops": 2, "word_size": 3, "controller": "feedforward"},
-            5,
-            2,
-            None,
-            marks=pytest.mark.slow,
-        ),
-    ],
+    "case", ["spare cells", *(pytest.param(name, marks=pytest.mark.slow) for name in [*PATHS][1:])]
 )
-def test_fast_path_equals_dense_path(feedback, changes, steps, split, read_at):
+def test_fast_path_equals_dense_path(feedback, case):
+    changes, steps, split, read_at = PATHS[case]
     config = dataclasses.replace(SMALL, feedback=feedback, **changes)
     fast, dense = (
         jax.jit(functools.partial(results_and_gradients, config, dense, split, read_at))
@@ -325,13 +322,15 @@ def test_a_full_memory_fills_up_and_then_stops_changing():
     assert trace.write_weights[-1].sum() < 1e-3
 
 
-@pytest.mark.parametrize("addressing", [SIMPLIFIED, FULL])
+@pytest.mark.parametrize("addressing", [SIMPLIFIED, pytest.param(FULL, marks=pytest.mark.slow)])
 def test_gradients_are_finite_on_an_empty_memory_and_beside_nan_padding(addressing):
     model = DNC(OUTPUTS, SMALL, addressing)
     inputs = np.zeros((2, 3, FEATURES), "f")
     mask = np.array([[True, True, False], [False] * 3])
     inputs[~mask] = np.nan
-    params = jax.jit(model.init)(jax.random.key(0), inputs)
+    # With no biases, as at first, these inputs make every key and every row zero.
+    drawn = random_params(SMALL, 0, addressing)
+    params = {"params": jax.tree.map(lambda leaf: leaf * (leaf.ndim > 1), drawn)}
     gradients = jax.jit(jax.grad(lambda p: model.apply(p, inputs, mask)[0].sum()))(params)
     chex.assert_tree_all_finite(gradients)
     np.testing.assert_array_equal(gradients["params"]["output"]["bias"], [2, 2])
@@ -373,7 +372,7 @@ def test_lstm_derivatives_agree_with_finite_differences():
             np.random.default_rng(0).normal(size=(3, FEATURES)),
             np.array([1, 0, 1], bool),
         )
-        run = jax.jit(lambda params, state, x: unroll_lstm(params, state, x, mask))
+        run = jax.jit(lambda p, h, x: unroll_lstm(p["recurrent"], h, drive_from(p, x), mask, None))
         check_grads(run, (params, LSTMState.empty(2), inputs), order=1)
 
 

@@ -88,6 +88,7 @@ def train(agent, state, episodes):
     return jax.lax.scan(lambda state, _: (agent.step(state)[0], None), state, length=episodes)[0]
 
 
+@pytest.mark.slow
 def test_it_finds_the_known_values_of_each_discount_in_a_sweep():
     config = DRQNConfig(
         learning_rate=5e-3, random_episodes=50, decay_start=100, decay_episodes=100, pessimism=0

@@ -10,6 +10,7 @@ from memjax.rl.tmaze import MazeState
 from runjax import UserError
 
 MAZE = TMaze(corridor=3, max_steps=9)
+scores_of = jax.jit(MAZE.episode_scores)
 
 
 @jax.jit
@@ -67,7 +68,7 @@ def test_matching_follows_positions_and_not_steps(reads_on_arrival, length, scor
     reads[5] = reads_on_arrival
     episode = Episode(None, jnp.zeros(7), jnp.zeros(7), jnp.array(length), False)
     rollout = Rollout(episode, states, Trace(reads, np.eye(7)))
-    assert MAZE.episode_scores(rollout)["matching_accuracy"] == score
+    assert scores_of(rollout)["matching_accuracy"] == score
 
 
 def test_a_maze_that_cannot_be_finished_is_refused():

@@ -151,16 +151,18 @@ def test_scores_are_expectations_over_ties_and_ignore_padding():
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_reads_of_cells_from_before_a_continued_trace_are_never_dropped(dense):
-    config, inputs = DNCConfig(4, 6, 3), np.random.default_rng(0).normal(size=(5, 2))
+    config, random = DNCConfig(4, 6, 3), np.random.default_rng(0)
+    shapes = jax.eval_shape(lambda: init_params(jax.random.key(0), config, 2, 1))
+    params = jax.tree.map(lambda leaf: random.normal(size=leaf.shape).astype("f"), shapes)
+    inputs = random.normal(size=(5, 2))
 
     @jax.jit
-    def traces(key):
-        params = init_params(key, config, 2, 1)
+    def traces(params):
         _, state, first = unroll(params, config, inputs[:3], dense=dense)
         second = unroll(params, config, inputs[3:], None, state)[2]
         return first, second, unroll(params, config, inputs)[2]
 
-    first, second, whole = traces(jax.random.key(0))
+    first, second, whole = traces(params)
     for relevance in (weighted_relevance, step_relevance):
         with pytest.raises(UserError, match="continues an earlier one"):
             relevance(second)
