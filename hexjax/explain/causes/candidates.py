@@ -19,7 +19,7 @@ from hexjax.games.commands import DIRECTIONS, SLOT, fill, spelled_out, with_whol
 from hexjax.games.things import WORD, Thing
 
 _REACH = 300  # steps from a mistake to the first sign of it
-_CROWD = 10  # steps
+_CROWD, _CROWDED = 10, 4  # steps, and failures among them
 _VERBS = {
     0.5: ("take",),
     1: ("open",),
@@ -53,6 +53,9 @@ class Suspicion:
         self._here = np.full(len(own), 2 / (len(own) + _CROWD))  # a mistake may show nowhere
         self._weights = self._here.copy()
         is_blocked = [turn.has_failed and turn.is_blocked for turn in own]
+        crowds = (sum(is_blocked[at : at + _CROWD]) for at in range(len(own)))
+        self.is_plain = own[-1].is_harm or max(crowds) >= _CROWDED
+        """Whether something has plainly gone wrong."""
         for at, turn in enumerate(own):
             if not turn.has_failed:
                 continue
@@ -107,7 +110,7 @@ class Guesser:
                 cost * (_STALE if about and fresh.isdisjoint(about) else 1), about, commands
             )
         if self._verbs and (turn.is_inert or turn.has_failed) and nouns(turn.command):
-            yield from self._rewordings(turn, seen, known)
+            yield from self._rewordings(step, seen, known)
 
     def _valid(self, seen: Observation, turn: Turn) -> Iterator[Guess]:
         for command, *_ in self._game.valid_actions_all([seen])[0]:
@@ -133,8 +136,9 @@ class Guesser:
             yield Guess(20, about, _filled(single, [(name,)]))
             yield Guess(150, about, _filled(double, pairs))
 
-    def _rewordings(self, turn: Turn, seen: Observation, known: set[str]) -> Iterator[Guess]:
+    def _rewordings(self, step: int, seen: Observation, known: set[str]) -> Iterator[Guess]:
         """With another verb, or another last word."""
+        turn, around = self._own[step], self._own[max(step - 3, 0) : step + 4]
         rest, head = turn.command.partition(" ")[2], turn.command.rpartition(" ")[0]
         cost, about = 1 if turn.has_failed else _STALE, nouns(turn.command)
         yield Guess(0.5 * cost, about, [f"{verb} {rest}" for verb in _COSTS])
@@ -142,7 +146,10 @@ class Guesser:
         for thing in seen.things:
             words = thing.name.split()
             yield Guess(0.5 * cost, about + words, [f"{head} {w}" for w in (_name(thing), *words)])
-        yield Guess(3 * cost, about, (f"{head} {word}" for word in sorted(known)))
+        typed = " ".join(each.command for each in around).split()
+        yield Guess(0.5 * cost, about, [f"{head} {word}" for word in typed])
+        read = known.union(*map(mentions, self._own[max(step - _CROWD, 0) : step]))
+        yield Guess(3 * cost, about, (f"{head} {word}" for word in sorted(read)))
         yield Guess(4 * cost, about, (f"{head} {noun}" for noun in self._nouns))
 
 

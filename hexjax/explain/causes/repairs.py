@@ -70,7 +70,7 @@ def find_repair(
         if played.end.ending == "victory" and played.points >= max_score:
             break
         search = _Search(script, played, budget, useless)
-        is_mended = _merit(played) > _merit(original) and not played.own[-1].is_harm
+        is_mended = _merit(played) > _merit(original)
         best = yield from search.run(enough=commands // 10 if is_mended else commands)
         bonus = bonus if mistakes else (yield from search.best(is_bonus=True))
         if not best:
@@ -137,7 +137,8 @@ class _Search:
         budget, began, bound, best = self._budget, self._budget.left, _FIRST_BOUND, None
         floor = began // 10  # for finishing what is under way
         while any(self._tasks) and budget.left > floor:
-            floor = max(floor, began - enough) if bound > _PLAIN_BOUND else floor
+            if bound > _PLAIN_BOUND and not self._suspicion.is_plain:
+                floor = max(floor, began - enough)
             for tasks in self._tasks:
                 while due := [*_due(tasks, bound if budget.left > floor else 0)]:
                     yield from budget.join(due)
