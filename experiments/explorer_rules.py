@@ -53,8 +53,10 @@ def measure(name: str, rule: str) -> dict:
         found = search.Search(walking.Walker(game, 1), hexjax.ExplorerConfig(), seed=0)
         while found.instructions < INSTRUCTIONS and not found.is_won:
             found.round(10**9)
-        trail = found.finish(POLISHING_STEPS)
-        scores = taught_scores(found.walker, found.world_model, trail, range(100, 100 + EPISODES))
+        trajectory = found.finish(POLISHING_STEPS)
+        scores = taught_scores(
+            found.walker, found.world_model, trajectory, range(100, 100 + EPISODES)
+        )
         return {"search": found.score, "fresh": sum(scores) / EPISODES}
 
 

@@ -1,13 +1,15 @@
 """The share of the effects of Jericho's valid actions that ours have too.
 
-    python experiments/valid_actions.py [--games NAME ...] [--states 120] [--samples 6]
+    python experiments/valid_actions.py [--games NAME ...] [--states 100] [--samples 6]
 
 The states are those of random valid play, in branches from evenly spaced points of the walkthrough.
 The default games had no part in developing the search. Jericho's own search needs spaCy and its
 model en_core_web_sm, and Jericho alone judges what a command changes.
 """
 
+import ctypes
 import random
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +22,7 @@ from hexjax.games import Game, Observation
 
 HELD_OUT = ("dragon", "enter", "gold", "huntdark", "loose", "moonlit", "theatre", "tryst205")
 BRANCH_LENGTH = 20
+HANG_SECONDS = 30  # a state in which Jericho takes longer is left out
 
 
 def walk(game: Game, states: int) -> Iterator[tuple[Observation, list[str]]]:
@@ -58,18 +61,26 @@ def effects(env: jericho.FrotzEnv, seen: Observation, commands: list[str]) -> di
 def compare(name: str, states: int, samples: int) -> dict[str, Any]:
     with Game(name) as game:
         visited = list(walk(game, states))
-    env, total, extra, missed = jericho.FrotzEnv(str(game.story.path)), 0, 0, []
+    env, rows = jericho.FrotzEnv(str(game.story.path)), []
+    halted = ctypes.c_int.in_dll(env.frotz_lib, "emulator_halted")
     for seen, commands in random.Random(0).sample(visited, samples):
+        (timer := threading.Timer(HANG_SECONDS, setattr, (halted, "value", 1))).start()
         go_to(env, seen)
         theirs = effects(env, seen, env.get_valid_actions(use_parallel=False))
-        ours = effects(env, seen, commands)
-        total, extra = total + len(theirs), extra + len(ours.keys() - theirs.keys())
-        missed += [command for world, command in theirs.items() if world not in ours]
-    cost = game.counts["commands"] / states
-    return {"game": name, "effects": total, "missed": missed, "extra": extra, "commands": cost}
+        if timer.is_alive():
+            rows.append((theirs, effects(env, seen, commands)))
+        timer.cancel()
+    return {
+        "game": name,
+        "samples": len(rows),
+        "effects": sum(len(theirs) for theirs, _ in rows),
+        "missed": [theirs[world] for theirs, ours in rows for world in theirs if world not in ours],
+        "extra": sum(len(ours.keys() - theirs.keys()) for theirs, ours in rows),
+        "commands": game.counts["commands"] / states,
+    }
 
 
-def main(games: tuple[str, ...] = HELD_OUT, states: int = 120, samples: int = 6) -> None:
+def main(games: tuple[str, ...] = HELD_OUT, states: int = 100, samples: int = 6) -> None:
     rows = []
     for game in games:
         rows.append(compare(game, states, samples))

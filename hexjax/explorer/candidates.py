@@ -30,18 +30,18 @@ class Candidates:
         """Whether luck bears on any step of the path."""
         return bool(self._chancy)
 
-    def fill(self, walker: Walker, world_model: WorldModel, trail: Sequence[Node]) -> None:
-        """Takes the commands of a search, and of the trail that it chose."""
+    def fill(self, walker: Walker, world_model: WorldModel, trajectory: Sequence[Node]) -> None:
+        """Takes the commands of a search, and of the trajectory that it chose."""
         self._world_model, self._on_path, self._chancy = world_model.simple_commands(), {}, {}
         self.cache = Memo(_CACHED_STATES)
-        for before, after in itertools.pairwise(trail):
+        for before, after in itertools.pairwise(trajectory):
             command, room, here = after.path[-1], before.room, before.snapshot
             self._on_path[room] = tuple(dict.fromkeys((*self._on_path.get(room, ()), command)))
             if walker.determiniser.is_chancy(before.outcome, command):
                 named = (walker.snapshotter.called(word, here) for word in command.split()[1:])
                 needs = (-n if n in here.carried else n for n in named if n)
                 self._chancy[room, command] = tuple(needs)
-        runs = itertools.groupby(trail[-1].path)
+        runs = itertools.groupby(trajectory[-1].path)
         self.patience = 2 + max((len([*run]) for c, run in runs if c == WAIT), default=0)
 
     def offered(self, here: Outcome, snapshot: Snapshot) -> Plan[list[str]]:

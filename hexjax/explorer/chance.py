@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hexjax.games.memo import as_tuples, stable_hash
 from hexjax.games.records import Ending, Outcome, Plan, State, Try
-from hexjax.games.snapshots import Snapshot, Snapshotter, owner
+from hexjax.games.snapshots import Snapshot, Snapshotter, object_of
 
 _FEW_ROLLS, _MANY_ROLLS = 5, 20  # the many only if the few disagree
 _REPEATS = 8
@@ -22,12 +22,12 @@ class _Effect(NamedTuple):
     score: int
     scene: int
     carried: frozenset[int]
-    marks: frozenset[int]
+    changes: frozenset[int]
     """Of the room's first occupants."""
 
     @property
     def outline(self) -> tuple:
-        """All but the marks. A blow that only stuns is repeated."""
+        """All but the changes. A blow that only stuns is repeated."""
         return self[:-1]
 
 
@@ -85,9 +85,9 @@ class Determiniser:
 
     def _is_ruin(self, outcome: Outcome, kept: list[int]) -> bool:
         """A death, or the theft of something that is usually kept. A fall to the floor is none."""
-        here = self._snapshotter.take(outcome.state)
+        here, memory = self._snapshotter.take(outcome.state), outcome.state.memory
         lost = [number for number in kept if number not in here.carried]
-        is_robbed = any(self._snapshotter.holder(outcome.state, n) != here.room for n in lost)
+        is_robbed = any(self._snapshotter.table.holder(memory, n) != here.room for n in lost)
         return is_lost(outcome) or is_robbed
 
     def _told(self, outcome: Outcome) -> tuple[_Effect, str]:
@@ -95,8 +95,8 @@ class Determiniser:
         return self._effect(outcome), outcome.text.partition("\n")[0]
 
     def _effect(self, outcome: Outcome) -> _Effect:
-        room, marks, carried, _, scene = self._snapshotter.take(outcome.state)
-        own = frozenset(m for m in marks if self._snapshotter.first_holders[owner(m)] == room)
+        room, changes, carried, _, scene = self._snapshotter.take(outcome.state)
+        own = frozenset(c for c in changes if self._snapshotter.first_holders[object_of(c)] == room)
         return _Effect(outcome.ending, outcome.score, scene, carried, own)
 
 

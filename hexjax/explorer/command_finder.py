@@ -8,14 +8,14 @@ from typing import Any
 
 from hexjax.explorer.chance import reseeded
 from hexjax.explorer.walking import WAIT, Node, Walker
-from hexjax.explorer.words import Words, with_spells
+from hexjax.explorer.words import Words
 from hexjax.explorer.world_model import WorldModel
 from hexjax.games import Action, Observation
 from hexjax.games.commands import SLOT
 from hexjax.games.memo import as_tuples, stable_hash
 from hexjax.games.rare_replies import RareReplies
 from hexjax.games.records import Plan, Try
-from hexjax.games.snapshots import holder, owner
+from hexjax.games.snapshots import moved_to, object_of
 from hexjax.games.valid_actions import (
     Candidate,
     Tried,
@@ -35,13 +35,12 @@ class CommandFinder:
 
     def __init__(self, walker: Walker, world_model: WorldModel) -> None:
         self._walker, self._world_model = walker, world_model
-        self._info = info = with_spells(walker.game.info)
-        self._dictionary = frozenset(info.dictionary)
-        self._templates = [templates_with(walker.game.info, slots) for slots in range(3)]
         self.words = Words(walker.game)
+        self._info, self._called = self.words.info, walker.snapshotter.called
+        self._templates = [templates_with(walker.game.info, slots) for slots in range(3)]
         self.covered: dict[Hashable, None] = {}
         """What has been probed, and needs no second go."""
-        self._replies = RareReplies(info, _RARE)
+        self._replies = RareReplies(self._info, _RARE)
         self._probed: dict[int, tuple[str, ...]] = {}
         """The words that have been tried in every template, by their object or else their room."""
 
@@ -52,7 +51,7 @@ class CommandFinder:
         if before.room == here.room:
             sights += [("gone", n) for n in sorted(before.snapshot.nearby - here.nearby)]
         local = {0, here.room, *here.nearby, *before.snapshot.nearby}
-        sights += [("mark", mark) for mark in sorted(here.marks) if owner(mark) in local]
+        sights += [("mark", each) for each in sorted(here.changes) if object_of(each) in local]
         sights += [("spell", spell, here.room) for spell in self._prepared(node)]
         return bool(self._uncovered([("room", here.room), *sights]))
 
@@ -92,10 +91,11 @@ class CommandFinder:
         """Whether the room's own things are, all together, as this depth has not yet seen them."""
         here, first_holders = node.snapshot, self._walker.snapshotter.first_holders
         own = {number for number in here.nearby if first_holders[number] == here.room}
-        placed = [mark for mark in here.marks if holder(mark) in own]
-        marks = sorted([m for m in here.marks if owner(m) in own and not holder(m)] + placed)
-        key = "arranged", depth, stable_hash(here.room, marks)
-        return bool(depth and marks and len(placed) <= _PLACED and self._uncovered([key]))
+        placed = [change for change in here.changes if moved_to(change) in own]
+        flipped = [each for each in here.changes if object_of(each) in own and not moved_to(each)]
+        changes = sorted(flipped + placed)
+        key = "arranged", depth, stable_hash(here.room, changes)
+        return bool(depth and changes and len(placed) <= _PLACED and self._uncovered([key]))
 
     def find_weapons(self, node: Node) -> Plan[bool]:
         """Among the uses of each thing that is new to a dangerous room, for any that ends a foe.
@@ -110,7 +110,7 @@ class CommandFinder:
         things, found, told = here.things, [], ""
         for state in reseeded(node.state, _LUCKY_SEEDS):
             told += (yield Try(state, node.score, [WAIT]))[0].text.lower()
-        objects = {thing.word: snapshotter.called(thing.word, before) for thing in things}
+        objects = {thing.word: self._called(thing.word, before) for thing in things}
         at_home = (w for w, n in objects.items() if n and snapshotter.first_holders[n] == node.room)
         foes = {word: objects[word] for word in at_home if word in told}
         tools = [word for word, number in objects.items() if ("tool", node.room, number) in new]
@@ -163,7 +163,7 @@ class CommandFinder:
         known = {command for _, command in world_model.options(node.snapshot)}
         new = [a for a in actions if a.command not in known and self._is_spelt(a)]
         for command, template, words in new:
-            objects = [self._walker.snapshotter.called(word, node.snapshot) for word in words]
+            objects = [self._called(word, node.snapshot) for word in words]
             is_spoken = (template, *words[:-1]) in self.words.proven and not any(objects)
             world_model.add(0 if is_spoken else node.room, command, objects)
         return bool(new)
@@ -171,7 +171,7 @@ class CommandFinder:
     def _is_spelt(self, action: Action) -> bool:
         """Whether a policy can say it: each slot stands free, and takes one dictionary word."""
         info, words = self._info, action.words
-        are_known = all(info.cut(w) in self._dictionary and " " not in w for w in words)
+        are_known = all(info.cut(w) in self.words.dictionary and " " not in w for w in words)
         return are_known and info.templates[action.template].split().count(SLOT) == len(words)
 
     def _uncovered(self, keys: Iterable[Any]) -> list[Any]:
@@ -181,7 +181,7 @@ class CommandFinder:
 
     def _is_unseen(self, word: str | int) -> bool:
         """Whether it names objects that have never been in sight, such as a spell."""
-        numbers = self._walker.snapshotter.named(str(word))
+        numbers = self._info.named.get(self._info.cut(str(word)), ())
         return bool(numbers) and not any(("seen", number) in self.covered for number in numbers)
 
     def _prepared(self, node: Node) -> list[str]:
@@ -192,7 +192,7 @@ class CommandFinder:
     def _try_words(self, node: Node, here: Observation, depth: int, tried: Tried) -> Plan[None]:
         """Reads the things here, and tries on them the verbs that no template has."""
         words, things = self.words, [thing.word for thing in here.things]
-        self._uncovered(("seen", self._walker.snapshotter.called(w, node.snapshot)) for w in things)
+        self._uncovered(("seen", self._called(w, node.snapshot)) for w in things)
         unread = self._uncovered(("read", t.word, t.description, depth) for t in here.things)
         readings = [f"{verb} {key[1]}" for key in unread for verb in ("examine", "read")]
         for outcome in (yield Try(here.state, here.score, readings)):
@@ -217,7 +217,7 @@ class CommandFinder:
         """Each template with each thing that is new."""
         singles: list[Candidate] = []
         for word in (thing.word for thing in here.things):
-            number = self._walker.snapshotter.called(word, node.snapshot) or node.room
+            number = self._called(word, node.snapshot) or node.room
             if word not in self._probed.get(number, ()):
                 self._probed[number] = (*self._probed.get(number, ()), word)
                 singles += [(template, word) for template in self._templates[1]]

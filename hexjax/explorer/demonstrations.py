@@ -10,7 +10,7 @@ from jax import Array
 from hexjax.algorithms.imitation import Demonstrations, Imitation
 from hexjax.envs.packing import Packer
 from hexjax.explorer.playing import CandidateEnv
-from hexjax.explorer.rehearsal import Lesson
+from hexjax.explorer.rehearsal import Example
 
 _ADVICE = 3  # columns
 _POOL = 1000  # steps
@@ -27,10 +27,10 @@ class DemonstrationSet:
         self._packer = Packer(env.blank())
         self.episodes: list[np.ndarray] = []
 
-    def add(self, lessons: Sequence[Lesson]) -> None:
-        if lessons:
-            advice = [(*self._env.ids(each.advice), each.reward) for each in lessons]
-            inputs = self._packer.pack([lesson.inputs for lesson in lessons])
+    def add(self, examples: Sequence[Example]) -> None:
+        if examples:
+            advice = [(*self._env.ids(each.advice), each.reward) for each in examples]
+            inputs = self._packer.pack([example.inputs for example in examples])
             self.episodes.append(np.c_[advice, inputs].astype(np.int32))
 
     def pool(self, rng: np.random.Generator) -> np.ndarray:

@@ -11,7 +11,7 @@ _KIND_ODDS = {"go": 2.0, "get": 2.0, "do": 3.0, "lose": 0.5, None: 10.0}
 _ATTEMPTS = 6  # at finding a valid command, before a turn is let pass
 
 Report = Callable[[Node, RoomCommand, Node], Plan[tuple[bool, bool]]]
-"""Is told of each step, and says whether it showed something new, and whether it was rash."""
+"""Is told of each step, and says whether it showed something new, and whether it was risky."""
 
 
 class Exploration:
@@ -70,8 +70,8 @@ class Exploration:
         for room in owing:
             odds[room] += 2 / (1 + len(routes[room])) / len(owing) ** 0.5
         loose = [number for number in world_model.takes if number not in node.snapshot.carried]
-        for room in self._walker.snapshotter.lying(node.state, loose):
-            if room in odds:
+        for number in loose:
+            if (room := self._walker.game.info.objects.room(node.state.memory, number)) in odds:
                 odds[room] += 1 / (1 + len(routes[room])) / len(loose) ** 0.5
         return odds
 
@@ -126,12 +126,12 @@ class Exploration:
         if not (after := (yield from self._walker.step(before, choice[1]))):
             return False
         self._turns -= 1
-        is_new, is_rash = yield from self._report(before, choice, after)
+        is_new, is_risky = yield from self._report(before, choice, after)
         if is_new:
             self._turns = self._length
-        only_undoes = after.room == before.room and after.snapshot.marks < before.snapshot.marks
+        only_undoes = after.room == before.room and after.snapshot.changes < before.snapshot.changes
         is_harmful = after.outcome.ending or after.is_farmed or after.score < before.score
         is_idle = only_undoes and after.score == before.score and self._rng.random() < 0.8
-        if not (is_harmful or is_idle or (is_rash and self._rng.random() < 0.95)):
+        if not (is_harmful or is_idle or (is_risky and self._rng.random() < 0.95)):
             self._node = after
         return True

@@ -16,7 +16,6 @@ from hexjax.explorer.candidates import Candidates
 from hexjax.explorer.walking import WAIT
 from hexjax.explorer.words import with_spells
 from hexjax.games import Action, GameInfo
-from hexjax.games.snapshots import Snapshotter
 from hexjax.knowledge import Turn
 from hexjax.models import Inputs
 
@@ -45,7 +44,6 @@ class CandidateEnv(HostEnv):
         super().__post_init__()
         self.candidates, self.overflows = Candidates(), collections.Counter[str]()
         self._readings = functools.cache(self.encoder.vocabulary.readings)
-        self._snapshotter: Snapshotter | None = None
 
     @staticmethod
     def templates(info: GameInfo) -> Sequence[str]:
@@ -83,10 +81,8 @@ class CandidateEnv(HostEnv):
     def _offered(self, turn: Turn) -> list[Action]:
         if (seen := turn.observation).done:
             return []
-        # Any state will do for the snapshot, whose marks are not read here.
-        self._snapshotter = self._snapshotter or Snapshotter(self.game.info, seen.state)
-        plan = self.candidates.offered(seen.outcome, self._snapshotter.take(seen.state))
-        (offered,) = self.game.run([plan])
+        snapshot = self.game.snapshotter.take(seen.state)
+        offered = self.game.run_one(self.candidates.offered(seen.outcome, snapshot))
         return [Action(command, self.ids(command)[0], ()) for command in offered]
 
     def _timestep(self, episode: Any) -> Timestep:

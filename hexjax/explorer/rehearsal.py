@@ -22,7 +22,7 @@ Player = Callable[[Inputs, list[str]], str]
 """From the inputs and the commands on offer, the teacher's advice first, to one of them."""
 
 
-class Lesson(NamedTuple):
+class Example(NamedTuple):
     inputs: Inputs
     advice: str
     chosen: str
@@ -41,10 +41,10 @@ class Rehearsals:
     walker: Walker
     env: CandidateEnv
 
-    def run(self, teacher: Teacher, player: Player, node: Node, steps: int) -> Plan[list[Lesson]]:
+    def run(self, teacher: Teacher, player: Player, node: Node, steps: int) -> Plan[list[Example]]:
         """From an opening until the path ends in waiting, or so many steps have been played."""
         walker, candidates = self.walker, self.env.candidates
-        lessons, last_step = list[Lesson](), walker.steps + steps - _REROLLS - 2
+        examples, last_step = list[Example](), walker.steps + steps - _REROLLS - 2
         episode = yield from self.opened(node)
         rests = strays = 0
         while walker.steps <= last_step and rests < candidates.patience and not node.outcome.ending:
@@ -54,15 +54,15 @@ class Rehearsals:
             offered = list(dict.fromkeys((advice, *offered)))
             inputs = self.env.inputs(episode, offered)
             chosen, rests = player(inputs, offered), rests + teacher.is_finished
-            is_stray = chosen != advice and strays < 1 + len(lessons) // _STRAY_STEPS
+            is_stray = chosen != advice and strays < 1 + len(examples) // _STRAY_STEPS
             after = (yield from walker.force(node, chosen)) if is_stray else None
             strays += is_stray
             if not after or after.outcome.ending or after.score != node.score:
                 after = yield from self._survive(node, advice)
             teacher.observe(node, after)
-            lessons.append(Lesson(inputs, advice, chosen, after.score - node.score))
+            examples.append(Example(inputs, advice, chosen, after.score - node.score))
             node, episode = after, (yield from self.seen(episode, after))
-        return lessons
+        return examples
 
     def opened(self, node: Node) -> Plan[CountedEpisode]:
         opening = yield from self.walker.game.plan_observation(None, node.outcome)
@@ -77,7 +77,7 @@ class Rehearsals:
         )
 
     def _survive(self, node: Node, command: str) -> Plan[Node]:
-        """A death is rolled again, so that the end of the path gets its lessons too."""
+        """A death is rolled again, so that the end of the path gets its examples too."""
         for state in (node.state, *reseeded(node.state, _REROLLS)):
             lucky = node._replace(outcome=node.outcome._replace(state=state))
             if not is_lost((after := (yield from self.walker.force(lucky, command))).outcome):

@@ -78,30 +78,30 @@ class Search:
         self.rounds += 1
 
     def polish(self, steps: int) -> list[Node]:
-        """Shortens the best path within about so many steps, and returns its trail."""
+        """Shortens the best path within about so many steps, and returns its trajectory."""
         walker, last_step = self.walker, self.walker.steps + steps
-        trail = self._run(walker.retrace(walker.opening, self.path))
-        best = max(trail, key=lambda node: node.expected)
-        trail = trail[: len(best.path) + 1]
-        trail = self._run(shorten(walker, self.world_model, trail, last_step))
-        self._adopt(trail[-1])
-        return trail
+        trajectory = self._run(walker.retrace(walker.opening, self.path))
+        best = max(trajectory, key=lambda node: node.expected)
+        trajectory = trajectory[: len(best.path) + 1]
+        trajectory = self._run(shorten(walker, self.world_model, trajectory, last_step))
+        self._adopt(trajectory[-1])
+        return trajectory
 
     def finish(self, steps: int) -> list[Node]:
-        """Polishes the best path, and chooses the trail that does best under other seeds.
+        """Polishes the best path, and chooses the trajectory that does best under other seeds.
 
         Idle commands may only dodge a wanderer by their timing, which other luck would upset.
         """
         walker, world_model, last_step = self.walker, self.world_model, self.walker.steps + steps
-        wary = self.polish(steps // 2)
-        last_step -= 3 * len(_JUDGING_SEEDS) * len(wary)
-        bold = self._run(shorten(walker, world_model, wary, last_step, is_wary=False))
-        if len(bold) < len(wary):
-            scores = [taught_scores(walker, world_model, t, _JUDGING_SEEDS) for t in (bold, wary)]
+        safe = self.polish(steps // 2)
+        last_step -= 3 * len(_JUDGING_SEEDS) * len(safe)
+        short = self._run(shorten(walker, world_model, safe, last_step, keeps_safety=False))
+        if len(short) < len(safe):
+            scores = [taught_scores(walker, world_model, t, _JUDGING_SEEDS) for t in (short, safe)]
             if sum(scores[0]) >= sum(scores[1]):
-                self._adopt(bold[-1])
-                return bold
-        return wary
+                self._adopt(short[-1])
+                return short
+        return safe
 
     def save(self) -> tuple[dict[str, Any], np.ndarray]:
         """JSON, and the bytes of the archive's states."""
@@ -110,14 +110,14 @@ class Search:
             "world_model": self.world_model.to_json(),
             "command_search": self.commands.to_json(),
             "archive": archive,
-            "walker": [walker.steps, walker.changes, list(walker.ledger.repeats.items())],
+            "walker": [walker.steps, walker.valid_steps, list(walker.ledger.repeats.items())],
             "chance": walker.determiniser.to_json(),
             "safest": list(self._safest.items()),
         }, packed
 
     def restore(self, record: dict[str, Any], packed: np.ndarray) -> None:
         vars(self).update({name: record[name] for name in _COUNTERS}, path=tuple(record["path"]))
-        self.walker.steps, self.walker.changes, repeats = as_tuples(record["walker"])
+        self.walker.steps, self.walker.valid_steps, repeats = as_tuples(record["walker"])
         self.walker.ledger.repeats, self._safest = dict(repeats), dict(as_tuples(record["safest"]))
         self.walker.determiniser.load_json(record["chance"])
         self.world_model.load_json(record["world_model"])
@@ -157,24 +157,24 @@ class Search:
         is_dangerous = after.survival < before.survival and not before.is_dark
         if is_dangerous and (yield from self.commands.find_weapons(before)):
             self.archive.offer(before, is_new=True)
-        is_rash = self._is_rash(before, after)
+        is_risky = self._is_risky(before, after)
         if after.is_farmed or len(after.path) > self._config.max_path:
-            return False, is_rash
+            return False, is_risky
         if is_first_visit or round(after.expected) > round(self.expected):
             self.found_at = self.progress_at = self.walker.steps
         if (after.expected, -len(after.path)) > (self.expected, -len(self.path)):
             self._adopt(after)
         if after.outcome.ending or after.is_dark:
-            return False, is_rash
+            return False, is_risky
         self.commands.words.listen(after.outcome.text)
-        if is_rash:
+        if is_risky:
             return False, True
         is_new = yield from self._probe_if_novel(before, after)
         if len(after.path) < self._config.max_path:
             self.archive.offer(after, is_new)
         return is_new, False
 
-    def _is_rash(self, before: Node, after: Node) -> bool:
+    def _is_risky(self, before: Node, after: Node) -> bool:
         """Whether a step enters the dark, or risks death for nothing, or more than another does."""
         if after.is_dark:
             return True

@@ -1,4 +1,4 @@
-"""A teacher who follows a trail under any seed, and mends what chance or a slip has upset."""
+"""A teacher who follows a trajectory under any seed, and mends what chance or a slip has upset."""
 
 import math
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ _REPAIRS = 12  # commands that are tried, to open a blocked way
 class Teacher:
     """For one episode, which anyone may play. It looks ahead by save and restore."""
 
-    def __init__(self, walker: Walker, world_model: WorldModel, trail: Sequence[Node]) -> None:
-        self._walker, self._world_model, self._trail = walker, world_model, trail
+    def __init__(self, walker: Walker, world_model: WorldModel, trajectory: Sequence[Node]) -> None:
+        self._walker, self._world_model, self._trajectory = walker, world_model, trajectory
         self._place = self._detour = 0
         self._step: str | None = None
         """The advice, if it is the path's next step or stands in for it."""
@@ -24,7 +24,7 @@ class Teacher:
 
     @property
     def is_finished(self) -> bool:
-        return self._place == len(self._trail) - 1
+        return self._place == len(self._trajectory) - 1
 
     def advise(self, node: Node, offered: list[str]) -> Plan[str]:
         """What cannot be done is skipped. After the path's end, the advice is to wait."""
@@ -42,7 +42,7 @@ class Teacher:
             self._place, self._detour = self._place + 1, 0
 
     def _onward(self, node: Node, offered: list[str]) -> Plan[str | None]:
-        start, goal = self._trail[self._place : self._place + 2]
+        start, goal = self._trajectory[self._place : self._place + 2]
         if node.room != start.room:
             return (yield from self._way(node, start.room, offered))
         if take := self._lost(node, start, offered):
@@ -62,14 +62,17 @@ class Teacher:
 
     def _works(self, node: Node, command: str, points: float) -> Plan[bool]:
         """Whether a command is likely to do what the path's next does, and to pay so much."""
-        after, goal = (yield from self._walker.peek(node, command)), self._trail[self._place + 1]
+        after, goal = (
+            (yield from self._walker.peek(node, command)),
+            self._trajectory[self._place + 1],
+        )
         is_early_end = after.outcome.ending and not goal.outcome.ending
         is_paid = after.score - node.score >= points
         return is_paid and not is_early_end and self._has_effect(node, after)
 
     def _has_effect(self, before: Node, after: Node) -> bool:
         """Whether a step moved, or took and removed things, as the path's next one did."""
-        start, goal = (node.snapshot for node in self._trail[self._place : self._place + 2])
+        start, goal = (node.snapshot for node in self._trajectory[self._place : self._place + 2])
         if goal.room != start.room:
             return after.room != before.room
         taken = (goal.carried - start.carried) & before.snapshot.nearby
@@ -105,7 +108,7 @@ class Teacher:
 
     def _repair(self, node: Node, offered: list[str], points: int) -> Plan[str | None]:
         """A command after which the path's next one works. The path's latest are tried first."""
-        *recent, command = self._trail[self._place + 1].path
+        *recent, command = self._trajectory[self._place + 1].path
         ranked = [c for c in dict.fromkeys((*recent[::-1], *offered)) if c in offered]
         for repair in ranked[:_REPAIRS]:
             after = yield from self._walker.peek(node, repair)
@@ -116,13 +119,13 @@ class Teacher:
 
 
 def taught_scores(
-    walker: Walker, world_model: WorldModel, trail: Sequence[Node], seeds: Sequence[int]
+    walker: Walker, world_model: WorldModel, trajectory: Sequence[Node], seeds: Sequence[int]
 ) -> list[int]:
-    """What a teacher earns along a trail under each emulator seed, with no reward twice."""
-    (candidates := Candidates()).fill(walker, world_model, trail)
+    """What a teacher earns along a trajectory under each emulator seed, with no reward twice."""
+    (candidates := Candidates()).fill(walker, world_model, trajectory)
 
     def episode(node: Node) -> Plan[int]:
-        teacher = Teacher(walker, world_model, trail)
+        teacher = Teacher(walker, world_model, trajectory)
         while not (teacher.is_finished or node.outcome.ending):
             offered = yield from candidates.offered(node.outcome, node.snapshot)
             after = yield from walker.force(node, (yield from teacher.advise(node, offered)))

@@ -35,7 +35,7 @@ _POLISHING_SHARE, _REHEARSING_SHARE = 0.1, 0.06  # of the steps
 _LEAST_PAID_STEPS = 20_000  # the first rooms take many probes, however few the steps
 _TRIALS = 4  # episodes that the policy plays at the end
 _SPARE_COMMANDS = 20  # for each of them, beyond the path's
-_MOST_LESSONS = 5000
+_MOST_EXAMPLES = 5000
 _TAUGHT = 8  # rehearsals that the teacher plays, before the policy does
 _FLAWLESS_STEPS = 200  # rehearsals end after so many in a row, in so many episodes:
 _FLAWLESS_EPISODES = {False: 3, True: 16}  # by whether luck bears on the path
@@ -75,7 +75,7 @@ class ExplorerTrainer:
             env, has_memory=optax.tree.size(self._agent.initial_carry(1)) > 0
         )
         self._rehearsals = Rehearsals(self._walker, env)
-        self._trail: list[Node] = []
+        self._trajectory: list[Node] = []
         self._learner = initial_learner(algorithm, env.blank(), config.seed)
         self._update = jax.jit(at_precision(self._pure_update, config.precision), donate_argnums=0)
         self._chances = jax.jit(at_precision(self._pure_chances, config.precision))
@@ -100,7 +100,7 @@ class ExplorerTrainer:
             "phase": phase,
             "episodes": len(progress.scores),
             "mean_score": float(np.mean(progress.scores)) if progress.scores else None,
-            "valid_share": self._walker.changes / max(self.env_steps, 1),
+            "valid_share": self._walker.valid_steps / max(self.env_steps, 1),
             "search_score": search.score,
             "rooms": len(search.world_model.visits),
         }
@@ -146,8 +146,8 @@ class ExplorerTrainer:
             "search": search,
             "overflows": dict(self._env.overflows),
         }
-        lessons = {} if self.is_finished else self._demonstrations.save()
-        return host, lessons | {"archive": archive}
+        examples = {} if self.is_finished else self._demonstrations.save()
+        return host, examples | {"archive": archive}
 
     def restore(self, saved: Checkpoint) -> None:
         host, host_arrays = saved.host, saved.host_arrays
@@ -155,7 +155,9 @@ class ExplorerTrainer:
         self._progress = Progress(**host["progress"])
         self._search.restore(host["search"], host_arrays["archive"])
         if self._progress.phase in ("rehearse", "imitate"):
-            self._trail = self._run(self._walker.retrace(self._walker.opening, self._progress.path))
+            self._trajectory = self._run(
+                self._walker.retrace(self._walker.opening, self._progress.path)
+            )
             self._search.restore(host["search"], host_arrays["archive"])  # as if it had not been
         self._demonstrations.restore(host_arrays)
         self._env.overflows = collections.Counter(host["overflows"])
@@ -197,7 +199,7 @@ class ExplorerTrainer:
             return 0
         left = config.steps - _TRIALS * self._trial_length - self.env_steps
         learnt = sum(map(len, self._demonstrations.episodes))
-        is_wanted = progress.rehearsals <= config.explorer.rehearsals and learnt < _MOST_LESSONS
+        is_wanted = progress.rehearsals <= config.explorer.rehearsals and learnt < _MOST_EXAMPLES
         has_room = is_wanted and left > self._trial_length
         return min(left, 3 * self._trial_length // 2) if has_room else 0
 
@@ -208,8 +210,8 @@ class ExplorerTrainer:
             # Half at a time, since a longer path leaves fewer steps to spare.
             return search.round(self.env_steps + self._spare_steps // 2 + 1)
         steps = int(_POLISHING_SHARE * config.steps) + min(self._spare_steps, 0)
-        self._trail = search.finish(max(steps, 0))
-        self._env.candidates.fill(self._walker, search.world_model, self._trail)
+        self._trajectory = search.finish(max(steps, 0))
+        self._env.candidates.fill(self._walker, search.world_model, self._trajectory)
         self._progress = Progress("rehearse", config.steps, list(search.path))
         self._demonstrations.episodes = []
 
@@ -219,16 +221,16 @@ class ExplorerTrainer:
         number = progress.rehearsals
         rng = random.Random(f"{config.seed} rehearsal {number}")
         opening = walker.begin(rng.randrange(MAX_SEED)) if number else walker.opening
-        teacher = Teacher(walker, self._search.world_model, self._trail)
+        teacher = Teacher(walker, self._search.world_model, self._trajectory)
         slips = slipping(config.explorer.slip_rate * (number % 2), rng)
         is_own = number > 0 and progress.updates > 0  # the first is always the path itself
         player = self._policy(rng) if is_own else slips
         steps = self._rehearsal_steps if number else 2 * self._trial_length
-        lessons = self._run(self._rehearsals.run(teacher, player, opening, steps))
-        self._demonstrations.add(lessons)
+        examples = self._run(self._rehearsals.run(teacher, player, opening, steps))
+        self._demonstrations.add(examples)
         progress.rehearsals += 1
-        if is_own and all(lesson.chosen == lesson.advice for lesson in lessons):
-            progress.flawless.append(len(lessons))
+        if is_own and all(example.chosen == example.advice for example in examples):
+            progress.flawless.append(len(examples))
         elif is_own:
             progress.flawless = []
             if number % 2:  # learning costs more than rehearsing

@@ -59,7 +59,7 @@ class Walker:
         self.ledger = Ledger(self.snapshotter, self.opening.score)
         self.steps = 0
         """The commands whose states were kept. The game's other commands are probes."""
-        self.changes = 0
+        self.valid_steps = 0
         """The steps that changed the world."""
 
     def step(self, node: Node, command: str) -> Plan[Node | None]:
@@ -81,11 +81,11 @@ class Walker:
 
     def retrace(self, start: Node, commands: Iterable[str]) -> Plan[list[Node]]:
         """The start and the node after each step. Commands that do nothing are left out."""
-        trail = [start]
+        trajectory = [start]
         for command in commands:
-            if not trail[-1].outcome.ending:
-                trail += filter(None, [(yield from self.step(trail[-1], command))])
-        return trail
+            if not trajectory[-1].outcome.ending:
+                trajectory += filter(None, [(yield from self.step(trajectory[-1], command))])
+        return trajectory
 
     def _begin(self, emulator_seed: int) -> Node:
         seen = self.game.start(emulator_seed)
@@ -96,7 +96,7 @@ class Walker:
 
     def _count(self, node: Node, outcome: Outcome) -> None:
         self.steps += 1
-        self.changes += outcome.world != node.outcome.world
+        self.valid_steps += outcome.world != node.outcome.world
 
     def _after(self, node: Node, command: str, outcome: Outcome, survival: float) -> Plan[Node]:
         snapshot, points = self.snapshotter.take(outcome.state), outcome.score - node.score

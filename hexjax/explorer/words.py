@@ -6,7 +6,7 @@ Jericho's templates are filled with things in sight, so they can spell none of t
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from hexjax.games import Game, GameInfo, Observation
@@ -34,8 +34,8 @@ class Words:
     """A stem is a candidate less its last word. It is open if that need be no thing in sight."""
 
     def __init__(self, game: Game) -> None:
-        self._info = info = with_spells(game.info)
-        self._dictionary = frozenset(info.dictionary)
+        self.info = info = with_spells(game.info)
+        self.dictionary = frozenset(info.dictionary)
         self._grammar = {info.cut(word) for t in info.templates for word in t.split()}
         self._alone, self._cast = map(info.templates.index, (_ALONE, _CAST))
         self._stems: list[Candidate] = [*zip(templates_with(game.info, 1))]
@@ -47,17 +47,18 @@ class Words:
         """By stem, how many of the read words have been tried in it; -1 if it is not open."""
         self.proven: dict[Candidate, None] = {}
         """The open stems that have changed the world."""
+        self._tables: tuple[dict, ...] = self.read, self.verbs, self._filled, self.proven
         self.listen(" ".join(text.split()[0] for text in read_templates(game.story)))
 
     def listen(self, text: str) -> None:
-        words = (w for w in WORD.findall(text.lower()) if self._info.cut(w) in self._dictionary)
+        words = (w for w in WORD.findall(text.lower()) if self.info.cut(w) in self.dictionary)
         self.read.update(
             (word, None) for word in words if not (word in _PARSER_WORDS or refusal(word))
         )
 
     def learn(self, here: Observation, tried: Tried) -> Plan[None]:
         """Tries each new word as a verb, and in each open stem."""
-        info = self._info
+        info = self.info
         fresh = [w for w in self.read if w not in self.verbs]
         self.verbs |= dict.fromkeys(fresh, False)
         alone = [(self._alone, w) for w in fresh if info.cut(w) not in self._grammar]
@@ -82,29 +83,26 @@ class Words:
 
     def topics(self, here: Observation, tried: Tried) -> Plan[list[Candidate]]:
         """Each read noun, as a topic for each thing that answers."""
-        info, things = self._info, [thing.word for thing in here.things]
+        info, things = self.info, [thing.word for thing in here.things]
         topics = [word for word in self.read if info.cut(word) in info.nouns]
         asking = [at for at in templates_with(info, 2) if " about " in info.templates[at]]
         openers: list[Any] = list(itertools.product(asking, things, topics[:1]))
         yield from probe(info, here, openers, tried)
-        gists = {each: _gist(tried[each], *each[1:]) for each in openers if verdict(tried[each])}
-        counts = collections.Counter(gists.values())
-        talkers = [each for each, gist in gists.items() if counts[gist] < max(counts.values())]
+        replies = {c: _prefix(tried[c], *c[1:]) for c in openers if verdict(tried[c])}
+        counts = collections.Counter(replies.values())
+        talkers = [each for each, reply in replies.items() if counts[reply] < max(counts.values())]
         return [(each[0], each[1], topic) for each in talkers for topic in topics]
 
     def to_json(self) -> list[Any]:
-        return [list(table.items()) for table in self._tables()]
+        return [list(table.items()) for table in self._tables]
 
     def load_json(self, saved: list[Any]) -> None:
-        for table, entries in zip(self._tables(), as_tuples(saved), strict=True):
+        for table, entries in zip(self._tables, as_tuples(saved), strict=True):
             table.update(entries)
-
-    def _tables(self) -> Sequence[dict]:
-        return self.read, self.verbs, self._filled, self.proven
 
     def _find_open(self, here: Observation, tried: Tried) -> Plan[None]:
         """An open stem answers a noun that is not here in a way that few others do."""
-        info = self._info
+        info = self.info
         stems = self._stems + [(self._cast, verb) for verb in self.verbs if self.verbs[verb]]
         if not (new := [stem for stem in stems if stem not in self._filled]):
             return
@@ -116,9 +114,9 @@ class Words:
         for absent in absentees:
             filled: dict[Candidate, Candidate] = {stem: (*stem, absent) for stem in stems}
             yield from probe(info, here, filled.values(), tried)
-            gists = {stem: _gist(tried[filled[stem]], absent) for stem in stems}
-            counts = collections.Counter(gists.values())
-            rare = [stem for stem in stems if counts[gists[stem]] <= _COMMON]
+            prefixes = {stem: _prefix(tried[filled[stem]], absent) for stem in stems}
+            counts = collections.Counter(prefixes.values())
+            rare = [stem for stem in stems if counts[prefixes[stem]] <= _COMMON]
             if len(rare) < len(stems) / 3:  # else the noun is special, and not the stems
                 self._filled |= {stem: 0 for stem in new if stem in rare}
                 return
@@ -129,7 +127,7 @@ def _is_understood(outcome: Outcome) -> bool:
     return bool(verdict(outcome)) or outcome.text.rstrip().endswith("?")
 
 
-def _gist(outcome: Outcome, *own_words: str) -> str:
+def _prefix(outcome: Outcome, *own_words: str) -> str:
     """How a reply begins, without the words of its command."""
     words = WORD.findall(outcome.text.lower().partition("\n")[0])
     return " ".join([word for word in words if not word.startswith(own_words)][:5])

@@ -81,6 +81,7 @@ class ActionFinder:
         self._info, self._novelty = info, Novelty(info)
         self._templates = [_bits(tuple(templates_with(info, slots))) for slots in range(3)]
         self._is_thorough = thoroughness == 2
+        """Whether a proven template gets every pair, and not only the first partners."""
         self._rare = RareReplies(info, _RARE_REPLIES[thoroughness])
         self._results: Memo[tuple[int, int]] = Memo(_CONTEXTS)
         """By context: the templates that have been tried, and those that worked."""
@@ -197,7 +198,7 @@ class ActionFinder:
         meant, nearby = info.meant(thing.word), info.nearby(here.state)
         objects = sorted(meant.intersection(nearby) or meant)
         flags = [table.attributes(memory, n) & info.lasting_attributes[n] for n in objects]
-        is_filled = any(table.holds_any(memory, number) for number in objects)
+        is_filled = any(table.inside(memory, number) for number in objects)
         identity = stable_hash(thing.word, thing.description[:40], thing.is_carried)
         condition = hash((identity, is_filled, *flags))
         place = hash(tuple(table.holder(memory, number) for number in objects))

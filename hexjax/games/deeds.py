@@ -1,6 +1,6 @@
 """Counting each deed's points once, in a game that pays for some again and again.
 
-A deed is what changed in the world when the points came: the new room, or else the new marks. A
+A deed is what changed in the world when the points came: the new room, or else the objects. A
 thing that pays whenever it is handled is a deed of its own, under any verb. A deed that is done
 again only wins back points that have been lost.
 """
@@ -35,7 +35,7 @@ class Ledger:
         if after.room == before.room:
             named = (self._snapshotter.called(word, before) for word in command.split()[1:])
             handled = {*filter(None, named), *(after.carried ^ before.carried)}
-            cause = stable_hash(sorted(after.marks - before.marks) or (after.room, command))
+            cause = stable_hash(sorted(after.changes - before.changes) or (after.room, command))
         things, deed = [(-number, 0) for number in sorted(handled)], (cause, points)
         if any(known in deeds for known in (deed, *things)):
             earned = self._opening_score + sum(paid for _, paid in deeds)
@@ -58,7 +58,7 @@ class Ledger:
                 (again,) = yield Try(undone.state, undone.score, [command], keep_states=True)
                 is_paid = again.score > max(paid.score, undone.score)
                 if is_paid and again.state:
-                    known = after.marks | self._snapshotter.take(undone.state).marks
-                    if self._snapshotter.take(again.state).marks <= known:
+                    known = after.changes | self._snapshotter.take(undone.state).changes
+                    if self._snapshotter.take(again.state).changes <= known:
                         return True
         return False

@@ -119,7 +119,7 @@ class Game:
         seed = self.info.default_seed if seed is None else seed
         if not 0 <= seed <= MAX_SEED:
             raise UserError(f"the emulator seed must be between 0 and {MAX_SEED}, got {seed}")
-        return self.run_one(self._start(seed))
+        return self.observe_all([self.run_one(self._open(seed))])[0]
 
     def observe(self, env: Any) -> Observation:
         """Where a `jericho.FrotzEnv` of the same story stands. It is read, never played."""
@@ -128,10 +128,11 @@ class Game:
         memory, stack, *machine, rng, text = env.get_state()
         stack[: 2 * machine[1]] = 0  # the unused end
         state = State(memory.tobytes(), stack.tobytes(), (*machine, *map(int, rng)))
-        seen = dataclasses.replace(self.run_one(self._start(state)), score=env.get_score())
+        (seen,) = self.observe_all([self.run_one(self._open(state))])
         reply = text.decode("cp1252").strip()
         ending = (endings.told_ending(reply) or "ended") if env.game_over() else None
-        return dataclasses.replace(seen, text=reply, ending="victory" if env.victory() else ending)
+        ending = "victory" if env.victory() else ending
+        return dataclasses.replace(seen, text=reply, score=env.get_score(), ending=ending)
 
     def step(self, observation: Observation, command: str) -> Observation:
         """Plays a command. `observation` stays usable, so any past one can be played on from."""
@@ -251,9 +252,6 @@ class Game:
             raise UserError(f"{self.story.path} fails at its opening; get a sound copy of it")
         return outcome
 
-    def _start(self, origin: State | int) -> Plan[Observation]:
-        return (yield from self.plan_observation(None, (yield from self._open(origin))))
-
     def _step(self, before: Observation, command: str) -> Plan[Observation]:
         (outcome,) = yield from self._try(before, before, [command], self._views)
         command = tidy(command, self.story.letters)
@@ -264,15 +262,15 @@ class Game:
         seen = yield from self.plan_observation(command, outcome, before)
         deeds, repeated = before.deeds, before.repeated
         if (points := seen.score - before.score) > 0:
-            first, last = map(self._snapshotter.take, (before.state, seen.state))
+            first, last = map(self.snapshotter.take, (before.state, seen.state))
             payment = Payment(first, command, outcome, last, points)
             # A new ledger, so that no other episode bears on this one.
-            ledger = Ledger(self._snapshotter, self._opening.score)
+            ledger = Ledger(self.snapshotter, self._opening.score)
             deeds, repeated = yield from ledger.enter(deeds, repeated, payment)
         return dataclasses.replace(seen, deeds=deeds, repeated=repeated) if deeds else seen
 
     @functools.cached_property
-    def _snapshotter(self) -> Snapshotter:
+    def snapshotter(self) -> Snapshotter:
         return Snapshotter(self.info, self._opening.state)
 
     def _try(

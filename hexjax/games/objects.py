@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator
 
 from hexjax.games.commands import WORD
 from hexjax.games.story import Story
@@ -50,10 +50,9 @@ class ObjectTable:
         return int.from_bytes(memory[begin : begin + self.attribute_bytes])
 
     def holder(self, memory: bytes, number: int) -> int:
-        return self._link(memory, number, 0)
-
-    def holds_any(self, memory: bytes, number: int) -> bool:
-        return self._link(memory, number, 2) > 0
+        at = self.start + (number - 1) * self.entry_size + self.attribute_bytes
+        holder = memory[at] if self.link_bytes == 1 else memory[at] << 8 | memory[at + 1]
+        return holder if number and holder < len(self.names) else 0
 
     def holders(self, memory: bytes, number: int) -> list[int]:
         """What an object is in, the nearest first. The tree may have cycles."""
@@ -74,6 +73,7 @@ class ObjectTable:
         return tuple(n for n in self.inside(memory, self.room(memory, player)) if n != player)
 
     def inside(self, memory: bytes, holder: int) -> list[int]:
+        """All that an object holds, however deep."""
         size, width, count = self.entry_size, self.link_bytes, len(self.names)
         siblings = self.start - size + self.attribute_bytes + width
         found = [holder] if 0 < holder < count else []
@@ -85,21 +85,6 @@ class ObjectTable:
                 found.append(child)
                 at = siblings + child * size
         return found[1:]
-
-    def condition(self, memory: bytes, numbers: Iterable[int], masks: Sequence[int]) -> int:
-        """A hash of some objects' holders, and of their attributes under each one's mask."""
-        size, bits = self.entry_size, 8 * self.link_bytes
-        begin, holder = self.start - size, (1 << bits) - 1
-        end = begin + self.attribute_bytes + self.link_bytes
-        entries = [
-            (
-                n,
-                int.from_bytes(memory[begin + n * size : end + n * size])
-                & (masks[n] << bits | holder),
-            )
-            for n in sorted(numbers)
-        ]
-        return hash(tuple(entries))  # of numbers, so it is the same in every process
 
     def named(self, story: Story, naming_words: Container[str]) -> dict[str, list[int]]:
         """By each of those words, the objects that have it in their names. Then, by any word, those
@@ -114,9 +99,3 @@ class ObjectTable:
                 for address in values if all(value in story.dictionary for value in values) else ():
                     named[story.dictionary[address].word].append(number)
         return dict(named)
-
-    def _link(self, memory: bytes, number: int, which: int) -> int:
-        begin = self.start + (number - 1) * self.entry_size + self.attribute_bytes
-        begin += which * self.link_bytes
-        linked = memory[begin] if self.link_bytes == 1 else memory[begin] << 8 | memory[begin + 1]
-        return linked if number and linked < len(self.names) else 0

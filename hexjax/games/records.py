@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from hexjax.games.commands import MAX_COMMAND_LENGTH
 from hexjax.games.objects import ObjectTable
+from hexjax.games.plans import Result
 from hexjax.games.zscii import Charset
 
 Ending = Literal["victory", "death", "defeat", "ended"]
@@ -79,9 +80,8 @@ class Try(NamedTuple):
     """Commands to try from each kept state, which spares sending it back."""
 
 
-Result = TypeVar("Result")
 Plan = Generator[Start | Try, list[Outcome], Result]
-"""A generator that yields requests and is sent their outcomes, so that many can share workers."""
+"""A plan whose requests are for the emulator."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,8 +131,13 @@ class GameInfo:
         return set(first).intersection(*others)
 
     def condition(self, state: State, numbers: Iterable[int]) -> int:
-        """A hash of some objects' holders and lasting attributes."""
-        return self.objects.condition(state.memory, numbers, self.lasting_attributes)
+        """A hash of some objects' holders and lasting attributes, the same in every process."""
+        table, memory, masks = self.objects, state.memory, self.lasting_attributes
+        size, bits = table.entry_size, 8 * table.link_bytes
+        begin, holder = table.start - size, (1 << bits) - 1
+        end = begin + table.attribute_bytes + table.link_bytes
+        entries = ((n, memory[begin + n * size : end + n * size]) for n in sorted(numbers))
+        return hash(tuple((n, int.from_bytes(e) & (masks[n] << bits | holder)) for n, e in entries))
 
     def variables(self, state: State) -> bytes:
         """The values of those that are watched."""

@@ -1,6 +1,5 @@
 """What tells two states apart, read from the object table. No network sees it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,14 @@ from hexjax.games.memo import stable_hash
 from hexjax.games.objects import PLAYER_NAMES
 from hexjax.games.records import GameInfo, State
 
-_DEPTH = 4  # of things in things
 _AWAY = 0xFFFF
 
 
 class Snapshot(NamedTuple):
     room: int
-    marks: frozenset[int]
-    """How the world differs from the opening. `owner` gives the object of each."""
+    changes: frozenset[int]
+    """How the world differs from the opening: each a flipped attribute, a new holder or a
+    variable's new value. All rooms count as one holder."""
     carried: frozenset[int]
     nearby: frozenset[int]
     """The objects in the room, however deep, and so those carried too."""
@@ -24,24 +23,19 @@ class Snapshot(NamedTuple):
     """Stands for the room, with those of its first occupants that are still there."""
 
 
-def owner(mark: int) -> int:
-    """0 for a variable of the game's."""
-    return max(mark >> 17, 0)
+def object_of(change: int) -> int:
+    """The object that a change is of; 0 for a variable."""
+    return max(change >> 17, 0)
 
 
-def holder(mark: int) -> int:
-    """Where a mark says that its object has gone; 0 if it is no move."""
-    return mark & _AWAY if mark > 0 and mark >> 16 & 1 else 0
+def moved_to(change: int) -> int:
+    """Where a change says that its object has gone; 0 if it is no move."""
+    return change & _AWAY if change > 0 and change >> 16 & 1 else 0
 
 
 class Snapshotter:
-    """A mark is a flipped attribute, a new holder or a variable's new value.
-
-    All rooms count as one holder.
-    """
-
     def __init__(self, info: GameInfo, opening: State) -> None:
-        self._info, self._table = info, (table := info.objects)
+        self._info, self.table = info, (table := info.objects)
         known = (table.names.index(name) for name in PLAYER_NAMES if name in table.names)
         self._player = info.player or next(known, 0)
         width = table.attribute_bytes
@@ -55,38 +49,29 @@ class Snapshotter:
 
     def take(self, state: State) -> Snapshot:
         flags, holders = self._read(state)
-        room = self._table.room(state.memory, self._player) if self._player else 0
+        room = self.table.room(state.memory, self._player) if self._player else 0
         flipped = np.flatnonzero(np.unpackbits(flags ^ self._flags).view(bool))
         objects, bits = np.divmod(flipped, 8 * flags.shape[1])
         moved = np.flatnonzero(holders != self.first_holders)
         moved = moved[moved != self._player]
         places = holders[moved]
         places[self._is_room[places] & (places != self._player)] = _AWAY
-        marks = [*((objects + 1) << 17 | bits).tolist(), *(moved << 17 | 1 << 16 | places).tolist()]
+        changes = ((objects + 1) << 17 | bits).tolist() + (moved << 17 | 1 << 16 | places).tolist()
         memory = state.memory
-        marks += [-(at << 8 | memory[at]) for at, first in self._variables if memory[at] != first]
-        carried, nearby = (_inside(holders, outer) for outer in (self._player, room))
+        changes += [-(at << 8 | memory[at]) for at, first in self._variables if memory[at] != first]
+        carried, nearby = (frozenset(self.table.inside(memory, n)) for n in (self._player, room))
         stayed = np.flatnonzero((holders == room) & (self.first_holders == room)).tolist()
         scene = stable_hash(room, stayed)
-        return Snapshot(room, frozenset(marks), carried, nearby - {self._player}, scene)
-
-    def lying(self, state: State, numbers: list[int]) -> list[int]:
-        """The room that each of some objects is in."""
-        return [self._table.room(state.memory, number) for number in numbers]
-
-    def holder(self, state: State, number: int) -> int:
-        return self._table.holder(state.memory, number)
-
-    def named(self, word: str) -> Sequence[int]:
-        return self._info.named.get(self._info.cut(word), ())
+        return Snapshot(room, frozenset(changes), carried, nearby - {self._player}, scene)
 
     def called(self, word: str, snapshot: Snapshot) -> int | None:
         """The object here that a word names."""
-        return next((number for number in self.named(word) if number in snapshot.nearby), None)
+        named = self._info.named.get(self._info.cut(word), ())
+        return next((number for number in named if number in snapshot.nearby), None)
 
     def _read(self, state: State) -> tuple[np.ndarray, np.ndarray]:
         """The lasting attributes [N, bytes], and by object number the holders [N + 1]."""
-        table = self._table
+        table = self.table
         count, width = len(table.names) - 1, table.attribute_bytes
         entries = np.frombuffer(state.memory, np.uint8, count * table.entry_size, table.start)
         entries = entries.reshape(count, -1)
@@ -96,12 +81,3 @@ class Snapshotter:
             holders[1:] = holders[1:] << 8 | entries[:, width + 1]
         holders[holders > count] = 0
         return entries[:, :width] & self._lasting, holders
-
-
-def _inside(holders: np.ndarray, outer: int) -> frozenset[int]:
-    if not outer:
-        return frozenset()
-    is_inside = holders == outer
-    for _ in range(_DEPTH - 1):
-        is_inside |= is_inside[holders]
-    return frozenset(np.flatnonzero(is_inside).tolist())

@@ -36,15 +36,15 @@ def played(game, commands, seed=1):
     return seen
 
 
-def candidates_of(walker, world_model, trail):
-    (candidates := Candidates()).fill(walker, world_model, trail)
+def candidates_of(walker, world_model, trajectory):
+    (candidates := Candidates()).fill(walker, world_model, trajectory)
     return candidates
 
 
-def taught(walker, world_model, trail, seed, slips=None):
+def taught(walker, world_model, trajectory, seed, slips=None):
     """The commands of an episode that follows the teacher, but for `slips` by their places."""
-    candidates, node = candidates_of(walker, world_model, trail), walker.begin(seed)
-    teacher = Teacher(walker, world_model, trail)
+    candidates, node = candidates_of(walker, world_model, trajectory), walker.begin(seed)
+    teacher = Teacher(walker, world_model, trajectory)
     while not (teacher.is_finished or node.outcome.ending):
         offered = run(walker, candidates.offered(node.outcome, node.snapshot))
         advice = run(walker, teacher.advise(node, offered))
@@ -82,7 +82,7 @@ def test_rounds_stop_at_their_last_step_and_probes_are_counted_apart():
         assert search.probes + search.walker.steps == game.counts["commands"]
 
 
-@pytest.mark.slow
+@pytest.change.slow
 def test_a_restored_search_goes_on_as_the_first_does():
     def state(search):
         record, packed = search.save()
@@ -113,9 +113,9 @@ def test_shortening_drops_detours_and_keeps_unrewarded_prerequisites(belfry, sol
 
 def test_what_is_offered_changes_the_world(won, belfry):
     walker = won.walker
-    trail = retraced(walker, won.path)
-    candidates, counts = candidates_of(walker, won.world_model, trail), []
-    for node, following in zip(trail, won.path, strict=False):
+    trajectory = retraced(walker, won.path)
+    candidates, counts = candidates_of(walker, won.world_model, trajectory), []
+    for node, following in zip(trajectory, won.path, strict=False):
         offered = run(walker, candidates.offered(node.outcome, node.snapshot))
         seen = played(belfry, node.path)
         assert following in offered
@@ -126,27 +126,27 @@ def test_what_is_offered_changes_the_world(won, belfry):
 
 def test_the_teacher_recovers_from_slips(won, belfry, solution):
     walker, rng, wins, blind_wins = won.walker, random.Random(0), 0, 0
-    trail = retraced(walker, solution)
-    candidates = candidates_of(walker, won.world_model, trail)
-    for node in rng.sample(trail[:-2], 10):
+    trajectory = retraced(walker, solution)
+    candidates = candidates_of(walker, won.world_model, trajectory)
+    for node in rng.sample(trajectory[:-2], 10):
         offered = run(walker, candidates.offered(node.outcome, node.snapshot))
         at = len(node.path)
-        moves = [c for c in offered if direction_of(c) and c != trail[at + 1].path[-1]]
+        moves = [c for c in offered if direction_of(c) and c != trajectory[at + 1].path[-1]]
         slip = rng.choice(moves or ["wait"])
-        commands = taught(walker, won.world_model, trail, 1, {at: slip})
+        commands = taught(walker, won.world_model, trajectory, 1, {at: slip})
         wins += played(belfry, commands).ending == "victory"
-        blind = [*node.path, slip, *trail[-1].path[at:]]
+        blind = [*node.path, slip, *trajectory[-1].path[at:]]
         blind_wins += played(belfry, blind).ending == "victory"
     assert wins >= 8
     assert blind_wins <= wins - 3
 
 
-@pytest.mark.slow
+@pytest.change.slow
 def test_the_teacher_follows_the_facts_that_a_seed_draws():
     with hexjax.Game("courier") as game:
         search = searched(game)
-        trail, seeds = search.polish(1000), range(2, 10)
-        paths = [taught(search.walker, search.world_model, trail, seed) for seed in seeds]
+        trajectory, seeds = search.polish(1000), range(2, 10)
+        paths = [taught(search.walker, search.world_model, trajectory, seed) for seed in seeds]
         assert {played(game, *each).score for each in zip(paths, seeds, strict=True)} == {40}
         assert min(played(game, search.path, seed).score for seed in seeds) < 30
 
@@ -155,9 +155,9 @@ def test_a_blow_lands_in_the_search_and_the_teacher_repeats_one_that_missed(stor
     path, seeds = [*TO_THE_TROLL.split("/"), "hit troll with sword", "east"], range(100, 116)
     with hexjax.Game(story("zork1")) as game:
         for seed in range(1, 5):  # whatever its own luck
-            trail = retraced(walker := Walker(game, seed), path)
-            assert trail[-1].score == 40
-        paths = [taught(walker, WorldModel(), trail, seed) for seed in seeds]
+            trajectory = retraced(walker := Walker(game, seed), path)
+            assert trajectory[-1].score == 40
+        paths = [taught(walker, WorldModel(), trajectory, seed) for seed in seeds]
         passed = sum(played(game, *each).score == 40 for each in zip(paths, seeds, strict=True))
         assert passed >= 10 > 6 >= sum(played(game, path, seed).score == 40 for seed in seeds)
 
@@ -181,8 +181,8 @@ def test_a_risk_lowers_the_expected_score(story):
     assert end.expected < end.score == 40
 
 
-@pytest.mark.slow
-def test_a_spell_and_a_near_miss_are_found_where_no_object_has_a_name():
+@pytest.change.slow
+def test_a_spell_and_a_rare_reply_are_found_where_no_object_has_a_name():
     with hexjax.Game(Path(__file__).parent.parent / "games/stories/wizard.z5") as game:
         assert not {"study", "stove"} & set(game.info.objects.names)
         path = (search := searched(game, 5000)).path
@@ -196,15 +196,15 @@ def test_a_reward_that_repeats_is_reported_and_counted_once(story):
     farming = ["lower gores", "lower gores", "wait", "take gores"]
     with hexjax.Game(story("ztuu")) as game:
         walker, world_model = Walker(game, 1), WorldModel()
-        trail = retraced(walker, way.split("/") + farming)[-5:]
-        world_model.note(trail[0], (0, farming[0]), trail[1])
-        assert [node.score - trail[0].score for node in trail] == [0, 1, 2, 2, 3]
-        assert trail[-1].points == trail[0].score + 1
-        assert [node.is_farmed for node in trail] == [False, False, True, False, True]
+        trajectory = retraced(walker, way.split("/") + farming)[-5:]
+        world_model.note(trajectory[0], (0, farming[0]), trajectory[1])
+        assert [node.score - trajectory[0].score for node in trajectory] == [0, 1, 2, 2, 3]
+        assert trajectory[-1].points == trajectory[0].score + 1
+        assert [node.is_farmed for node in trajectory] == [False, False, True, False, True]
         assert world_model.repeatable == {"lower gores": 1}
 
 
-@pytest.mark.parametrize(
+@pytest.change.parametrize(
     "bad", [{"turns": 0}, {"slip_rate": 0.9}, {"give_up": 0}, {"updates": 1.5}]
 )
 def test_bad_settings_are_refused_by_name(bad):

@@ -19,6 +19,12 @@ from hexjax.knowledge import (
 )
 
 
+@pytest.fixture(scope="module")
+def belfry():
+    with Game("belfry", valid_actions="exact") as game:
+        yield game
+
+
 def graph_after(game, commands):
     return list(play(game, commands))[-1].graph
 
