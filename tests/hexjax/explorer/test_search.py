@@ -82,7 +82,7 @@ def test_rounds_stop_at_their_last_step_and_probes_are_counted_apart():
         assert search.probes + search.walker.steps == game.counts["commands"]
 
 
-@pytest.change.slow
+@pytest.mark.slow
 def test_a_restored_search_goes_on_as_the_first_does():
     def state(search):
         record, packed = search.save()
@@ -141,7 +141,7 @@ def test_the_teacher_recovers_from_slips(won, belfry, solution):
     assert blind_wins <= wins - 3
 
 
-@pytest.change.slow
+@pytest.mark.slow
 def test_the_teacher_follows_the_facts_that_a_seed_draws():
     with hexjax.Game("courier") as game:
         search = searched(game)
@@ -181,7 +181,7 @@ def test_a_risk_lowers_the_expected_score(story):
     assert end.expected < end.score == 40
 
 
-@pytest.change.slow
+@pytest.mark.slow
 def test_a_spell_and_a_rare_reply_are_found_where_no_object_has_a_name():
     with hexjax.Game(Path(__file__).parent.parent / "games/stories/wizard.z5") as game:
         assert not {"study", "stove"} & set(game.info.objects.names)
@@ -204,7 +204,7 @@ def test_a_reward_that_repeats_is_reported_and_counted_once(story):
         assert world_model.repeatable == {"lower gores": 1}
 
 
-@pytest.change.parametrize(
+@pytest.mark.parametrize(
     "bad", [{"turns": 0}, {"slip_rate": 0.9}, {"give_up": 0}, {"updates": 1.5}]
 )
 def test_bad_settings_are_refused_by_name(bad):
