@@ -71,8 +71,6 @@ class FitConfig:
     """What a label is. By default fractions are numbers to predict, and all else is a class."""
     learn_vectors: bool | None = None
     """Train the vectors of the training words too. By default only random ones are trained."""
-    match_words: bool = False
-    """Give a DNC one more head, by which each word of a choice reads the words most like it."""
 
     def __post_init__(self) -> None:
         require_types(self)
@@ -99,7 +97,6 @@ CLOZE = FitConfig(
     dnc=DNCConfig(cells=512, word_size=303, read_heads=4, time_scale=40.0),
     tracked_examples=256,
     learn_vectors=False,
-    match_words=True,
 )
 BABI = FitConfig(
     epochs=6,

@@ -211,5 +211,6 @@ def as_dtype(tree: Tree, dtype: DTypeLike) -> Tree:
 
 def without_output(params: Params, part: str) -> Params:
     """The parameters with "bypass" (the controller's output) or "reads" zeroed at the output."""
-    zeroed = {name: 0 * each for name, each in params["output"].items() if name.startswith(part)}
-    return dict(params) | {"output": params["output"] | zeroed}
+    return dict(params) | {
+        "output": params["output"] | {part: jnp.zeros_like(params["output"][part])}
+    }

@@ -11,10 +11,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from memjax.dnc.config import DNCConfig
-from memjax.dnc.memory import Trace, content_scores, unit
+from memjax.dnc.memory import content_scores
 
 _BLOCK_GAIN, _READ_KEY_GAIN = 0.5, 0.1
-_LIKE_STRENGTH = 10.0
 
 
 def init_hops(key: Array, config: DNCConfig) -> dict[str, Array]:
@@ -62,24 +61,3 @@ def chained_reads(
         key = key + found
     # Only the last hop answers. If all could, they would often all learn the same one-hop guess.
     return jnp.concatenate(weights, axis=-2), jnp.concatenate([first, found / _BLOCK_GAIN], axis=-1)
-
-
-def read_like_words(
-    trace: Trace, words: Array, mask: Array, asked: Array, weights: Array
-) -> tuple[Array, Trace]:
-    """One more head, on cells that hold the inputs as they came. Each word asked is its own key.
-
-    Args:
-        trace: of the T steps read and the S asked.
-        words: [T, F], of which the [T] `mask` tells the real ones.
-        asked: [S, F], which count by their [S] `weights`.
-
-    Returns:
-        The mean cosine of what was read with its key, and the trace with that head and its T cells.
-    """
-    cosines = unit(asked) @ unit(words).T
-    reads = jax.nn.softmax(jnp.where(mask, _LIKE_STRENGTH * cosines, -1e9)) * mask
-    reads *= (weights / weights.sum().clip(1e-6))[:, None]
-    heads = jnp.pad(trace.read_weights, ((0, 0), (0, 1), (0, len(mask))))
-    writes = jnp.hstack([trace.write_weights, jnp.eye(len(trace.write_weights), len(mask)) * mask])
-    return (reads * cosines).sum(), Trace(heads.at[:, -1, -len(mask) :].set(reads.sum(0)), writes)

@@ -177,8 +177,7 @@ def _with_automatic_settings(
     if not isinstance(first, str):
         needs_lstm |= any(len(part) > 1 for example in examples for part in example.parts)
     is_asked = any(each.question is not None or each.choices for each in examples)
-    is_rewired = dnc.controller or dnc.hops == 0 or dnc.read_heads > 1 or dnc.feedback
-    needs_dnc = needs_lstm or is_rewired or config.match_words
+    needs_dnc = needs_lstm or dnc.controller or dnc.hops == 0 or dnc.read_heads > 1 or dnc.feedback
     chains = is_asked and isinstance(first, str) and not needs_dnc
     model = ("chain" if chains else "dnc") if config.model == "auto" else config.model
     if model == "chain" and needs_dnc:

@@ -20,7 +20,6 @@ from memjax.data.vectoriser import Vectoriser
 from memjax.dnc.addressing import SIMPLIFIED, Addressing
 from memjax.dnc.chain import init_chain, read_chain, slots_of
 from memjax.dnc.core import Params
-from memjax.dnc.hops import read_like_words
 from memjax.dnc.memory import Trace
 from memjax.dnc.modules import dnc_or_lstm
 
@@ -32,7 +31,6 @@ _AGE_PERIODS = (4.0, 11.0, 30.0)  # let a hop turn one chunk's age into its neig
 # Flags must not drown among hundreds of unit features.
 _FLAG_GAIN_PER_ROOT_FEATURE = 0.3
 _POSITION_GAIN = 3.0
-_MATCH_WEIGHT = 1.7  # before training
 _log = logging.getLogger(__name__)
 
 
@@ -42,7 +40,7 @@ class EmbeddedExample(struct.PyTreeNode):
     chunks: Array  # [T, F]
     chunk_ids: Array  # [T], -1 for padding
     branches: Array  # [K, S, F]
-    branch_weights: Array  # [K, S], each step's inverse document frequency; 0 for padding
+    branch_mask: Array  # [K, S]
     has_branch: Array  # [K]
 
     @property
@@ -147,11 +145,11 @@ class ChainReader(Reader):
     def embed(self, params: Params, example: Sequences, table: StepTable) -> EmbeddedExample:
         members, count = jnp.asarray(table.members), len(example.has_branch)
         # Untrained, a word's weight is the square of its inverse document frequency.
-        words = self.vectors(params, table), 2 * jnp.log(_rarities(table))
+        words = self.vectors(params, table), 2 * jnp.log(-jnp.log(table.shares.clip(1e-3, 0.99)))
         chunks = slots_of(params, *words, members[example.rows])
         asked = slots_of(params, *words, members[example.branch_rows].reshape(count, 1, -1))
         chunk_ids, has_branch = map(jnp.asarray, (example.chunk_ids, example.has_branch))
-        return EmbeddedExample(chunks, chunk_ids, asked, jnp.ones((count, 1)), has_branch)
+        return EmbeddedExample(chunks, chunk_ids, asked, jnp.ones((count, 1), bool), has_branch)
 
     def _init(self, key: Array) -> dict:
         return init_chain(key, self.config.dnc, self.features, self.outputs)
@@ -191,13 +189,12 @@ class DNCReader(Reader):
 
         if self.config.words_per_step > 1:  # the whole branch is the query
             branches = steps(example.branch_rows[:, :-1]).sum(axis=1, keepdims=True)
-            weights = jnp.ones(branches.shape[:2])
+            is_real = jnp.ones(branches.shape[:2], bool)
         else:
             branches = steps(example.branch_rows)
-            words = jnp.asarray(table.members)[example.branch_rows, 0]
-            weights = _rarities(table)[words] * (words != PADDING)
+            is_real = jnp.asarray(example.branch_rows != PADDING).at[:, -1].set(True)
         chunk_ids, has_branch = map(jnp.asarray, (example.chunk_ids, example.has_branch))
-        return EmbeddedExample(steps(example.rows), chunk_ids, branches, weights, has_branch)
+        return EmbeddedExample(steps(example.rows), chunk_ids, branches, is_real, has_branch)
 
     def padded(self, data: Sequences) -> np.ndarray:
         """Padding never pushes an example off the fast path."""
@@ -210,18 +207,12 @@ class DNCReader(Reader):
     def _isolates(self) -> bool:
         return self.config.isolate_chunks and self.has_memory
 
-    @property
-    def _matches(self) -> bool:
-        return self.config.match_words and self.has_memory
-
     def _init(self, key: Array) -> dict:
         core = dnc_or_lstm(self.outputs, self.config.dnc, self.rule)
         width = self.features + _FLAGS + self._recency(jnp.zeros(1)).shape[1]
         params = dict(core.init(key, jnp.zeros((1, width)))["params"])
         if self.config.words_per_step > 1:
             params["positions"] = jnp.zeros((self.config.words_per_step, self.features))
-        if self._matches:
-            params["output"] |= {"reads_of_words": jnp.full(self.outputs, _MATCH_WEIGHT)}
         return params
 
     def _run(
@@ -248,20 +239,15 @@ class DNCReader(Reader):
         _, state, before = apply(chunk_key, ids, chunks, example.mask, whole=False)
         marks = flags[1 + (jnp.arange(steps) == steps - 1)], 0 * self._recency(jnp.zeros(1))
 
-        def branch(vectors: Array, weights: Array) -> tuple[Array, Trace]:
-            mask = (weights > 0).at[-1].set(True)
+        def branch(vectors: Array, mask: Array) -> tuple[Array, Trace]:
             ids, inputs = mask.cumsum().clip(max=1) - 1, self._marked(vectors, *marks)
             outputs, _, trace = apply(key, ids, inputs, mask, state, whole=every_step)
             if not self.has_memory:
                 return outputs[-1], trace
             writes = jnp.concatenate([before.write_weights, trace.write_weights])
-            trace = Trace(trace.read_weights, writes)
-            if not self._matches:
-                return outputs[-1], trace
-            likeness, trace = read_like_words(trace, example.chunks, example.mask, vectors, weights)
-            return outputs[-1] + likeness * params["output"]["reads_of_words"], trace
+            return outputs[-1], Trace(trace.read_weights, writes)
 
-        return jax.vmap(branch)(example.branches, example.branch_weights)
+        return jax.vmap(branch)(example.branches, example.branch_mask)
 
     def _marked(self, vectors: Array, flags: Array, recency: Array) -> Array:
         """[T, F] vectors, with flags and recency (each [n] or [T, n]) beside them."""
@@ -277,11 +263,6 @@ class DNCReader(Reader):
             angles = 2 * jnp.pi * ages[:, None] / jnp.array(_AGE_PERIODS)
             features += [0.5 * jnp.cos(angles), 0.5 * jnp.sin(angles)]
         return jnp.concatenate(features, axis=1)[:, : None if self._isolates else 0]
-
-
-def _rarities(table: StepTable) -> Array:
-    """[V] inverse document frequencies."""
-    return -jnp.log(table.shares.clip(1e-3, 0.99))
 
 
 def reader_of(

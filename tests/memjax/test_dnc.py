@@ -13,7 +13,6 @@ from jax.test_util import check_grads
 
 import memjax
 from memjax import DNC, FULL, LSTM, SIMPLIFIED, DNCCell, DNCConfig, init_params, unroll
-from memjax.dnc.hops import read_like_words
 from memjax.dnc.lstm import LSTMState, drive_from, init_lstm, unroll_lstm
 from runjax import UserError
 
@@ -233,24 +232,6 @@ def test_hops_equal_a_numpy_loop():
         + np.r_[keys[0], 2 * (keys[2] - keys[1])] @ output["reads"]
         + output["bias"],
     )
-
-
-def test_each_word_asked_reads_the_words_like_it_and_is_tracked_to_them():
-    words, mask = np.float32([[2, 0], [0, 1], [3, 4], [1, 0]]), np.array([1, 1, 1, 0], bool)
-    asked, weights = np.float32([[5, 0], [0, 1], [0, 0]]), np.float32([3, 1, 0])
-    trace = memjax.Trace(np.full((1, 1, 7), 0.1, "f"), np.eye(7, dtype="f"))
-
-    @jax.jit
-    def read(mask):
-        likeness, wider = read_like_words(trace, words, mask, asked, weights)
-        return likeness, memjax.weighted_relevance(wider, np.array([6]))[0]
-
-    cosines = np.array([[1, 0, 0.6], [0, 1, 0.8]])
-    reads = np.array([0.75 * softmax(10 * cosines[0]), 0.25 * softmax(10 * cosines[1])])
-    likeness, relevance = read(mask)
-    assert likeness == pytest.approx((reads * cosines).sum(), abs=1e-5)
-    np.testing.assert_allclose(relevance, [[0.1] * 7, np.pad(reads.sum(0), (0, 4))], atol=1e-5)
-    assert read(mask & False)[0] == 0
 
 
 @pytest.mark.parametrize("dense", [False, True])
