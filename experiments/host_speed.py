@@ -61,9 +61,9 @@ def against_exact(name: str, visits: list[Visit]) -> dict[str, int]:
 
 
 def main(
-    games: tuple[str, ...] = ("zork1", "ludicorp", "detective"),
+    games: tuple[str, ...] = ("zork1",),
     steps: int = 30_000,
-    samples: int = 40,
+    samples: int = 20,
     name: str = "host_speed",
 ) -> None:
     rows, third = [], steps // 3

@@ -84,9 +84,8 @@ def main(games: tuple[str, ...] = HELD_OUT, states: int = 100, samples: int = 6)
     rows = []
     for game in games:
         rows.append(compare(game, states, samples))
-        print(rows[-1], flush=True)
-    found = 1 - sum(len(row["missed"]) for row in rows) / sum(row["effects"] for row in rows)
-    record("valid_actions", states=states, samples=samples, found=found, games=rows)
+        found = 1 - sum(len(row["missed"]) for row in rows) / sum(row["effects"] for row in rows)
+        record("valid_actions", states=states, found=found, games=rows)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ finer its contexts:
 
     any template                   each condition of a thing; in a pair, with one partner
     one proven for any words       each place and score; with the first partners of each condition
-    one in which a word stood out  each place and score; with every partner
+    one in which a word stood out  each place and score; with later partners too
     one proven for these words     each novel state
 
 A command is proven once it has been the plainest way to an effect. A word stands out by that, or by
@@ -241,8 +241,9 @@ class ActionFinder:
 
     def _index(self, proven: Candidate) -> None:
         self._promising |= 1 << proven[0]
-        self._proven[proven[1:]] = self._proven.get(proven[1:], 0) | 1 << proven[0]
-        for word in proven[2:]:
+        words = proven[1:]
+        self._proven[words] = self._proven.get(words, 0) | 1 << proven[0]
+        for word in words[1:]:
             self._serves[word] |= 1 << proven[0]
 
 
