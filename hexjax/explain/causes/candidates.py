@@ -50,8 +50,8 @@ class Suspicion:
 
     def __init__(self, played: Playthrough) -> None:
         own, self._naming = played.own, collections.defaultdict(list)
-        self._here = np.full(len(own), 2 / (len(own) + _CROWD))  # a mistake may show nowhere
-        self._weights = self._here.copy()
+        self._here = np.full(len(own), 2 / (len(own) + _CROWD))  # it may show only in the score
+        self._weights, self._most = self._here.copy(), 1.5 / self._here[0]
         is_blocked = [turn.has_failed and turn.is_blocked for turn in own]
         crowds = (sum(is_blocked[at : at + _CROWD]) for at in range(len(own)))
         self.is_plain = own[-1].is_harm or max(crowds) >= _CROWDED
@@ -78,7 +78,8 @@ class Suspicion:
         distances = np.arange(len(weights))
         named = [at - step for noun in about for at in self._naming[noun]]
         distances[[at for at in named if 0 < at < len(weights)]] = 1
-        return np.minimum.accumulate(((1 + distances) / weights)[::-1])[::-1].tolist()
+        costs = np.minimum((1 + distances) / weights, self._most)
+        return np.minimum.accumulate(costs[::-1])[::-1].tolist()
 
 
 def mentions(turn: Turn) -> set[str]:

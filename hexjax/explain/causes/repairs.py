@@ -65,7 +65,7 @@ def find_repair(
 ) -> Plan[Repair]:
     """It tries at most about so many `commands`."""
     played, mistakes, bonus = original, list[Edits](), None
-    budget, useless = Budget(commands), set[Hashable]()
+    budget, useless, peak = Budget(commands), set[Hashable](), (mistakes, played)
     while len(mistakes) < _MOST_MISTAKES and budget.left > 0:
         if played.end.ending == "victory" and played.points >= max_score:
             break
@@ -75,9 +75,9 @@ def find_repair(
         bonus = bonus if mistakes else (yield from search.best(is_bonus=True))
         if not best:
             break
-        mistakes.append(best.edits[len(played.edits) :])
-        played = best
-    repair = yield from _needed(script, mistakes, played)
+        mistakes, played = [*mistakes, best.edits[len(played.edits) :]], best
+        peak = max(peak, (mistakes, played), key=lambda each: _merit(each[1]))
+    repair = yield from _needed(script, *peak)
     if _merit(repair.played) > _merit(original):
         return repair
     if bonus and not original.own[-1].is_harm:
@@ -336,7 +336,8 @@ class _Search:
             first = yield from script.play(base.edits + edits[:1])
             if _merit(first) >= _merit(played):
                 return None
-        return played if _merit(played) >= _merit(base, branch.frame) else None
+        is_true = _merit(played) > _merit(base) or _merit(played) >= _merit(base, branch.frame)
+        return played if is_true else None
 
 
 def _due(tasks: list[_Task], bound: float) -> Iterator[Plan[None]]:
