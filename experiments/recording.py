@@ -18,7 +18,6 @@ from runjax import statistics
 from runjax.devices import describe_device
 from runjax.files import write_json, write_text
 from runjax.runs import library_versions, source_commit
-from runjax.timing import cpu_seconds, memory_bytes
 
 RESULTS = Path(__file__).parent / "results"
 DOCS = Path(__file__).parent.parent / "docs"
@@ -78,16 +77,17 @@ def time_command(package: str, *arguments: str, checkout: Path | None = None) ->
     with tempfile.TemporaryDirectory() as cache:
         cold, clock = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}, time.perf_counter()
         command = [sys.executable, "-m", package, *arguments]
-        cpu, own_memory, peak = cpu_seconds(), memory_bytes(), 0
-        process = subprocess.Popen(command, cwd=checkout, env=cold, stdout=subprocess.DEVNULL)
-        while process.poll() is None:
+        process = psutil.Popen(command, cwd=checkout, env=cold, stdout=subprocess.DEVNULL)
+        peak = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             with contextlib.suppress(psutil.Error):  # one has just ended
-                peak = max(peak, memory_bytes() - own_memory)
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(0.2)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
+    if status := os.waitstatus_to_exitcode(ended[1]):
+        raise subprocess.CalledProcessError(status, command)
     return {
         "seconds": time.perf_counter() - clock,
-        "cpu_seconds": cpu_seconds() - cpu,
+        "cpu_seconds": ended[2].ru_utime + ended[2].ru_stime,
         "peak_memory_bytes": peak,
     }
