@@ -141,7 +141,7 @@ def bench(config: FlatFlags[BenchConfig], json: Switch = False) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    commands = {
+    commands: dict[str, Callable[..., None]] = {
         "tmaze": tmaze,
         "cloze": _training("cloze", CLOZE, "Story Cloze files, and test the explanations"),
         "babi": _training("babi", BABI, "a bAbI file or folder, and look for supporting facts"),

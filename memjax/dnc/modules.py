@@ -50,7 +50,7 @@ class DNC(nn.Module):
         if read_at is not None:
             read_at = checked_steps(read_at, inputs.shape[-2], batch_shape)
         keys = None if deterministic else jax.random.split(self.make_rng("dropout"), batch_shape)
-        wiring = {"addressing": self.addressing, "dense": self.dense}
+        wiring: dict = {"addressing": self.addressing, "dense": self.dense}
         one = functools.partial(unroll, self.variables["params"], self.config, **wiring)
         run = over_batch(one, len(batch_shape))
         return run(inputs, mask, state, restarts=restarts, read_at=read_at, dropout_key=keys)

@@ -161,7 +161,7 @@ def _absolute(name: str | Path) -> str:
     return str(expanded(name).resolve() if name != RANDOM and expanded(name).exists() else name)
 
 
-def _filled(config: Config, **settings: object) -> Config:
+def _filled(config: Config, **settings: Any) -> Config:
     """With those of the settings that it leaves open, as None."""
     left_open = {name: value for name, value in settings.items() if getattr(config, name) is None}
     return dataclasses.replace(config, **left_open)

@@ -41,7 +41,8 @@ def track(reader: Reader, params: Params, steps: EmbeddedExample, *tops: Top) ->
     holds_chunks = trace.write_weights[:count].any(axis=0)
     reads = jnp.where(holds_chunks, trace.read_weights[-1], 0)
     peaks = reads.max(axis=1) * holds_chunks.sum() / jnp.maximum(reads.sum(axis=1), 1e-30)
-    return Tracked(*jnp.split(weights[0], [count], 1), jnp.stack(votes), peaks.max(keepdims=True))
+    of_chunks, of_branch = jnp.split(weights[0], [count], axis=1)
+    return Tracked(of_chunks, of_branch, jnp.stack(votes), peaks.max(keepdims=True))
 
 
 def gradients(reader: Reader, params: Params, steps: EmbeddedExample) -> Array:

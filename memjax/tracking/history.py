@@ -114,7 +114,7 @@ def step_relevance(trace: Trace, top: Top = 10, read_at: Array | None = None) ->
 
     def of_one(writes: Array, reads: Array, at: Array) -> Array:
         writers = _writers_at(writes, at[0])[None] if len(at) == 1 else write_history(writes)[at]
-        return jax.vmap(lambda *one: _credit(*one, top, len(writes)))(writers, reads)
+        return jax.vmap(lambda held, read: _credit(held, read, top, len(writes)))(writers, reads)
 
     return over_sequences(of_one, trace, read_at)
 
