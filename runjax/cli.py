@@ -34,7 +34,7 @@ Switch = tyro.conf.FlagCreatePairsOff[bool]
 def with_defaults(choose: Callable[[Mapping[str, str]], object]) -> Callable[[Command], Command]:
     """Has a command's `config` start from `choose(typed)`, such as a preset or a run's settings.
 
-    `typed` maps each word to the one after it, so "--out" to the folder and "" to the first word.
+    `typed` maps each word to the one after it, so "--out" to the folder.
     """
 
     def decorate(command: Command) -> Command:
