@@ -5,10 +5,6 @@ from typing import Any, TypeVar
 
 import jax
 import numpy as np
-from jax.experimental.multihost_utils import (
-    global_array_to_host_local_array,
-    host_local_array_to_global_array,
-)
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from runjax import hosts
@@ -40,6 +36,13 @@ class Layout:
         """Places this process's arrays on its own devices."""
         return jax.device_put(tree, NamedSharding(self.local, spec))
 
+    def to_global(self, tree: Tree, spec: PartitionSpec) -> Tree:
+        """Views each process's arrays as parts of arrays that span them all."""
+        return self._view(self.put(tree, spec), self.everywhere, spec)
+
+    def to_local(self, tree: Tree, spec: PartitionSpec) -> Tree:
+        return self._view(tree, self.local, spec)
+
     def spread(
         self, function: Callable[..., Any], given: Any, returned: Any, donated: Sequence[int] = ()
     ) -> Callable[..., Any]:
@@ -54,10 +57,21 @@ class Layout:
         on_devices = compiled(mapped, donate_argnums=donated)
 
         def call(*arguments: Any) -> Any:
-            placed = jax.tree.map(lambda spec, tree: self.put(tree, spec), given, arguments)
-            if self.local.size == self.everywhere.size:
-                return on_devices(*placed)
-            results = on_devices(*host_local_array_to_global_array(placed, self.everywhere, given))
-            return global_array_to_host_local_array(results, self.everywhere, returned)
+            arguments = jax.tree.map(lambda spec, x: self.to_global(x, spec), given, arguments)
+            results = on_devices(*arguments)
+            return jax.tree.map(lambda spec, x: self.to_local(x, spec), returned, results)
 
         return call
+
+    def _view(self, tree: Tree, mesh: Mesh, spec: PartitionSpec) -> Tree:
+        """JAX's own `multihost_utils` fail on an empty array, such as a carry."""
+        if self.local.size == self.everywhere.size:
+            return tree
+
+        def view(array: jax.Array) -> Any:
+            parts = [shard.data for shard in array.addressable_shards]
+            axes = zip(parts[0].shape, (*spec, *[None] * array.ndim), strict=False)
+            shape = tuple(size * mesh.size if name else size for size, name in axes)
+            return jax.make_array_from_single_device_arrays(shape, NamedSharding(mesh, spec), parts)
+
+        return jax.tree.map(view, tree)
