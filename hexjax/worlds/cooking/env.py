@@ -82,7 +82,7 @@ class Cooking(Env):
             self.highest_score = max(map(highest_score, mix))
             self.draw = functools.partial(_draw_among, mix, split)
             if self.name == "cooking":
-                self.draw = functools.partial(_grill_anywhere, self.draw)
+                self.draw = functools.partial(_grill_anywhere, mix, split)
         self.name += f"-limit{max_commands}" if max_commands else ""
         if draw:
             self.draw, own = unwrapped(draw), name_of(draw)
@@ -163,9 +163,9 @@ def _draw_among(mix: list[Settings], split: str, key: Array) -> Game:
     return draw_game(game_key, jax.tree.map(lambda *each: at(np.array(each), level), *mix), split)
 
 
-def _grill_anywhere(draw: Draw, key: Array) -> Game:
+def _grill_anywhere(mix: list[Settings], split: str, key: Array) -> Game:
     """Half the time the grill stands beside the stove, where an agent learns to tell them apart."""
-    game = draw(key)
+    game = _draw_among(mix, split, key)
     place = game.house.place[BBQ]
     is_moved = (place != NOWHERE) & jax.random.bernoulli(jax.random.fold_in(key, BBQ))
     return game.replace(house=game.house.put(BBQ, jnp.where(is_moved, KITCHEN, place)))
