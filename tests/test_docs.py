@@ -1,5 +1,6 @@
 """The manual's Python examples run, its commands parse, and what it names exists."""
 
+import functools
 import importlib.util
 import pkgutil
 import re
@@ -7,8 +8,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+import tyro
 
-from runjax import UserError, cli
+from runjax import UserError
 
 from .test_interface import MODULES
 
@@ -38,8 +40,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_commands_have_flags_and_settings_that_are_accepted(monkeypatch):
-    parse, parsed = cli._parsed, []
-    monkeypatch.setattr(cli, "_parsed", lambda *args: parsed.append(parse(*args)) or (lambda: None))
+    parse, parsed = tyro.cli, []
+
+    def without_running(command, **settings):
+        @functools.wraps(command)
+        def note(*arguments, **flags):
+            parsed.append(flags)
+
+        parse(note, **settings)
+
+    monkeypatch.setattr(tyro, "cli", without_running)
     blocks = "\n".join(block for page in PAGES for block in SHELL.findall(page.read_text()))
     for package, line in re.findall(r"^(?:srun )?(hexjax|memjax) (.*)", blocks, re.M):
         main = importlib.import_module(f"{package}.cli").main
