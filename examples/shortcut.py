@@ -14,8 +14,8 @@ from hexjax.worlds.cooking import CATALOGUE
 
 LEVEL = hexjax.Cooking(level=1)
 SHELVES = CATALOGUE.ids(["counter", "table", "stove"])  # for slicing, dicing and chopping
-QUICK = hexjax.A2CConfig(  # one room needs little exploring, and no foresight
-    learning_rate=0.008, discount=0.75, supervised_steps=20_000, coverage_weight=0.2
+QUICK = hexjax.A2CConfig(  # as in `hexjax demo`: one room needs little exploring
+    learning_rate=0.012, discount=0.75, supervised_steps=3000, coverage_weight=0.7, fade_power=1
 )
 
 
@@ -28,7 +28,7 @@ def with_decoy(key):
     )
 
 
-def main(steps=150_000, seed=0, episodes=200):
+def main(steps=100_000, seed=0, episodes=200):
     hexjax.prepare_process()
     biased = hexjax.Cooking(level=1, draw=hexjax.Named("decoy", with_decoy))
     run = f"runs/shortcut-{seed}"
