@@ -1,6 +1,6 @@
 """Trains on endless cooking games, and scores each level on games that the agent has never seen.
 
-    python experiments/unseen_games.py STORIES [--rows hex-rl] [--seeds 0 1 2] [--steps 1600000]
+    python experiments/unseen_games.py STORIES [--rows hex-rl] [--seeds 0 1 2] [--steps 2400000]
 
 STORIES has a folder for each level, 1 to 5, of story files by `tw-make tw-cooking --split test`.
 An agent gets their text alone. A run resumes, and one that has its result file is left alone.

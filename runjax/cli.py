@@ -34,7 +34,7 @@ Switch = tyro.conf.FlagCreatePairsOff[bool]
 def with_defaults(choose: Callable[[Mapping[str, str]], object]) -> Callable[[Command], Command]:
     """Has a command's `config` start from `choose(typed)`, such as a preset or a run's settings.
 
-    `typed` maps each word to the one after it, so "--out" to the folder.
+    `typed` maps each word to the one after it, so "--out" to the folder and "" to the first word.
     """
 
     def decorate(command: Command) -> Command:
@@ -121,7 +121,7 @@ def _dispatch(program: str, about: str, commands: Commands, words: list[str]) ->
     command, flags = commands[name], words[len(name.split()) :]
     if choose := getattr(command, "choose_defaults", None):
         parts = [part for flag in flags for part in flag.split("=", 1)]
-        command = functools.partial(command, config=choose(dict(itertools.pairwise(parts))))
+        command = functools.partial(command, config=choose(dict(itertools.pairwise(["", *parts]))))
     with mistakes.on_parse_error(_refuse):
         markers = [tyro.conf.PositionalMetavarFromFieldName]
         tyro.cli(command, prog=f"{program} {name}", args=flags, config=markers)

@@ -180,6 +180,7 @@ class RunSettings:
     As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""
     steps: int = 1_600_000
     """Commands to play, over all environments; rounded up to a whole update.
+    `hexjax train cooking` plays 2,400,000.
     The explorer stays within them, and ends early if it wins or finds nothing more."""
     seed: int = 0
     algorithm: Literal["a2c", "ppo", "q", "imitation"] | None = None

@@ -23,7 +23,7 @@ from hexjax.worlds.cooking.generator import LEVELS, PRACTICE, Settings, draw_gam
 from hexjax.worlds.cooking.observation import BOOK
 from hexjax.worlds.cooking.rules import TEMPLATES, Game, State
 from hexjax.worlds.cooking.sizes import LARGEST, Sizes, sizes_for
-from hexjax.worlds.cooking.tables import BBQ, CATALOGUE, KITCHEN, NOWHERE, SPLITS
+from hexjax.worlds.cooking.tables import CATALOGUE, NOWHERE, SPLITS
 from hexjax.worlds.cooking.turns import NODE_NAMES, outcome_of, turn_of
 from hexjax.worlds.cooking.tw_make import read_file
 from runjax import UserError
@@ -81,8 +81,6 @@ class Cooking(Env):
             self.sizes = Sizes(*np.max(list(map(sizes_for, mix)), axis=0).tolist())
             self.highest_score = max(map(highest_score, mix))
             self.draw = functools.partial(_draw_among, mix, split)
-            if self.name == "cooking":
-                self.draw = functools.partial(_grill_anywhere, mix, split)
         self.name += f"-limit{max_commands}" if max_commands else ""
         if draw:
             self.draw, own = unwrapped(draw), name_of(draw)
@@ -161,14 +159,6 @@ def _draw_among(mix: list[Settings], split: str, key: Array) -> Game:
     level_key, game_key = jax.random.split(key)
     level = jax.random.bits(level_key, dtype=jnp.uint32) % len(mix)
     return draw_game(game_key, jax.tree.map(lambda *each: at(np.array(each), level), *mix), split)
-
-
-def _grill_anywhere(mix: list[Settings], split: str, key: Array) -> Game:
-    """Half the time the grill stands beside the stove, where an agent learns to tell them apart."""
-    game = _draw_among(mix, split, key)
-    place = game.house.place[BBQ]
-    is_moved = (place != NOWHERE) & jax.random.bernoulli(jax.random.fold_in(key, BBQ))
-    return game.replace(house=game.house.put(BBQ, jnp.where(is_moved, KITCHEN, place)))
 
 
 def _levels(level: int | Sequence[int] | None, split: str) -> tuple[list[Settings], list[str]]:

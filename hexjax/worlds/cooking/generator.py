@@ -48,16 +48,12 @@ LEVELS = {  # the first four are GATA's (Adhikari et al., 2020)
 }
 PRACTICE = (
     *(LEVELS[3]._replace(recipe=n, take=n, go=go) for n, go in ((1, 12), (3, 9))),
-    *(LEVELS[3]._replace(recipe=3, take=take, cook=True) for take in (0, 2)),
     *(
         LEVELS[5]._replace(recipe=n, take=n, go=go)
         for n, go in ((2, 1), (5, 1), (2, 6), (4, 6), (5, 6), (4, 9), (2, 12))
     ),
 )
-"""Games between the levels. With full hands, only a small game is ever won by chance.
-
-Grilling needs a backyard, and is too seldom tried unless some games are about little else.
-"""
+"""Levels 3 and 5 at other sizes. With full hands, only a small game is ever won by chance."""
 
 _FOODS = CATALOGUE.ids(list(tables.FOODS))
 _FOOD_PLACES = np.stack([CATALOGUE.ids(food.places) for food, _ in tables.FOODS.values()])  # [F, 2]

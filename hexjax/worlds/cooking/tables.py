@@ -159,7 +159,7 @@ CATALOGUE = Catalogue(
     doors=tuple(dict.fromkeys(name for names in DOORS.values() for name in names)),
     rooms=tuple(ROOMS),
     qualities=[word for word in CUT_WORDS + HEAT_WORDS if word],
-    furniture_per_room=6,
+    furniture_per_room=5,
 )
 MEAL, KNIFE, COOKBOOK, BBQ, KITCHEN, NOWHERE = (
     CATALOGUE.id[name] for name in ("meal", "knife", "cookbook", "BBQ", "kitchen", "nowhere")
