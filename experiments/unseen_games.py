@@ -1,9 +1,9 @@
 """Trains on endless cooking games, and scores each level on games that the agent has never seen.
 
-    python experiments/unseen_games.py STORIES [--rows hex-rl] [--seeds 0 1 2] [--steps 2400000]
+    python experiments/unseen_games.py STORIES [--rows hex-rl] [--seeds 0 1 2] [--steps 1600000]
 
 STORIES has a folder for each level, 1 to 5, of story files by `tw-make tw-cooking --split test`.
-An agent gets their text alone. A run resumes, and one that has its result file is left alone.
+An agent gets their text alone. A run resumes, also for more steps, and a result is not made twice.
 """
 
 import collections
@@ -86,12 +86,14 @@ def on_device(trained: hexjax.TrainedAgent | None) -> list[float]:
 
 def measure(row: str, seed: int, steps: int, stories: Path, out: Path) -> dict:
     game = hexjax.Cooking(draw=one_of_100) if row.endswith("100-games") else MIXED
-    config, is_new = dataclasses.replace(ROWS[row], seed=seed, steps=steps), not out.exists()
+    config = dataclasses.replace(ROWS[row], seed=seed, steps=steps)
+    before = hexjax.load(out).env_steps if (out / "summary.json").exists() else 0
+    assert before < steps + 128, f"{out} has been trained for longer; give another --out"
     seconds = timed(lambda: hexjax.train(game, out, config))[1].cpu_seconds
-    cost = {"cpu_seconds": seconds, "peak_memory_bytes": peak_memory_bytes()}
+    cost = {"from_steps": before, "cpu_seconds": seconds, "peak_memory_bytes": peak_memory_bytes()}
     trained = hexjax.load(out)
     return {
-        "cost": cost if is_new else None,
+        "cost": cost,
         "device": on_device(trained),
         "stories": [on_stories(trained, stories / str(n), n) for n in LEVELS],
         "story_files": len([*stories.glob("1/*.z8")]),
@@ -132,9 +134,9 @@ def main(
             record("unseen_games_random_0_0", device=on_device(None))
             continue
         for seed in seeds:
-            name = f"{row}_{steps}_{seed}"
-            if not (RESULTS / f"unseen_games_{name}.json").exists():
-                record(f"unseen_games_{name}", **measure(row, seed, steps, stories, out / name))
+            name = f"unseen_games_{row}_{steps}_{seed}"
+            if not (RESULTS / f"{name}.json").exists():
+                record(name, **measure(row, seed, steps, stories, out / f"{row}_{seed}"))
     splice("results.md", "unseen_games", table())
 
 

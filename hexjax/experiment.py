@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from hexjax.config.explain import ExplainConfig
-from hexjax.config.presets import for_game
 from hexjax.config.training import DEMO, TrainConfig
 from hexjax.envs.environments import Reward
 from hexjax.explain.evaluation import Evaluation, evaluate
@@ -52,7 +51,7 @@ def train(
         reward: a function from the `Turn`s before and after a command to a number.
         callback: it is given each line of `metrics.jsonl`, as a dictionary.
     """
-    asked, config = config, runs.settings_for(out, KIND, config, for_game(TrainConfig(), game))
+    asked, config = config, runs.settings_for(out, KIND, config, TrainConfig())
     config = asked or without_foreign_names(config)
     given = {"agent": agent, "extractor": extractor, "algorithm": algorithm, "reward": reward}
     parts = Parts.given(**given, optimiser=optimiser, callback=callback)

@@ -12,6 +12,8 @@ from hexjax.algorithms.supervision import any_valid, supervision_terms
 from hexjax.config.training import ENV_DEFAULTS, STORY_DEFAULTS, A2CConfig
 from hexjax.models import Distributions
 
+_NEXT_TO_NOTHING = 0.1  # points
+
 
 def n_step_returns(
     rewards: Array, terminated: Array, is_cut: Array, values_after: Array, discount: float
@@ -45,6 +47,7 @@ def policy_pass(a2c: "A2C", params: Any, batch: Batch) -> tuple[Array, LossOutpu
     )
     # Coverage makes the policy explore, so it is weakened where the critic expects points.
     expected_points = jax.lax.stop_gradient(beliefs.value).clip(0) / a2c.reward_scale
+    terms["stuck_loss"] = terms["coverage_loss"] * jnp.exp(-expected_points / _NEXT_TO_NOTHING)
     terms["coverage_loss"] /= 1 + expected_points
     log_probabilities = jax.vmap(jax.vmap(Distributions.log_probability))(chosen, batch.actions)
     return log_probabilities, LossOutput(jax.tree.map(jnp.mean, terms), beliefs, trace)
@@ -64,6 +67,7 @@ def weighted_sum(
         + a2c.value_weight * means["value_loss"]
         + a2c.validity_weight * means["validity_loss"]
         + a2c.coverage_weight * means["coverage_loss"]
+        + a2c.stuck_weight * means["stuck_loss"]
         + a2c.template_weight * means["template_loss"]
         + a2c.object_weight * means["object_loss"]
         - a2c.entropy_weight * means["entropy"]
@@ -90,6 +94,7 @@ class A2C(Algorithm):
     value_weight: float = A2CConfig.value_weight
     validity_weight: float = STORY_DEFAULTS["validity_weight"]
     coverage_weight: float = STORY_DEFAULTS["coverage_weight"]
+    stuck_weight: float = STORY_DEFAULTS["stuck_weight"]
     template_weight: float = A2CConfig.template_weight
     object_weight: float = A2CConfig.object_weight
     entropy_weight: float = A2CConfig.entropy_weight
@@ -109,10 +114,11 @@ class A2C(Algorithm):
         return Algorithm.update(self.faded(learner, batch, axis_name), learner, batch, axis_name)
 
     def faded(self, learner: LearnerState, batch: Batch, axis_name: str | None) -> Self:
-        """A copy whose coverage, template and object weights have decayed with the steps played."""
+        """A copy whose weights for exploring have decayed with the steps played."""
         devices = jax.lax.axis_size(axis_name) if axis_name else 1
         steps = learner.updates * float(batch.rewards.size * devices)
         ratio = self.supervised_steps / jnp.maximum(steps, self.supervised_steps)
         share = jnp.maximum(ratio**self.fade_power, self.least_supervision)
         names = "coverage_weight", "template_weight", "object_weight"
-        return self.replace(**{name: share * getattr(self, name) for name in names})
+        weights = {name: share * getattr(self, name) for name in names}
+        return self.replace(**weights, stuck_weight=self.stuck_weight * jnp.sqrt(ratio))

@@ -12,7 +12,7 @@ import tyro
 import hexjax
 from hexjax import worlds
 from hexjax.cli import printing
-from hexjax.config.presets import PRESETS, for_game
+from hexjax.config.presets import PRESETS
 from hexjax.config.training import RunSettings, StorySettings, TrainConfig
 from hexjax.training.folder import KIND, without_foreign_names
 from runjax.cli import Flags, Switch, recorded, with_defaults
@@ -58,8 +58,7 @@ class TrainFlags(RunSettings):
 
 
 def _preset(typed: Mapping[str, str]) -> TrainConfig:
-    games = (word for before, word in typed.items() if before != "--out" and word in worlds.WORLDS)
-    return for_game(PRESETS.get(typed.get("--agent", ""), TrainConfig()), next(games, None))
+    return PRESETS.get(typed.get("--agent", ""), TrainConfig())
 
 
 def _resumed(typed: Mapping[str, str]) -> TrainConfig:

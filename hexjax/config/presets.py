@@ -59,12 +59,6 @@ _SETTINGS["explorer"] = TrainConfig(
 PRESETS = {name: dataclasses.replace(config, agent=name) for name, config in _SETTINGS.items()}
 
 
-def for_game(config: TrainConfig, game: object) -> TrainConfig:
-    """With the budget for that game. Cooking's level 5 can take 1.8M steps to learn."""
-    is_mixed = getattr(game, "name", game) == "cooking"
-    return dataclasses.replace(config, steps=2_400_000) if is_mixed else config
-
-
 def preset(agent: str, **changes: Any) -> TrainConfig:
     """The settings that `--agent` starts from. For MODULE:FACTORY they are HEX-RL's."""
     if agent not in PRESETS and ":" not in agent:

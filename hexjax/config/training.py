@@ -24,6 +24,7 @@ _BY_GAME: dict[str, tuple[Any, Any]] = {  # for a story, and for any other game
     "teacher_forcing": (False, True),
     "validity_weight": (0.5, 0.1),
     "coverage_weight": (0.5, 3.0),
+    "stuck_weight": (0.0, 1.0),
     "supervised_steps": (100_000, 60_000),
     "fade_power": (6.0, 3.0),
     "least_supervision": (0.02, 0.0005),
@@ -106,6 +107,9 @@ class A2CConfig:
     coverage_weight: float | None = None
     """Of the loss that keeps every valid command likely enough to be tried. At each step it is
     divided by 1 plus the points that the critic expects."""
+    stuck_weight: float | None = None
+    """Of that loss again, where the critic expects next to nothing, so that trying costs nothing.
+    It fades only as the square root of (`supervised_steps` / steps played)."""
     fade_power: float | None = None
     """The fading weights are multiplied by (`supervised_steps` / steps played) to this power."""
     teacher_forcing: bool | None = None
@@ -121,6 +125,7 @@ class A2CConfig:
         require_range(self, 0, 1, "discount", "least_supervision")
         weights = ("value_weight", "template_weight", "object_weight", "entropy_weight")
         require_at_least(self, 0, *weights, "validity_weight", "coverage_weight", "fade_power")
+        require_at_least(self, 0, "stuck_weight")
         require_at_least(self, 1, "supervised_steps")
 
 
@@ -180,7 +185,6 @@ class RunSettings:
     As a flag it brings the agent's published settings; in Python, `hexjax.preset` gives them."""
     steps: int = 1_600_000
     """Commands to play, over all environments; rounded up to a whole update.
-    `hexjax train cooking` plays 2,400,000.
     The explorer stays within them, and ends early if it wins or finds nothing more."""
     seed: int = 0
     algorithm: Literal["a2c", "ppo", "q", "imitation"] | None = None
