@@ -15,7 +15,12 @@ from hexjax.worlds.cooking import CATALOGUE
 LEVEL = hexjax.Cooking(level=1)
 SHELVES = CATALOGUE.ids(["counter", "table", "stove"])  # for slicing, dicing and chopping
 QUICK = hexjax.A2CConfig(  # as in `hexjax demo`: one room needs little exploring
-    learning_rate=0.012, discount=0.75, supervised_steps=3000, coverage_weight=0.7, fade_power=1
+    learning_rate=0.012,
+    discount=0.75,
+    supervised_steps=3000,
+    coverage_weight=0.7,
+    stuck_weight=0.0,
+    fade_power=1,
 )
 
 

@@ -31,11 +31,17 @@ def visible_gpus() -> list[str]:
     return [] if listed.returncode else listed.stdout.split()
 
 
-def prepare_process() -> None:
+def prepare_process(*, small_steps: bool = False) -> None:
     """Gives this process the commands' settings: a cache of compiled code, and `keep_memory`.
 
     Call it before anything is compiled. A cache folder that you have named stays as it is.
+
+    Args:
+        small_steps: the work is many small operations, as a text-game agent's is. With two CPUs
+            XLA then gets one thread, since the second costs up to half as much again for nothing.
     """
+    if small_steps and usable_cpus() <= 2:
+        os.environ.setdefault("PJRT_NPROC", "1")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hexmem" / "jax"
     jax = sys.modules.get("jax")  # it reads the environment only when it is imported
     named = jax and jax.config.jax_compilation_cache_dir

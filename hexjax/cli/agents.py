@@ -30,7 +30,7 @@ def demo(out: Path = Path("runs/demo"), seed: int = 0, steps: int | None = None)
         seed: Of the agent.
         steps: Of training. By default, as many as it takes to win.
     """
-    prepare_process()
+    prepare_process(small_steps=True)
     evaluation = hexjax.demo(out, seed=seed, steps=steps)
     printing.print_evaluation(evaluation)
     printing.print_looking_back(evaluation)
@@ -85,7 +85,7 @@ def train(
         tensorboard: Write the metrics for TensorBoard too, into the run's folder.
         json: Print the summary as JSON.
     """
-    prepare_process()
+    prepare_process(small_steps=config.story.graph != "qa")
     join(hosts)
     settings = config.checked(game, _resumed({"--agent": config.agent, "--out": str(out)}))
     board = hexjax.TensorBoard(out / "tensorboard") if tensorboard else None
@@ -134,7 +134,7 @@ def bench(game: str = "belfry", /, *, config: Flags[TrainFlags], json: Switch = 
         game: A story file, or a name from `hexjax games list`, such as cooking.
         json: Print the figures as JSON.
     """
-    prepare_process()
+    prepare_process(small_steps=config.story.graph != "qa")
     settings = config.checked(game, _preset({"--agent": config.agent}))
     figures = hexjax.bench(game, settings, progress=True)
     if json:

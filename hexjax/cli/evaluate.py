@@ -32,7 +32,7 @@ def evaluate(
         qa_model: The question-answering model, if it has moved.
         json: Print only the scores, endings and emulator seeds, as JSON.
     """
-    prepare_process()
+    prepare_process(small_steps=True)
     from hexjax.explain.evaluation import load_for
 
     trained = load_for(game, lambda moved: load_run(run, agent, game if moved else None, qa_model))

@@ -49,7 +49,7 @@ def explain(
         raise UserError("--instead needs the --step at which the command might have been played")
     if out and (episode, step) != (None, None):
         raise UserError("--out takes a whole explanation; leave out --episode and --step")
-    prepare_process()
+    prepare_process(small_steps=not config.action_model)
     from hexjax.explain.records import holds_only_episodes
 
     lines, folder = _read(commands) if commands else None, expanded(run)

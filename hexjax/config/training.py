@@ -271,7 +271,12 @@ def completed(config: TrainConfig, is_story: bool) -> TrainConfig:
 DEMO = TrainConfig(
     steps=70_000,
     a2c=A2CConfig(
-        learning_rate=0.012, discount=0.75, supervised_steps=3000, coverage_weight=0.7, fade_power=1
+        learning_rate=0.012,
+        discount=0.75,
+        supervised_steps=3000,
+        coverage_weight=0.7,
+        stuck_weight=0.0,
+        fade_power=1,
     ),
 )
 """For cooking's level 1, whose one room needs little exploring and no foresight."""

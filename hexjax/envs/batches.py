@@ -42,6 +42,10 @@ class Batched(abc.ABC):
     @abc.abstractmethod
     def reset(self, keys: Array) -> tuple[Any, Timestep]: ...
 
+    def open(self, seeds: np.ndarray) -> tuple[Any, Timestep]:
+        """As `reset`, from `seeds` [B] and outside compiled code."""
+        return self.reset(jax.vmap(jax.random.key)(seeds))
+
     @abc.abstractmethod
     def step(self, states: Any, actions: Array) -> tuple[Any, Timestep]: ...
 
@@ -92,9 +96,13 @@ class Vmapped(Batched):
         self.stopwatch = Stopwatch()
         self._reset, self._step = jax.jit(jax.vmap(env.reset)), jax.jit(jax.vmap(env.step))
         self._restart, self._play = jax.jit(jax.vmap(env.restart)), compiled(self._step)
+        self._open = compiled(super().open, runs_once=True)
 
     def reset(self, keys: Array) -> tuple[Any, Timestep]:
         return self._reset(keys)
+
+    def open(self, seeds: np.ndarray) -> tuple[Any, Timestep]:
+        return self._open(seeds)
 
     def step(self, states: Any, actions: Array) -> tuple[Any, Timestep]:
         return self._step(states, actions)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from hexjax.algorithms import inputs_for, start
+from hexjax.algorithms import inputs_for
 from hexjax.envs.batches import Batched
 from hexjax.envs.packing import Tree, unstacked
 from hexjax.explain.reasoning.counterfactual import Change, Scene
@@ -163,9 +163,8 @@ def play(
         quick: leaves out the probe's `decision` and its likeliest `options`.
     """
     agent, params = policy.trained.agent, policy.trained.params
-    keys = jax.vmap(jax.random.key)(np.resize(np.array(seeds, np.int32), BATCH_SIZE))
-    actor, playing = start(envs, agent, keys), list(range(len(seeds)))
-    states, seen, carry = actor.env_states, actor.timesteps, actor.carry
+    states, seen = envs.open(np.resize(np.array(seeds, np.int32), BATCH_SIZE))
+    carry, playing = agent.initial_carry(BATCH_SIZE), list(range(len(seeds)))
     turns, scripts = envs.turns(states), scripts or [()] * len(seeds)
     for step in range(limit):
         inputs, counters = inputs_for(agent, seen), np.array([*draws, step], np.int32)
