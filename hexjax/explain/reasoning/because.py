@@ -26,7 +26,7 @@ from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import EXIT
 from hexjax.models import Inputs, Nodes
 
-LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance; only what it names is tested
+LEAST_PROBABILITY = 0.1  # a less likely command was drawn by chance
 LEAST_LOSS = 0.7  # without a reason, the command loses this share of its probability
 _MEMORY_STEPS = 10  # for so long, a new fact is also kept out of the recurrent state
 _GROUP, _CACHED_STEPS = 6, 1000
@@ -103,7 +103,7 @@ class ReasonFinder:
 
     def _search(self, choice: Choice, history: _History) -> Plan[list[Test]]:
         """The tests to tell: single facts, else several at once, else the setting."""
-        probe, is_deliberate = choice.probe, choice.probability >= LEAST_PROBABILITY
+        probe = choice.probe
         knowledge = Knowledge(probe.scene, self._substitutes, self._row_of)
         change_of, carries = functools.cache(knowledge.without), dict[Removal, Tree]()
 
@@ -124,7 +124,7 @@ class ReasonFinder:
         # Most facts decide nothing, so they are first taken away a few at a time.
         rest = sorted((f for f in facts if f not in alone), key=lambda f: bool(f.substitute))
         groups = [tuple(rest[at : at + _GROUP]) for at in range(0, len(rest), _GROUP)]
-        tests = yield from tested([(fact,) for fact in alone] + groups * is_deliberate)
+        tests = yield from tested([(fact,) for fact in alone] + groups)
         history.steps, history.carries = now + 1, dict(carries)
         suspect = [t.removal for t in tests if len(t.removal) > 1 and _matters(choice, t)]
         tests += yield from tested([(fact,) for group in suspect for fact in group])
@@ -137,8 +137,6 @@ class ReasonFinder:
             most = max(_loss(choice, test) for test in dealt)
             obvious = [test for test in obvious if _loss(choice, test) <= most]
             passed = [*{test.removal: test for test in dealt + obvious}.values()]
-        if not is_deliberate:
-            return passed
         if len(passed) == len(obvious):
             passed += yield from _any_would_do(choice, tests, tested, self._top_k)
         if not passed:
