@@ -40,6 +40,7 @@ WAYS = ("north", "south", "east", "west", "up", "down")
 class Case(NamedTuple):
     seed: int
     kinds: list[str]
+    edits: Edits
     places: list[int]
     """Of the mistakes, in the commands."""
     commands: list[str]
@@ -145,7 +146,7 @@ def cases(game: Playable, wanted: Iterator[list[str]], rng: random.Random) -> It
             shifts = [(e.step, (e.kind == "insert") - (e.kind == "delete")) for e in edits]
             firsts = [mistake[0].step for mistake in mistakes]
             places = [at + sum(by for step, by in shifts if step < at) for at in firsts]
-            yield Case(seed, kinds, places, commands, played.points, played.end.world)
+            yield Case(seed, kinds, edits, places, commands, played.points, played.end.world)
 
 
 def jericho_score(game: Game, commands: list[str]) -> int:
@@ -176,7 +177,12 @@ def outcome(game: Playable, case: Case) -> dict:
         "named": played.points >= case.points and (is_near or played.end.world == case.world),
         "holds": jericho_score(game, commands) == played.end.score if is_checked else None,
         "cpu_seconds": round(seconds, 1),
+        "edits": f"{_listed(case.edits)} / {_listed(played.edits)}",
     }
+
+
+def _listed(edits: Edits) -> str:
+    return ", ".join(f"{kind} {step} {command}" for kind, step, command in edits)
 
 
 def main(
