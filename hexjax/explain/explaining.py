@@ -36,6 +36,7 @@ _LEAST_TESTED_EPISODES = 16
 _TESTED_STEPS_PER_EPISODE = 20
 _SEARCH_PER_STEP, _REPLAYS_PER_STEP = 150, 100  # commands, for mistakes and for what rewards needed
 _LEAST_BUDGETED_STEPS = 100
+_MOST_REPLAYS = 25_000  # since what they need grows with the square of the steps
 _BRIEFER_IN_A_RUN = 10  # since it has many episodes; --episode searches one in full
 
 
@@ -217,7 +218,7 @@ def _budgeted_steps(recording: Recording) -> int:
 
 
 def _replays(recording: Recording) -> Budget:
-    return Budget(_REPLAYS_PER_STEP * _budgeted_steps(recording))
+    return Budget(min(_REPLAYS_PER_STEP * _budgeted_steps(recording), _MOST_REPLAYS))
 
 
 def _tested(

@@ -191,7 +191,7 @@ class _Teller(NamedTuple):
 
 
 def _gist(turn: Turn) -> tuple[str, bool]:
-    return first_line(turn.after.text), turn.has_failed
+    return first_line(turn.after.text), turn.is_harm
 
 
 def _harm(turn: Turn, otherwise: str) -> str:

@@ -298,7 +298,8 @@ class _Search:
         if merit <= usual:
             return branch.mended >= (1 if merit == usual else _CONVINCING)
         # One that upsets the plan does better by accident, unless much of the plan gains by it.
-        upsets = branch.blocks or (self._is_detour(branch) and not self._earns(branch.frame))
+        is_lucky = self._base.own[-1].is_harm or not self._earns(branch.frame)
+        upsets = branch.blocks or (is_lucky and self._is_detour(branch))
         return branch.mended >= (_CONVINCING if upsets else 0)
 
     def _convinces(self, played: Playthrough) -> bool:
