@@ -132,6 +132,7 @@ class Loop:
         """On one more window, again and again."""
         state, agent, window = self.state, self.algorithm.agent, self._config.window
         play = self._rounded(functools.partial(collect, self._envs, agent, length=window))
+        play = compiled(play, runs_once=True) if self._envs.is_pure else play
         batch = play(state.learner.params, state.actor, state.keys)[1]
         decide = compiled(self._rounded(lambda *arguments: act(agent, *arguments)[1]))
         seen = batch.carry, inputs_for(agent, state.actor.timesteps), state.keys, state.keys
