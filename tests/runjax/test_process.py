@@ -42,3 +42,16 @@ def test_a_load_from_the_cache_is_silent(first, tmp_path):
     ended = subprocess.run([sys.executable, "-c", program], env=plain, capture_output=True)
     assert (ended.returncode, ended.stderr) == (0, b"")
     assert any(tmp_path.glob("hexmem/jax/jit_*"))
+
+
+@pytest.mark.parametrize(
+    ("cpus", "small_steps", "given", "threads"),
+    [(2, True, None, "1"), (2, False, None, None), (8, True, None, None), (2, True, "2", "2")],
+)
+def test_small_steps_get_one_thread_of_two(cpus, small_steps, given, threads):
+    program = f"import os, runjax.devices as d; d.usable_cpus = lambda: {cpus}; "
+    program += f"d.prepare_process(small_steps={small_steps}); print(os.getenv('PJRT_NPROC'))"
+    env = {name: value for name, value in os.environ.items() if name != "PJRT_NPROC"}
+    env |= {"PJRT_NPROC": given} if given else {}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=env, text=True)
+    assert printed.strip() == str(threads)

@@ -194,7 +194,8 @@ class Recording:
         frames = yield from self._frames_along(order)
         place, kept = len(order) - 1, order[-1:]
         while place > 0:
-            for earlier in self._shortcuts(order, frames, place):
+            goes_on = any(self.steps[index].is_move for index in kept)
+            for earlier in self._shortcuts(order, frames, place, goes_on):
                 if (yield from self.meets(frames[earlier], kept)):
                     place = earlier
                     break
@@ -203,8 +204,10 @@ class Recording:
                 kept.insert(0, order[place])
         return kept
 
-    def _shortcuts(self, order: list[int], frames: list[Outcome], place: int) -> Iterator[int]:
-        """The earlier places from which one might skip to `place`: those in the same room."""
+    def _shortcuts(
+        self, order: list[int], frames: list[Outcome], place: int, goes_on: bool
+    ) -> Iterator[int]:
+        """The earlier places to skip from: in the same room, if the player `goes_on` from there."""
         room, worlds = self.steps[order[place]].room, set()
         first = max((at + 1 for at in range(place) if order[at] in self.protected), default=0)
         for earlier in range(first, place - 1):
@@ -212,11 +215,11 @@ class Recording:
                 worlds.add(frames[earlier].world)
                 yield earlier
         previous = self.steps[order[place - 1]]
-        if first < place and (previous.room == room or not previous.is_move):
+        if first < place and (previous.room == room or not (previous.is_move and goes_on)):
             yield place - 1
 
     def meets(self, start: Outcome, order: Sequence[int]) -> Plan[bool]:
-        """Whether the last of `order` has its reward or ending, in the same room, from `start`."""
+        """Whether the last of `order` has its reward or ending, by the same deed, from `start`."""
         goal = order[-1]
         if not (frame := (yield from self._arrival(start, order))):
             return False
@@ -225,7 +228,8 @@ class Recording:
         if (after.score - frame.score, after.ending) != wanted:
             return False
         # Many games pay the same for every new room, so the reward alone proves little.
-        return (yield from self._is_where(frame, goal))
+        is_same = not self.steps[goal].is_move and after.text == self.frames[goal + 1].text
+        return is_same or (yield from self._is_where(frame, goal))
 
     def _arrival(self, frame: Outcome, order: Sequence[int]) -> Plan[Outcome | None]:
         """The game before the last of `order`, unless the player dies or strays on the way."""

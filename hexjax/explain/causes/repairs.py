@@ -316,7 +316,8 @@ class _Search:
             if command in tried or (kind != "insert" and (is_reworded or not own.is_inert)):
                 return False
         is_saved = _merit(self._base, branch.frame)[1] > _merit(self._base)[1]
-        return not (branch.mended > 0 or branch.pays_later or is_saved)
+        pays_later = branch.pays_later and not self._is_detour(branch)
+        return not (branch.mended > 0 or pays_later or is_saved)
 
     def _prove(self, branch: _Branch) -> Plan[Playthrough | None]:
         """None if it helps only by luck, timing or a deed that pays again, or has an edit to spare.

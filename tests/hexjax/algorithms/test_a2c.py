@@ -72,8 +72,9 @@ def learner():
 def test_the_loss_by_hand(learner):
     actions, rewards = [[[0, 0, 0], [1, 2, 0]], [[2, 0, 1], [2, 1, 1]]], [[1, 0], [-2, 5]]
     weights = {"value": 9, "template": 3, "object": 7, "entropy": 0.4, "validity": 2, "coverage": 5}
+    weights["stuck"] = 4
     a2c = A2C(Table(), reward_scale=0.5, **{f"{name}_weight": w for name, w in weights.items()})
-    learner.params["params"]["value"] = jnp.float32(0.7)
+    learner.params["params"]["value"] = jnp.float32(0.07)
     loss, output = a2c_loss(a2c, learner.params, window(actions, rewards))
     assert output.beliefs.value.shape == (2, 2)
 
@@ -94,6 +95,7 @@ def test_the_loss_by_hand(learner):
             expected -= weight * np.log(np.where(valid, p, 1 - p)).sum() / classes
             expected -= 2 * np.log(p[valid].sum())
             expected -= 5 * np.log(p[valid]).mean() / (1 + table["value"] / 0.5)
+            expected -= 4 * np.log(p[valid]).mean() * np.exp(-10 * table["value"] / 0.5)
             expected += 0.4 * (p * np.log(p)).sum() / classes
     assert loss == pytest.approx(expected / 2, rel=1e-4)
 
@@ -189,10 +191,16 @@ def test_teacher_forcing_draws_evenly_among_the_valid_commands():
     assert any_valid(rows[:1], keys[0]).tolist() == [0, 0, 0]
 
 
+def test_the_stuck_loss_outlasts_the_rest_of_exploring(learner):
+    a2c = A2C(Table(), supervised_steps=4, fade_power=3, least_supervision=0, stuck_weight=2)
+    faded = a2c.faded(learner.replace(updates=400), window([[[0, 0, 0]]], [[0]]), None)
+    assert_allclose([faded.coverage_weight, faded.stuck_weight], [0.5e-6, 0.2], rtol=1e-4)
+
+
 def test_relative_errors_divide_each_step_by_its_value():
     terms = ("validity_loss", "coverage_loss", "template_loss", "object_loss", "entropy")
     beliefs = Belief(None, None, jnp.array([[0.0], [3.0]]))
-    output = LossOutput(dict.fromkeys(terms, 0.0), beliefs, None)
+    output = LossOutput(dict.fromkeys((*terms, "stuck_loss"), 0.0), beliefs, None)
     losses, errors = jnp.array([[1.0], [2.0]]), jnp.array([[1.0], [4.0]])
     loss, _ = weighted_sum(A2C(None, relative_errors=True), losses, errors, output)
     assert loss == pytest.approx(1 + 2 / 4 + 0.5 * (1 + (4 / 4) ** 2))

@@ -225,3 +225,13 @@ def test_commands_in_a_world_are_explained_and_its_folder_again(tmp_path, capsys
     assert main(["explain", str(out), "--repair-budget=0"]) == 0
     assert json.loads((out / "explanations.json").read_text())["temporal"] == first["temporal"]
     assert "died" not in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_walk_is_not_for_a_goal_that_needs_no_room():
+    with open_game("cooking-recipe1-take0-go6") as game:
+        seed = next(s for s in range(99) if "in the kitchen" in game.start(s).look)
+        ways = [a.command for a in game.valid_actions_all([game.start(seed)])[0]]
+        commands = ["prepare meal", next(way for way in ways if way.startswith("go ")), "eat meal"]
+        lines = purposes(game, play_commands(game, extract_by_rules, commands, seed))
+    assert lines[1:] == ["nothing; no later points needed this detour.", "winning the game (+1)."]

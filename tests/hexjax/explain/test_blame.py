@@ -172,6 +172,13 @@ def test_a_fatal_step_is_blamed_before_the_turns_that_led_to_it():
     assert edit_of(best) == ("delete", 3, "west")
 
 
+def test_a_detour_that_pays_is_no_repair_of_a_death(story):
+    commands = ["take paper", "west", "east", "north", "west", "north", "inventory"]
+    best = explain_episode(story("detective"), 0, commands=commands).repairs[0]
+    assert best["step"] == 5
+    assert best["edit"] != "insert"
+
+
 def test_the_commands_after_a_death_are_played_by_its_repair(solution):
     commands = ["west", "west", "east", *solution]
     best = explain_episode("belfry", 0, commands=commands).repairs[0]
