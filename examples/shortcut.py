@@ -14,14 +14,15 @@ from hexjax.worlds.cooking import CATALOGUE
 
 LEVEL = hexjax.Cooking(level=1)
 SHELVES = CATALOGUE.ids(["counter", "table", "stove"])  # for slicing, dicing and chopping
-QUICK = hexjax.A2CConfig(  # as in `hexjax demo`: one room needs little exploring
-    learning_rate=0.012,
-    discount=0.75,
-    supervised_steps=3000,
+QUICK = hexjax.A2CConfig(  # one room needs little exploring
+    learning_rate=0.008,
+    discount=0.85,
+    supervised_steps=20_000,
     coverage_weight=0.7,
     stuck_weight=0.0,
-    fade_power=1,
+    fade_power=2,
 )
+PERFECT = 3.95  # of 4 points, since commands are drawn
 
 
 def with_decoy(key):
@@ -33,11 +34,14 @@ def with_decoy(key):
     )
 
 
-def main(steps=100_000, seed=0, episodes=200):
+def main(steps=200_000, seed=0, episodes=200):
     hexjax.prepare_process()
     biased = hexjax.Cooking(level=1, draw=hexjax.Named("decoy", with_decoy))
     run = f"runs/shortcut-{seed}"
-    hexjax.train(biased, run, hexjax.TrainConfig(steps=steps, seed=seed, a2c=QUICK))
+    for budget in range(steps, 3 * steps + 1, steps // 2):  # some seeds are slow to see the decoy
+        config = hexjax.TrainConfig(steps=budget, seed=seed, a2c=QUICK)
+        if hexjax.train(biased, run, config).mean_score >= PERFECT:
+            break
     evaluation = hexjax.evaluate(run, hexjax.EvaluateConfig(episodes), game=biased)
     print(f"It earns {evaluation.share:.1%} of the points. What decides each command?")
     for verb, reasons in evaluation.habits.rows():
