@@ -33,6 +33,11 @@ def title_of(node: str) -> str:
     return node.partition(_NAMESAKE)[0]
 
 
+def number_of(node: str) -> str:
+    """Among the rooms that share its title; empty for the first."""
+    return node.partition(_NAMESAKE)[2]
+
+
 @functools.lru_cache(2**14)
 def titled(edge: Triple) -> Triple | None:
     """An edge as users read it, or None for a link between namesakes, which would read falsely."""

@@ -68,7 +68,7 @@ def _nothing(step: Step, last_goal: int) -> str:
 
 def _own(step: Step) -> str | None:
     points = count(abs(step.reward), "point")
-    arrival = f", on getting {_to(step.next_room)}" if step.is_move else ""
+    arrival = f", on getting {_reached(step)}" if step.is_move else ""
     gain = f" (+{step.reward})." if step.reward > 0 else "."
     return {
         "victory": f"winning the game{gain}",
@@ -98,7 +98,7 @@ def _lines(steps: tuple[Step, ...], minimal: Minimal, aims: set[int]) -> dict[in
             lack = "that earns nothing." if is_alike else quote(need.reply)
             lines[index] = f"{_doing(user)} {later}{aim}. Without it: {lack}"
         elif user.is_move:
-            lines[index] = f"heading {_to(user.next_room)}, on the way to {_prize(goals[index])}."
+            lines[index] = f"heading {_reached(user)}, on the way to {_prize(goals[index])}."
         else:
             lines[index] = f'getting {_to(user.room)} for "{user.command}"{aim}.'
         action = step if index in aims else action
@@ -107,6 +107,11 @@ def _lines(steps: tuple[Step, ...], minimal: Minimal, aims: set[int]) -> dict[in
 
 def _to(room: str) -> str:
     return "to a dark place" if room == DARKNESS else place(room, "to") if room else "there"
+
+
+def _reached(move: Step) -> str:
+    """Rooms may share a title."""
+    return "one room further" if move.next_room == move.room else _to(move.next_room)
 
 
 def _doing(step: Step) -> str:

@@ -230,7 +230,8 @@ def _tell(choice: Choice, passed: Sequence[tuple[Test, Rival]], most: int) -> To
     graph, chance = choice.probe.episode.graph, percent(choice.probability)
     at_random = f"I was trying things at random, and gave this command {chance}."
     if not passed:
-        none = f"no fact that I tested made a difference. I gave this command {chance}."
+        none = "no one fact that I knew was needed, though I may have gone by what was absent. "
+        none += f"I gave this command {chance}."
         return [], at_random if choice.probability < LEAST_PROBABILITY else none
     ranked = sorted(passed, key=lambda each: _rank(choice, *each))
     counts = np.cumsum([len(test.removal) for test, _ in ranked])

@@ -4,14 +4,16 @@ from hexjax.explain.english import is_or_are, place, the
 from hexjax.explain.reasoning.facts import LAST_COMMAND, ROOM, Fact, placed
 from hexjax.knowledge import KnowledgeGraph, Triple
 from hexjax.knowledge.facts import EXIT, PLAYER
-from hexjax.knowledge.graph import title_of
+from hexjax.knowledge.graph import number_of, title_of
 
 
 def worded(fact: Fact, graph: KnowledgeGraph) -> tuple[Triple, str]:
     """The triple of `graph` that stands for a fact, and the fact as a clause."""
     name, triple, here = the(fact.thing), fact.triple, title_of(graph.room or "")
     if fact == ROOM:
-        return Triple(PLAYER, "in", here), f"I am {place(here)}"
+        number = number_of(graph.room or "")
+        where = f'in room {number} of those called "{here}"' if number else place(here)
+        return Triple(PLAYER, "in", here), f"I am {where}"
     if triple and triple.relation == "needs":
         return triple, _demand(triple, graph)
     if triple and triple.subject == EXIT:
@@ -42,7 +44,7 @@ def supposed(fact: Fact) -> str:
     if not triple:
         return f"with {the(other)} instead" if other else f"without {name}"
     if triple.subject == EXIT:
-        return "without that way"
+        return "without that way to try"
     if triple.relation == "needs":
         return f"with {name} needed {other}" if other else "without that need"
     if other:

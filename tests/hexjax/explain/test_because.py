@@ -233,7 +233,7 @@ def test_a_fact_that_leaves_the_command_all_but_sure_is_no_reason(tmp_path):
     rules = [("north", 9, "graph:quay"), ("wait", 7, "graph:quay"), ("north", 5, "graph:cat")]
     evaluation = played(tmp_path, "courier", rules, episodes=1, max_commands=1, seed=1)
     (step,) = next(evaluation.trajectories())["steps"]
-    assert (step["explanation"], step["because"][:21]) == ([], "no fact that I tested")
+    assert (step["explanation"], step["because"][:23]) == ([], "no one fact that I knew")
 
 
 def test_an_unlikely_command_was_drawn_at_random(tmp_path):

@@ -16,6 +16,8 @@ from hexjax.explain.causes.candidates import Guesser
 from hexjax.explain.causes.edits import Edit, Script
 from hexjax.explain.causes.replay import Replayer
 from hexjax.explain.causes.symptoms import longest_loop
+from hexjax.explain.reasoning.facts import ROOM
+from hexjax.explain.reasoning.wording import worded
 from hexjax.explain.report.contents import read_contents
 from hexjax.explain.sources import play_commands
 from hexjax.games import Transcript, read_transcripts, write_transcripts
@@ -400,3 +402,12 @@ def test_a_command_that_still_fails_is_not_told_as_mended():
     ]
     texts = [repair["text"] for repair in explain_run("belfry", commands=commands).repairs]
     assert "on 15 points, not on 5" in texts[0] and '"south"' not in texts[0]
+
+
+def test_rooms_that_share_a_title_are_told_apart(story):
+    commands = ["north", "west"]
+    with hexjax.Game(story("detective")) as game:
+        lines = purposes(game, play_commands(game, extract_by_rules, commands, None))
+        *_, turn = hexjax.play(game, commands)
+    assert lines[1] == "10 points, on getting one room further."
+    assert worded(ROOM, turn.graph)[1] == 'I am in room 2 of those called "outside"'
