@@ -122,8 +122,10 @@ class ReasonFinder:
         alone = dict.fromkeys(new * self._policy.has_memory)
         alone |= dict.fromkeys(f for f in facts if _is_likely(f, choice.named))
         # Most facts decide nothing, so they are first taken away a few at a time.
-        rest = sorted((f for f in facts if f not in alone), key=lambda f: bool(f.substitute))
-        groups = [tuple(rest[at : at + _GROUP]) for at in range(0, len(rest), _GROUP)]
+        # Deletions are kept apart from swaps, which they could undo.
+        rest = [f for f in facts if f not in alone]
+        kinds = [f for f in rest if not f.substitute], [f for f in rest if f.substitute]
+        groups = [tuple(k[at : at + _GROUP]) for k in kinds for at in range(0, len(k), _GROUP)]
         tests = yield from tested([(fact,) for fact in alone] + groups)
         history.steps, history.carries = now + 1, dict(carries)
         suspect = [t.removal for t in tests if len(t.removal) > 1 and _matters(choice, t)]
@@ -255,7 +257,7 @@ def _tell(choice: Choice, passed: Sequence[tuple[Test, Rival]], most: int) -> To
     (first, *others), (rival, of_rival, _) = tests[0].removal, rivals[0]
     if first == ROOM and choice.probability >= SURE:
         clauses.append("I always do this here")
-    test_ = "without any of them" if others else supposed(first)
+    test_ = "with none of them" if others else supposed(first)
     fall = f"this command falls from {chance} to {percent(tests[0].probability)}"
     instead = f', and I would rather play "{rival}"' * (of_rival > tests[0].probability)
     return (

@@ -83,7 +83,8 @@ def measure_faithfulness(
         probability, by_name = _falls(probe, tops)
         for name, fall in by_name.items():
             falls[name].setdefault(episode, []).append(fall)
-        checks.append({"probability": probability} | _likeness(scores, tops))
+        has_choice = tops["random"][0].sum() < sum(not is_setting(t) for t in probe.triples)
+        checks.append({"probability": probability, "choice": has_choice} | _likeness(scores, tops))
     if not checks:
         return {}, None
     # Steps of one episode are alike, so episodes are what is averaged.

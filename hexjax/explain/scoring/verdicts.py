@@ -25,6 +25,11 @@ def verdict_on_reasons(table: Mapping[str, Measures], sanity: Measures | None) -
         )
     if lead is None:
         return f"None of {sanity['drawn']:.0f} steps has a fact as its reason, to be checked."
+    if sanity.get("choice") == 0:
+        return (
+            f"The reasons cannot be checked: at the {steps:.0f} steps of {sanity['drawn']:.0f} "
+            "that have any, they are all the facts that the agent knew."
+        )
     if error is None or (steps or 0) < _LEAST_STEPS:
         return (
             f"Only {steps:.0f} of {sanity['drawn']:.0f} steps, in {sanity['episodes']:.0f} "

@@ -203,7 +203,7 @@ def test_facts_of_which_either_would_do_are_told_together(tmp_path):
     (step,) = next(evaluation.trajectories())["steps"]
     assert set(told(step)) == {("ginger cat", "in", "quay"), ("sealed letter", "in", "quay")}
     assert (
-        "(any one would do). Without any of them, this command falls from 99% to 2%"
+        "(any one would do). With none of them, this command falls from 99% to 2%"
         in step["because"]
     )
 
