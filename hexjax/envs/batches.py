@@ -1,6 +1,7 @@
 """B episodes of a game at once: what `collect` steps, whether on the device or on the host."""
 
 import abc
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -96,6 +97,7 @@ class Vmapped(Batched):
         self.stopwatch = Stopwatch()
         self._reset, self._step = jax.jit(jax.vmap(env.reset)), jax.jit(jax.vmap(env.step))
         self._restart, self._play = jax.jit(jax.vmap(env.restart)), compiled(self._step)
+        self._command = functools.lru_cache(2**14)(lambda *action: env.decode(np.array(action)))
         self._open = compiled(super().open, runs_once=True)
 
     def reset(self, keys: Array) -> tuple[Any, Timestep]:
@@ -118,7 +120,7 @@ class Vmapped(Batched):
         return list(map(self.game.turn, unstacked(jax.device_get(states))))
 
     def commands(self, states: Any, actions: ArrayLike) -> list[str]:
-        return list(map(self.env.decode, np.asarray(actions)))
+        return [self._command(*action) for action in np.asarray(actions).tolist()]
 
     def readings(self, command: str) -> list[Ids]:
         try:

@@ -48,7 +48,9 @@ class Playthrough(NamedTuple):
     def mends(self, step: int, turn: Turn) -> int:
         """1 if `turn` works where the step failed here, -1 for the reverse, and otherwise 0."""
         is_past_the_end = step >= len(self.own)  # where a mere look shows nothing of the plan
-        is_alike = turn.is_inert if is_past_the_end else self.own[step].after.text == turn.after.text
+        is_alike = (
+            turn.is_inert if is_past_the_end else self.own[step].after.text == turn.after.text
+        )
         return 0 if is_alike or not turn.is_own else self.has_failed(step) - turn.has_failed
 
 

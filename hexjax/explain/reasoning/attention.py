@@ -1,6 +1,7 @@
 """The paper's explanations (section 3.1): the facts and the words that one step attended to."""
 
 import collections
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from hexjax.models.importance import node_importance, triple_weights
 
 __all__ = ["Reason", "attended_substrings", "node_importance", "reasons", "triple_weights"]
 _SUBSTRING_PIECES = 6
+_sentence = functools.lru_cache(2**14)(sentence)
 
 
 class Reason(NamedTuple):
@@ -40,7 +42,7 @@ def ranked(weighted: Iterable[tuple[Triple, float]]) -> list[Reason]:
         if triple := titled(edge):
             totals[triple] += float(weight)
     order = sorted(totals, key=lambda triple: -totals[triple])
-    return [Reason(triple, sentence(triple), totals[triple]) for triple in order]
+    return [Reason(triple, _sentence(triple), totals[triple]) for triple in order]
 
 
 def attended_substrings(

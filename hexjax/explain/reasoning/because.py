@@ -193,7 +193,8 @@ def _matters(choice: Choice, test: Test) -> bool:
 
 def _is_likely(fact: Fact, named: Collection[str]) -> bool:
     """It is about a thing that the command names, or a way, which a group's other ways offset."""
-    return fact.thing == EXIT or bool({fact.thing, fact.triple and fact.triple.object} & {*named})
+    thing, triple, _ = fact
+    return thing == EXIT or thing in named or (triple is not None and triple.object in named)
 
 
 def _is_obvious(fact: Fact, named: Collection[str]) -> bool:

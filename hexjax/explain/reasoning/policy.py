@@ -55,7 +55,7 @@ class Policy:
         self.draw, self.decide = _compiled(_draw, agent), _compiled(_decide, agent, slots)
         self.attention = _compiled(_attention, agent, slots)
         self.gradient, self.is_masked = _compiled(_gradient, agent), _compiled(_is_masked, agent)
-        self._params = jax.device_put(trained.params)
+        self.params = jax.device_put(trained.params)
         self.has_memory = any(map(np.size, jax.tree.leaves(agent.initial_carry(1))))
 
     def probabilities(self, questions: Sequence[Question]) -> list[Answer]:
@@ -63,7 +63,7 @@ class Policy:
         carries, inputs, actions = zip(*questions, strict=True)
         counts = list(map(len, carries))
         batch = stacked([*itertools.chain(*carries)]), concatenated(inputs)
-        score = functools.partial(_compiled(_scores, self.trained.agent), self._params)
+        score = functools.partial(_compiled(_scores, self.trained.agent), self.params)
         after, chances = in_chunks(
             score, (*batch, np.repeat(actions, counts, 0)), [_COUNTERFACTUALS]
         )
@@ -77,7 +77,7 @@ class Policy:
         """For each carry and its inputs, actions [M, 3] and their probabilities [M]."""
 
         def decide(*batch: Tree) -> tuple[Array, Array]:
-            made = self.decide(self._params, *batch, np.zeros(3, np.int32))[1]
+            made = self.decide(self.params, *batch, np.zeros(3, np.int32))[1]
             return made.actions, made.probabilities
 
         actions, probabilities = in_chunks(decide, stacked(steps), [BATCH_SIZE])

@@ -162,7 +162,7 @@ def play(
         draws: two numbers that seed those draws.
         quick: leaves out the probe's `decision` and its likeliest `options`.
     """
-    agent, params = policy.trained.agent, policy.trained.params
+    agent, params = policy.trained.agent, policy.params
     states, seen = envs.open(np.resize(np.array(seeds, np.int32), BATCH_SIZE))
     carry, playing = agent.initial_carry(BATCH_SIZE), list(range(len(seeds)))
     turns, scripts = envs.turns(states), scripts or [()] * len(seeds)

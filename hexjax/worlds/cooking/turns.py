@@ -39,6 +39,8 @@ def turn_of(state: State, sizes: Sizes) -> Turn:
     """Its graph is that of an observation of these `sizes`."""
     state = jax.tree.map(np.asarray, state)
     *rows, nodes, edges, actions, in_sight = map(np.asarray, _shown(state, sizes))
+    if actions[-1, 0] >= 0:  # there may be more
+        actions = np.asarray(_shown(state, sizes._replace(actions=LARGEST.actions))[-2])
     look, inventory, _, command = map(observation.BOOK.sentences, rows)
     reply, score, ending, world, *_ = outcome_of(state, rows)
     names = [NODE_NAMES[node] for node in nodes.tolist()]
@@ -68,7 +70,7 @@ def turn_of(state: State, sizes: Sizes) -> Turn:
 @functools.partial(jax.jit, static_argnums=1)
 def _shown(state: State, sizes: Sizes) -> tuple[Array, ...]:
     nodes, edges, _ = observation.graph(state, sizes.nodes, sizes.edges)
-    actions = rules.admissible(state.game).actions(LARGEST.actions)
+    actions = rules.admissible(state.game).actions(sizes.actions)
     in_sight = state.game.house.in_sight()[: len(CATALOGUE.words)]
     return *observation.texts(state), nodes, edges, actions, in_sight
 

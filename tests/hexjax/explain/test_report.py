@@ -200,6 +200,7 @@ def test_the_verdict_says_what_was_tested(run, turns, reasoned):
     assert "no independent check yet" in verdict([record(turns)])
     assert checked(lead_error=0.3).startswith("Do not trust the reasons")
     assert checked(confidence=0.1).startswith("This agent is too near random")
+    assert checked(choice=0).startswith("The reasons cannot be checked")
     assert checked(steps=9).startswith("Only 9 of 400 steps")
     assert checked() == (
         "The reasons pass their check: with only them a command has a probability of 0.35, and "
