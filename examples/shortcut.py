@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import hexjax
 from hexjax.worlds.cooking import CATALOGUE
 
-LEVEL = hexjax.Cooking(level=1)
+LEVEL = hexjax.Cooking(level=1, split="all")  # in a split, a food's name may tell its cut too
 SHELVES = CATALOGUE.ids(["counter", "table", "stove"])  # for slicing, dicing and chopping
 QUICK = hexjax.A2CConfig(  # one room needs little exploring
     learning_rate=0.008,
@@ -36,7 +36,7 @@ def with_decoy(key):
 
 def main(steps=200_000, seed=0, episodes=200):
     hexjax.prepare_process()
-    biased = hexjax.Cooking(level=1, draw=hexjax.Named("decoy", with_decoy))
+    biased = hexjax.Cooking(level=1, split="all", draw=hexjax.Named("decoy", with_decoy))
     run = f"runs/shortcut-{seed}"
     for budget in range(steps, 3 * steps + 1, steps // 2):  # some seeds are slow to see the decoy
         config = hexjax.TrainConfig(steps=budget, seed=seed, a2c=QUICK)

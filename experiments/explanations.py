@@ -25,11 +25,7 @@ def measure(trained: hexjax.TrainedAgent) -> dict:
     return figures | {"game": trained.story.stem, "verdict": verdict_on_reasons(table, sanity)}
 
 
-def main(runs: list[Path], /) -> None:
-    hexjax.prepare_process()
-    games = [measure(hexjax.load(run)) for run in runs]
-    record("explanations", games=games)
-
+def table(games: list[dict]) -> str:
     def cell(game: dict, name: str) -> str:
         row = game["faithfulness"].get(name)
         return f"{kept(row, game['sanity']):.2f} / {row['comprehensiveness']:.2f}" if row else ""
@@ -37,8 +33,14 @@ def main(runs: list[Path], /) -> None:
     rows = [[f"`{name}`", *(cell(g, name) for g in games)] for name in games[0]["faithfulness"]]
     rows.append(["Steps with a fact", *("{steps} of {drawn}".format(**g["sanity"]) for g in games)])
     rows.append(["Verdict", *(game["verdict"].partition(":")[0] for game in games)])
-    header = ["With only them / fall without them", *(game["game"] for game in games)]
-    splice("results.md", "explanations", markdown_table(header, rows))
+    return markdown_table(["Explainer", *(game["game"] for game in games)], rows)
+
+
+def main(runs: list[Path], /) -> None:
+    hexjax.prepare_process()
+    games = [measure(hexjax.load(run)) for run in runs]
+    record("explanations", games=games)
+    splice("results.md", "explanations", table(games))
 
 
 if __name__ == "__main__":

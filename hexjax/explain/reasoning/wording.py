@@ -46,7 +46,9 @@ def supposed(fact: Fact) -> str:
     if triple.subject == EXIT:
         return "without that way to try"
     if triple.relation == "needs":
-        return f"with {name} needed {other}" if other else "without that need"
+        if not other:
+            return "without that need"
+        return f"with {name} needed {other}" if _is_deed(other) else f"with {the(other)} needed"
     if other:
         return f"with {name} {_state(triple.relation, other)}"
     return f"with {name} not {triple.object}"
@@ -61,5 +63,8 @@ def _demand(edge: Triple, graph: KnowledgeGraph) -> str:
     name = the(edge.subject)
     if owners := [s for s, r, o in graph.edges if (r, o) == ("needs", edge.subject)]:
         return f"{the(owners[0])} needs {name} {edge.object}"
-    is_deed = edge.object.endswith("ed")
-    return f"{name} needs {'to be ' + edge.object if is_deed else the(edge.object)}"
+    return f"{name} needs {'to be ' + edge.object if _is_deed(edge.object) else the(edge.object)}"
+
+
+def _is_deed(need: str) -> bool:
+    return need.endswith("ed")
