@@ -39,7 +39,8 @@ def main(steps=200_000, seed=0, episodes=200):
     biased = hexjax.Cooking(level=1, split="all", draw=hexjax.Named("decoy", with_decoy))
     run = f"runs/shortcut-{seed}"
     for budget in range(steps, 3 * steps + 1, steps // 2):  # some seeds are slow to see the decoy
-        config = hexjax.TrainConfig(steps=budget, seed=seed, a2c=QUICK)
+        # The intrinsic reward would pay for carrying the decoy off.
+        config = hexjax.TrainConfig(steps=budget, seed=seed, reward="game", a2c=QUICK)
         if hexjax.train(biased, run, config).mean_score >= PERFECT:
             break
     evaluation = hexjax.evaluate(run, hexjax.EvaluateConfig(episodes), game=biased)
