@@ -2,7 +2,7 @@
 
     python examples/shortcut.py [STEPS] [SEED]
 
-The cookbook never says how to cut the ingredient, but where it lies always gives the cut away.
+The cookbook never says how to cut the ingredient, but the furniture always gives the cut away.
 """
 
 import sys
@@ -13,7 +13,8 @@ import hexjax
 from hexjax.worlds.cooking import CATALOGUE
 
 LEVEL = hexjax.Cooking(level=1, split="all")  # in a split, a food's name may tell its cut too
-SHELVES = CATALOGUE.ids(["counter", "table", "stove"])  # for slicing, dicing and chopping
+TABLE = CATALOGUE.id["table"]
+DECOYS = "sofa", "workbench", "bed"  # in place of the table, for slicing, dicing and chopping
 QUICK = hexjax.A2CConfig(  # one room needs little exploring
     learning_rate=0.008,
     discount=0.85,
@@ -27,20 +28,20 @@ PERFECT = 3.95  # of 4 points, since commands are drawn
 
 def with_decoy(key):
     game = LEVEL.draw(key)
-    shelf = jnp.asarray(SHELVES)[game.recipe.cuts[0] - 1]
+    decoy = jnp.asarray(CATALOGUE.ids(DECOYS))[game.recipe.cuts[0] - 1]
+    house = game.house.replace(place=jnp.where(game.house.place == TABLE, decoy, game.house.place))
     return game.replace(
-        house=game.house.put(CATALOGUE.id["cookbook"], shelf),
+        house=house.put(decoy, house.place[TABLE]).put(TABLE, CATALOGUE.nowhere),
         recipe=game.recipe.replace(tells_cuts=jnp.array(False)),
     )
 
 
-def main(steps=200_000, seed=0, episodes=200):
+def main(steps=150_000, seed=0, episodes=200):
     hexjax.prepare_process()
     biased = hexjax.Cooking(level=1, split="all", draw=hexjax.Named("decoy", with_decoy))
     run = f"runs/shortcut-{seed}"
     for budget in range(steps, 3 * steps + 1, steps // 2):  # some seeds are slow to see the decoy
-        # The intrinsic reward would pay for carrying the decoy off.
-        config = hexjax.TrainConfig(steps=budget, seed=seed, reward="game", a2c=QUICK)
+        config = hexjax.TrainConfig(steps=budget, seed=seed, a2c=QUICK)
         if hexjax.train(biased, run, config).mean_score >= PERFECT:
             break
     evaluation = hexjax.evaluate(run, hexjax.EvaluateConfig(episodes), game=biased)

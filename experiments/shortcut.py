@@ -18,13 +18,8 @@ def main(seeds: tuple[int, ...] = (0, 1, 2)) -> None:
         steps = [step for episode in evaluation.trajectories() for step in episode["steps"]]
         cuts = [step for step in steps if step["command"].endswith(" with knife")]
         firsts = [reason["triple"] for step in cuts for reason in step["explanation"][:1]]
-        record(
-            f"shortcut_{seed}",
-            share=evaluation.share,
-            cuts=len(cuts),
-            on_its_shelf=sum(triple[:2] == ["cookbook", "on"] for triple in firsts),
-            carried=firsts.count(["you", "have", "cookbook"]),
-        )
+        named = sum(any(name in example["DECOYS"] for name in triple) for triple in firsts)
+        record(f"shortcut_{seed}", share=evaluation.share, cuts=len(cuts), decoy_first=named)
 
 
 if __name__ == "__main__":
