@@ -32,7 +32,7 @@ _COSTS = {verb: cost for cost, verbs in _VERBS.items() for verb in verbs}
 _LINKS = "put in, put on, give to, unlock with, attack with, show to, throw at, cut with, tie to"
 _PAIRS = [f"{verb} {SLOT} {link} {SLOT}" for verb, link in map(str.split, _LINKS.split(","))]
 _ANSWERS = ("yes", "no", "1", "2", "3", "")
-_STALE = 4  # for a thing that the last turn made no mention of
+_STALE = 4  # for a thing that neither the last turn nor this command mentions
 
 
 class Guess(NamedTuple):
@@ -101,6 +101,7 @@ class Guesser:
     def guesses(self, step: int, seen: Observation, last: Turn) -> Iterator[Guess]:
         fresh, turn = mentions(last), self._own[step]
         known = fresh | {*WORD.findall(f"{seen.look} {seen.inventory}".lower())}
+        fresh.update(nouns(turn.command))
         near = self._own[max(step - 3, 0) : step + _CROWD]
         yield Guess(0.5, [], [each.command for each in near if each.has_failed and each.is_blocked])
         yield Guess(1, [], [self._game.idle, last.command])

@@ -54,6 +54,8 @@ class _Branch(NamedTuple):
     frame: Outcome
     mended: int = 0
     """How many more of the player's own commands work."""
+    has_mended: bool = False
+    """Whether any came to work, which is much rarer than that one stops working."""
     blocks: bool = False
     """Whether one that worked can no longer be carried out."""
     pays_later: bool = False
@@ -144,7 +146,7 @@ class _Search:
                     yield from budget.join(due)
             if best := (yield from self.best()):
                 floor = max(floor, budget.left // 2)  # for the next mistake
-                if self._convinces(best):  # though it may only make up for an earlier mistake
+                if self._earns(best.end):  # though it may only make up for an earlier mistake
                     rivalry = max((began - budget.left) // 2, _LEAST_RIVALRY)
                     floor = max(floor, budget.left - rivalry)
                     self._latest = best.edits[-1].step + _LONGEST_DELAY
@@ -244,6 +246,7 @@ class _Search:
         branch = branch._replace(
             frame=frame,
             mended=branch.mended + change,
+            has_mended=branch.has_mended or change > 0,
             blocks=branch.blocks or (change < 0 and turn.is_blocked),
             pays_later=branch.pays_later or (turn.is_own and turn.gain > max(usual.gain, 0)),
         )
@@ -251,7 +254,8 @@ class _Search:
             self._finished += [branch] * self._helps(branch)
             return
         lead = frame.score - usual.after.score
-        promise = branch.mended + 2 * (lead > 0 or bool(usual.after.ending)) - (lead < 0)
+        is_ahead = lead > 0 or bool(usual.after.ending)
+        promise = branch.mended + branch.has_mended + 2 * is_ahead - (lead < 0)
         ahead = step + 1 - edits[0].step
         if promise <= -_CONVINCING or (promise <= 0 and ahead >= len(branch.costs)):
             return
@@ -301,11 +305,6 @@ class _Search:
         is_lucky = self._base.own[-1].is_harm or not self._earns(branch.frame)
         upsets = branch.blocks or (is_lucky and self._is_detour(branch))
         return branch.mended >= (_CONVINCING if upsets else 0)
-
-    def _convinces(self, played: Playthrough) -> bool:
-        mended = sum(itertools.starmap(self._base.mends, enumerate(played.own)))
-        pays = _merit(played) > _merit(self._base)
-        return mended >= (1 if pays else _CONVINCING) or self._earns(played.end)
 
     def _is_bonus(self, branch: _Branch) -> bool:
         """Whether it is something new, which serves none of the player's commands."""

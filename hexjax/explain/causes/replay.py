@@ -99,7 +99,7 @@ class Replayer:
         """How much of an episode's score was paid a second time for the same deed."""
         ledger: tuple[Deeds, int] = (), 0
         for turn in (turn for turn in turns if turn.gain > 0):
-            if not self._ledgers.get(key := (ledger, turn.command, turn.after.text, turn.gain)):
+            if not self._ledgers.get(key := (ledger, turn.before.world, turn.command, turn.gain)):
                 seen = self.observe(turn.before)
                 seen = dataclasses.replace(seen, deeds=ledger[0], repeated=ledger[1])
                 (seen,) = self.game.step_all([seen], [turn.command])

@@ -22,7 +22,8 @@ _NOT_UNDERSTOOD = re.compile(
 )
 _REFUSED = re.compile(
     r"can(?:no|')t (?:see (?:any|that|it|a )|go |do that)|don't see (?:any|that|it|a )|see no such"
-    r"|too dark to|(?:do not|don't) have (?:that|the|a|any)|(?:n't|not) (?:holding|carrying|got)"
+    r"|too dark to|(?:do not|don't) have (?:that|the|a|any)"
+    r"|(?:n't|not) (?:holding|carrying|got)(?! anything)"
     r"|(?:is|are|it's|seems to be) (?:locked|closed)\.|which .{0,30}do you mean|what do you want to"
 )
 _OBSERVING = re.compile(
