@@ -61,7 +61,7 @@ class ExplainConfig:
     """For --commands that give none. By default, the one under which the walkthrough works."""
     repair_budget: int | None = None
     """How many commands the search for each episode's mistakes may try; 0 leaves it out.
-    By default 150 for each step, and at least 15,000; a whole run gets a tenth."""
+    By default 15,000, and 100 more for each step past the hundredth; a run gets a tenth."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -34,7 +34,8 @@ if TYPE_CHECKING:  # these load JAX, which commands in a story do without
 _EPISODES_AT_ONCE, _LONG_SEARCHES_AT_ONCE = 25, 3  # a search holds many states
 _LEAST_TESTED_EPISODES = 16
 _TESTED_STEPS_PER_EPISODE = 20
-_SEARCH_PER_STEP, _REPLAYS_PER_STEP = 150, 100  # commands, for mistakes and for what rewards needed
+_COMMANDS_PER_STEP = 100  # for mistakes, and as many for what rewards needed
+_EXTRA_SEARCH = 5000
 _LEAST_BUDGETED_STEPS = 100
 _MOST_REPLAYS = 25_000  # since what they need grows with the square of the steps
 _BRIEFER_IN_A_RUN = 10  # since it has many episodes; --episode searches one in full
@@ -146,9 +147,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     at_once = _EPISODES_AT_ONCE if is_brief or config.repair_budget == 0 else _LONG_SEARCHES_AT_ONCE
 
     def budget(recording: Recording) -> int:
-        usual = (
-            _SEARCH_PER_STEP * _budgeted_steps(recording) // (_BRIEFER_IN_A_RUN if is_brief else 1)
-        )
+        usual = (_EXTRA_SEARCH + _allowance(recording)) // (_BRIEFER_IN_A_RUN if is_brief else 1)
         return usual if config.repair_budget is None else config.repair_budget
 
     for episodes in source.by_game(only):
@@ -213,12 +212,12 @@ def _fell_short(recording: Recording, any_win_will_do: bool) -> bool:
     return bool(trajectory.differs) or not is_fine
 
 
-def _budgeted_steps(recording: Recording) -> int:
-    return max(len(recording.script.commands), _LEAST_BUDGETED_STEPS)
+def _allowance(recording: Recording) -> int:
+    return _COMMANDS_PER_STEP * max(len(recording.script.commands), _LEAST_BUDGETED_STEPS)
 
 
 def _replays(recording: Recording) -> Budget:
-    return Budget(min(_REPLAYS_PER_STEP * _budgeted_steps(recording), _MOST_REPLAYS))
+    return Budget(min(_allowance(recording), _MOST_REPLAYS))
 
 
 def _tested(
