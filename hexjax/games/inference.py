@@ -147,6 +147,8 @@ def _with_variable(
     if story.version == 3 and not story.data[1] & 2:  # Z-Machine Standard 1.1, section 8.2
         return dataclasses.replace(given, score_address=start + 2)
     counters = yield from _turn_counters(story, state)
+    (unmarked,) = yield Try(state, 0, ["score"], keep_states=True)
+    status = _global_variables(story, (unmarked.state or state).memory)[1]
     numbers = {0, *map(int, re.findall(r"\d+", _MAXIMUM.sub("", stated)))}
     for index, value in enumerate(_global_variables(story, state.memory)):
         at, points = start + 2 * index, value & _UNTAGGED
@@ -157,7 +159,9 @@ def _with_variable(
         (marked,) = yield Try(state._replace(memory=memory), 0, ["score"], True, views=["score"])
         if marked.state:
             shown = re.compile(rf"\b(?:{points + _MARKER}|seventy.three)\b")
-            is_copied = _global_variables(story, marked.state.memory)[1] == value + _MARKER
+            is_copied = (
+                _global_variables(story, marked.state.memory)[1] == value + _MARKER != status
+            )
             is_shown = len(shown.findall((marked.views or [marked])[0].text)) > len(
                 shown.findall(stated)
             )

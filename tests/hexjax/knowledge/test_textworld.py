@@ -155,6 +155,21 @@ def test_a_real_story_gives_textworlds_own_facts_after_any_command(made, monkeyp
 
 
 @pytest.mark.slow
+def test_the_score_is_found_though_the_status_line_holds_the_marker_by_chance(made, monkeypatch):
+    from hexjax.games import inference
+
+    with Game(made, valid_actions="off") as story:
+        address, asked = (
+            story.completed_description.score_address,
+            story.step(story.start(), "score"),
+        )
+        status = inference._global_variables(story.story, asked.state.memory)[1]
+    monkeypatch.setattr(inference, "_MARKER", status)
+    with Game(made, valid_actions="off") as story:
+        assert story.completed_description.score_address == address
+
+
+@pytest.mark.slow
 def test_a_real_story_gives_the_graph_of_the_same_game_in_jax(made):
     from hexjax.envs.env_game import EnvGame
     from hexjax.worlds import Cooking
