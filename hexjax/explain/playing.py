@@ -29,7 +29,6 @@ from hexjax.models.base import needs_of
 from hexjax.training.loading import TrainedAgent, without_mask_dropout
 
 _ALTERNATIVES = 5  # that are recorded
-_LIMITED = ("tokens", "triples", "actions")
 
 
 class Player:
@@ -37,8 +36,9 @@ class Player:
         self._trained = trained if config.mask_dropout else without_mask_dropout(trained)
         self._config = config
         self._finder: ReasonFinder | None = None
+        self._limited = ["tokens"] * needs_of(trained.agent).text + ["triples", "actions"]
         self.overflows = collections.Counter[str]()
-        """How many steps lost tokens, triples or actions."""
+        """How many steps lost triples, actions, or tokens that the agent reads."""
 
     def episodes(self, envs: Batched) -> Iterator[EpisodeRecord]:
         config, trained = self._config, self._trained
@@ -64,7 +64,7 @@ class Player:
             for at, (probe, reached, counts) in played.items():
                 openings[at], ends[at] = openings.get(at, probe.episode), reached
                 steps[at].append(step_record(probe.episode, probe.command, reached))
-                self.overflows.update({n: int(counts[n]) for n in _LIMITED if n in counts})
+                self.overflows.update({n: int(counts[n]) for n in self._limited if n in counts})
             made = {at: each.probe.decision for at, each in played.items() if each.probe.decision}
             choices = replayer.run([find_rivals(played[at].probe, made[at]) for at in made])
             told = self._finder(dict(zip(made, choices, strict=True))) if self._finder else {}
