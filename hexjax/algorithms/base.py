@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import optax
 from flax import struct
 from jax import Array
+from jax.tree_util import DictKey
 
 from hexjax.models import Agent, Belief, Inputs, Trace
 from runjax.compiling import compiled
@@ -133,12 +134,18 @@ def muon(learning_rate: float) -> optax.GradientTransformation:
     """Jordan et al. (2024). It gives the rare directions of a gradient as much as the common ones.
 
     Its steps do not shrink with the gradient, so the rate has to fall for a policy to settle.
+    Embeddings decay, or a word that training never met would keep a random meaning.
     """
 
     def rate(updates: Any) -> Array:
         return learning_rate * (_STEADY_UPDATES / jnp.maximum(updates, _STEADY_UPDATES)) ** 2
 
-    return optax.contrib.muon(rate, consistent_rms=0.3)
+    def embeddings(params: Any) -> Any:
+        return jax.tree.map_with_path(lambda path, _: path[-1] == DictKey("embedding"), params)
+
+    return optax.contrib.muon(
+        rate, consistent_rms=0.3, weight_decay=0.1, weight_decay_mask=embeddings
+    )
 
 
 def initial_learner(algorithm: Algorithm, observation: Inputs, seed: int) -> LearnerState:

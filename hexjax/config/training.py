@@ -117,7 +117,7 @@ class A2CConfig:
     relative_errors: bool | None = None
     """A step's losses are divided by 1 plus its value, so steps far from any reward count too."""
     muon: bool | None = None
-    """Matrices learn by Muon in place of Adam, and the rate falls after 7,000 updates."""
+    """Matrices learn by Muon, embeddings decay, and the rate falls after 7,000 updates."""
 
     def __post_init__(self) -> None:
         require_types(self)

@@ -204,3 +204,14 @@ def test_relative_errors_divide_each_step_by_its_value():
     losses, errors = jnp.array([[1.0], [2.0]]), jnp.array([[1.0], [4.0]])
     loss, _ = weighted_sum(A2C(None, relative_errors=True), losses, errors, output)
     assert loss == pytest.approx(1 + 2 / 4 + 0.5 * (1 + (4 / 4) ** 2))
+
+
+def test_muon_fades_an_embedding_that_gets_no_gradient_and_no_other_matrix():
+    from hexjax.algorithms.base import muon
+
+    params, optimiser = {"embedding": jnp.ones((3, 4)), "kernel": jnp.ones((3, 4))}, muon(0.5)
+    updates, _ = optimiser.update(
+        jax.tree.map(jnp.zeros_like, params), optimiser.init(params), params
+    )
+    np.testing.assert_allclose(updates["embedding"], -0.05, rtol=1e-6)
+    np.testing.assert_array_equal(updates["kernel"], 0)
