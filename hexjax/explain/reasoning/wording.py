@@ -46,9 +46,7 @@ def supposed(fact: Fact) -> str:
     if triple.subject == EXIT:
         return "without that way to try"
     if triple.relation == "needs":
-        if not other:
-            return "without that need"
-        return f"with {name} needed {other}" if _is_deed(other) else f"with {the(other)} needed"
+        return f'with "{other}" in place of "{triple.object}"' if other else "without that need"
     if other:
         return f"with {name} {_state(triple.relation, other)}"
     return f"with {name} not {triple.object}"
