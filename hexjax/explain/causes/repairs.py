@@ -28,6 +28,7 @@ _LEAST_RIVALRY = 600  # commands in which a convincing edit may yet be bettered
 _FIRST_BOUND, _GROWTH, _PLAIN_BOUND = 0.5, 1.5, 6
 _DELETION, _DELAY, _LOOKING = 0.1, 0.3, 0.5  # costs
 _UNSEEN = 4  # the cost of an edit with no effect that can be seen
+_MEANT = 0.2  # of one that works in place of a command that failed
 _SECOND = 5  # of an edit that follows up another
 _BREAKAGE = 5  # of each command that no longer works
 _LOOKING_COMMANDS = 10  # about what an observation takes
@@ -132,7 +133,7 @@ class _Search:
                 self._branch((deletion,), _DELETION, about, not turn.is_inert)
                 for later in range(step + 2, min(step + 2 + _LONGEST_DELAY, len(self._tasks))):
                     delay = deletion, Edit("insert", later, turn.command)
-                    self._branch(delay, _DELAY, about, not turn.is_inert or turn.is_blocked)
+                    self._branch(delay, _DELAY, about, not turn.is_inert or turn.has_failed)
 
     def run(self, enough: int) -> Plan[Playthrough | None]:
         """Where no failure is plain, it gives up after `enough` commands."""
@@ -222,7 +223,8 @@ class _Search:
         """Plays on from the edits; and if there is one, looks for a second that it leads to."""
         edit, own = edits[-1], self._base.own[edits[-1].step]
         undoes = edit.kind == "replace" and not own.is_inert
-        self._branch(edits, guess.cost, guess.about, is_seen or undoes)
+        is_meant = edit.kind == "replace" and own.has_failed and is_seen
+        self._branch(edits, guess.cost * _MEANT**is_meant, guess.about, is_seen or undoes)
         is_lead = is_seen and not (edits[1:] or undoes or is_move(new.command) or new.after.ending)
         if is_lead and (step := edit.next_step) < len(self._base.own):
             cost = guess.cost * _SECOND
@@ -259,12 +261,14 @@ class _Search:
         ahead = step + 1 - edits[0].step
         if promise <= -_CONVINCING or (promise <= 0 and ahead >= len(branch.costs)):
             return
-        cost = 0 if promise > 0 else branch.costs[ahead] * _BREAKAGE**-promise
-        if branch.is_seen and step >= edits[-1].step:
+        is_made = step >= edits[-1].step
+        cost = 0 if promise > 0 else branch.costs[ahead * is_made] * _BREAKAGE**-promise
+        if branch.is_seen and is_made:
             # Of branches that have come to the same in as many turns, the best goes on.
             key = step, frame.world, sum((e.kind == "insert") - (e.kind == "delete") for e in edits)
             rank, (rival, rivals_cost) = self._rank(branch), self._reached.get(key, ((), math.inf))
-            if frame.world == usual.after.world or (rival >= rank and rivals_cost <= cost):
+            has_rejoined = frame.world == usual.after.world and promise <= 0
+            if has_rejoined or (rival >= rank and rivals_cost <= cost):
                 return
             self._reached[key] = rank, cost
         self._wait(step + 1, cost, self._advance(branch, step + 1))
