@@ -47,22 +47,33 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
         agents: tuple[str, ...] = PAPER_AGENTS,
         rewards: tuple[Literal["game", "game+im"], ...] = ("game+im", "game"),
         seeds: int | None = None,
-        first_seed: int = 1,  # the defaults were chosen on seed 0
+        first_seed: int = 1,
         steps: int | None = None,
         out: Path = Path("runs"),
         dry_run: bool = False,
+        afresh: bool = False,
         cluster: Annotated[hexjax.Cluster, tyro.conf.arg(name="")] = _LOCAL,
     ) -> None:
-        """Runs what the result file lacks. --games, --agents, --rewards and --seeds pick a part."""
+        """Runs what experiments/results lacks of the table, and adds it there and to the manual.
+
+        Args:
+            protocol: `small` is ours. `paper` has the papers' budgets, and takes CPU-months.
+            games: These, like --agents, --rewards and --seeds, pick a part of the table.
+            first_seed: The defaults were chosen on seed 0.
+            steps: Another budget, for a trial. It implies --afresh.
+            dry_run: Only say what is left to run, and for how long.
+            afresh: Use none of our results, and write only to --out.
+        """
         if others := set(games) - set(PAPER_GAMES):
             raise UserError(f"the paper has no {', '.join(others)}; `hexjax sweep` takes any game")
         label = f"text_games_{protocol}" + (f"_{steps}" if steps else "")
         file, folder = RESULTS / f"{label}.json", out / label
+        is_recorded = not (afresh or steps)
         whole = hexjax.SweepConfig(
             protocol=protocol,
             steps=steps,
             first_seed=first_seed,
-            known=file if file.exists() else None,
+            known=file if is_recorded and file.exists() else None,
         )
         parts = [
             dataclasses.replace(whole, games=games, agents=some, rewards=(reward,), seeds=seeds)
@@ -71,20 +82,26 @@ def run(name: str, agents_by_reward: dict[str, tuple[str, ...]]) -> None:
         ]
         if not parts:
             raise UserError(f"{name} has none of those agents with those rewards")
+        if whole.known:
+            print(f"Runs that {file} holds count as done; --afresh runs them again.")
         for part in parts if dry_run or len(parts) > 1 else ():
+            print(f"{', '.join(part.agents)}, with the reward {part.rewards[0]}:", flush=True)
             hexjax.sweep(folder, part, cluster, dry_run=True)
         if dry_run:
             return
-        require_committed_code()
+        if is_recorded:
+            require_committed_code()
         everything = dataclasses.replace(whole, seeds=max(seeds or 0, SEEDS[protocol]))
         try:
             for part in parts:
                 hexjax.sweep(folder, part, cluster)
         finally:
             runs = _merged(everything, parts, folder)
-            write_text(file, hexjax.Results(runs).to_json())
-            splice("results.md", label, table(hexjax.Results(runs)))
-            hexjax.Results(runs).plot().savefig(file.with_suffix(".png"), dpi=80)
+            if is_recorded:
+                write_text(file, hexjax.Results(runs).to_json())
+                splice("results.md", label, table(hexjax.Results(runs)))
+                hexjax.Results(runs).plot().savefig(file.with_suffix(".png"), dpi=80)
+                print(f"{file} and docs/results.md are up to date")
             own = [run for run in runs if run.config.agent in agents_by_reward[run.config.reward]]
             hexjax.Results(tuple(own)).write(folder / name)
             print(f"The table, per-seed CSV and curves are in {folder / name}")

@@ -110,9 +110,10 @@ def play(
 
 
 def read_commands(path: Path) -> list[str]:
-    """Its lines, with the blank ones, which may be there to press Enter."""
+    """Those after a prompt, or else all its lines. A blank one may be there to press Enter."""
     text = read_text(path, "command file", _MAX_COMMANDS_BYTES)
-    return [line.strip() for line in text.removesuffix("\n").split("\n")]
+    lines = [line.strip() for line in text.removesuffix("\n").split("\n")]
+    return [line[1:].strip() for line in lines if line.startswith(">")] or lines
 
 
 def is_json(path: Path, lines: list[str]) -> bool:

@@ -153,7 +153,7 @@ def _explain(source: Source, only: int | None, progress: bool) -> Explanations:
     for episodes in source.by_game(only):
         replayer = episodes.replayer
         numbers = [number for number in episodes.trajectories if only in (None, number)]
-        with progress_bar("episodes", len(numbers), shown=progress) as show:
+        with progress_bar(f"{replayer.game.name}: episodes", len(numbers), shown=progress) as show:
             for first in range(0, len(numbers), at_once):
                 batch = numbers[first : first + at_once]
                 recordings, findings, lines = _replay(episodes, batch, config)

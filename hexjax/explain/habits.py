@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import re
+from collections.abc import Iterable
 
 from hexjax.explain.english import percent
 from hexjax.explain.records import EpisodeRecord, StepRecord, said
@@ -19,20 +20,28 @@ def is_rote(step: StepRecord) -> bool:
     return is_sure and all(reason == [PLAYER, "in"] for reason in reasons)
 
 
+def _with(word: str, names: Iterable[str], sentence: str) -> str:
+    for name in names:
+        sentence = re.sub(rf"[Tt]he {re.escape(name)}\b", word, sentence)
+    return sentence
+
+
 @dataclasses.dataclass
 class Habits:
     reasons: dict[str, collections.Counter[str]] = dataclasses.field(default_factory=dict)
     """By verb, how often each reason came first. X stands for a thing that the command names."""
     rote_steps: int = 0
+    general: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Each reason with "something" for its other things, under which rare ones are counted."""
 
     def add(self, episode: EpisodeRecord) -> None:
         for step in (step for step in episode["steps"] if "because" in step):
             verb, _, rest = said(step).partition(" ")
             sentence = "no reason"
             for first in step.get("explanation", [])[:1]:
-                sentence = first["sentence"].rstrip(".")
-                for name in (name for name in first["triple"][::2] if rest.startswith(name)):
-                    sentence = re.sub(rf"[Tt]he {re.escape(name)}\b", "X", sentence)
+                names = first["triple"][::2]
+                sentence = _with("X", filter(rest.startswith, names), first["sentence"].rstrip("."))
+                self.general[sentence] = _with("something", names, sentence)
             self.reasons.setdefault(verb, collections.Counter())[sentence] += 1
             self.rote_steps += is_rote(step)
 
@@ -40,7 +49,11 @@ class Habits:
         """For the commonest verbs that have any, their commonest reasons as a line."""
         rows = []
         for verb, own in sorted(self.reasons.items(), key=lambda pair: -pair[1].total()):
-            shares = {reason: n / own.total() for reason, n in own.most_common(_REASONS)}
+            merged = collections.Counter[str]()
+            for reason, n in own.items():
+                is_rare = n < _LEAST_SHARE * own.total()
+                merged[self.general.get(reason, reason) if is_rare else reason] += n
+            shares = {reason: n / own.total() for reason, n in merged.most_common(_REASONS)}
             shown = {reason: share for reason, share in shares.items() if share >= _LEAST_SHARE}
             if shown.keys() - {"no reason"} and not all(r.startswith("I am ") for r in shown):
                 line = "; ".join(f"{reason} ({percent(share)})" for reason, share in shown.items())

@@ -101,7 +101,7 @@ class Source:
         found = name if name and (Path(name).is_file() or find_world(name)) else None
         if game := self.game or found or (self.trained.game if self.trained else name):
             return game
-        raise UserError(f"the game of {self.folder} is not known; give it as `game`, or by --game")
+        raise UserError(f"{self.folder} is of an Env of your own; in Python, give it as `game`")
 
     def replayer(self, game: AnyGame) -> Replayer:
         """It closes the game that was replayed before, if that is another."""

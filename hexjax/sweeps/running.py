@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -148,14 +149,19 @@ def _announce(
 ) -> None:
     hours = {run: run.cpu_seconds(now.env_steps) / 3600 for run, now in wanted.items()}
     for run, now in wanted.items() if is_listed else ():
-        _log.info(f"{run.name}: {now.state}, {run.config.steps:,} steps, about {hours[run]:.1f} h")
+        cost = f"about {_duration(hours[run])}"
+        _log.info(f"{run.name}: {now.state}, {run.config.steps:,} steps, {cost}")
     told = f"{len(wanted)} of {total} runs are to go"
     if wanted:
         slots = cluster.slots if cluster.launcher == "local" else cluster.parallel or len(hours)
-        cost = sum(hours.values())
-        waiting = max(cost / slots, *hours.values())
-        told += f": very roughly {cost:.1f} CPU-hours, or {waiting:.1f} hours with {slots} at once"
+        work = sum(hours.values())
+        waiting = _duration(max(work / slots, *hours.values()))
+        told += f": very roughly {_duration(work)} of CPU time, or {waiting} with {slots} at once"
     _log.info(told)
+
+
+def _duration(hours: float) -> str:
+    return f"{hours:,.1f} h" if hours >= 1 else f"{math.ceil(60 * hours)} min"
 
 
 def _as_begun(out: Path, planned: Sequence[Planned], parts: Mapping[str, str]) -> list[Planned]:

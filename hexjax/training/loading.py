@@ -88,7 +88,7 @@ class TrainedAgent:
             split: from which a world draws its games.
         """
         if (game := game or self.game) is None:
-            raise UserError(f"{self.path} was trained on an Env of your own; give it as `game`")
+            raise UserError(f"{self.path} is of an Env of your own; in Python, give it as `game`")
         if env := as_env(game, split):
             if sizes_of(env.spec, getattr(env, "vocabulary", None)) != self.sizes:
                 raise UserError(

@@ -219,8 +219,8 @@ def _observations(recording: Recording) -> Iterator[str]:
     for noun, step in [*phantoms.items()][:_EXAMPLES]:
         yield f'Step {step.index}, "{step.command}", names "{noun}", which was never held or seen.'
     if unknown := [f'"{s.command[:60]}"' for s in steps if s.command and is_not_understood(s.text)]:
-        examples = _some([*dict.fromkeys(unknown)])
-        yield f"The parser did not understand {len(unknown)} of the commands: {examples}."
+        examples = ", ".join([*dict.fromkeys(unknown)][:_EXAMPLES])
+        yield f"The parser did not understand {len(unknown)} of the commands, such as {examples}."
 
 
 def _loop(steps: Sequence[Step]) -> Iterator[str]:

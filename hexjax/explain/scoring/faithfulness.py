@@ -16,6 +16,7 @@ from hexjax.explain.reasoning.facts import thing_of
 from hexjax.explain.reasoning.policy import BATCH_SIZE, Policy
 from hexjax.explain.reasoning.probing import Probe, play
 from hexjax.explain.records import EpisodeRecord, StepRecord
+from hexjax.explain.scoring.verdicts import CHANCE
 from hexjax.knowledge import Triple
 from hexjax.knowledge.facts import EXIT
 from hexjax.models.base import needs_of
@@ -24,7 +25,6 @@ from runjax import UserError, statistics
 
 Explainer = Callable[[Probe], np.ndarray]
 """Scores each of `probe.triples`; the highest are its explanation."""
-CHANCE = "random", "random_nearby", "other_steps"
 _DRAWS = 4  # of each random explainer, at every step
 
 

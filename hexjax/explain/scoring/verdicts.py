@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from hexjax.explain.english import listed
 from hexjax.explain.explanations import Measures
 
+CHANCE = "random", "random_nearby", "other_steps"
 UNCHECKED = "The reasons have had no independent check yet; hexjax explain gives them one."
 _LEAST_CONFIDENCE, _LEAST_STEPS = 0.25, 10
 
@@ -38,7 +40,7 @@ def verdict_on_reasons(table: Mapping[str, Measures], sanity: Measures | None) -
     own = kept(table.get("because") or table["attention"], sanity)
     return (
         f"{'The reasons pass their check' if lead > error else 'Do not trust the reasons'}: with "
-        f"only them a command has a probability of {own:.2f}, and with facts drawn by chance "
+        f"only them a command has a probability of {own:.2f}, and by chance at best "
         f"{own - lead:.2f} (a lead of {lead:.2f} ± {error:.2f}, at {steps:.0f} steps of "
-        f"{sanity['episodes']:.0f} episodes)."
+        f"{sanity['episodes']:.0f} episodes). Chance is the rows {listed(CHANCE)}."
     )

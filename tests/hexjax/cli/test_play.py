@@ -36,6 +36,11 @@ def play(tmp_path, capsys):
     return run
 
 
+def test_a_transcript_plays_as_its_commands_do(play):
+    transcript = ["Lane", "> north", "Porch", "", ">north", "It is dim."]
+    assert play("belfry", transcript, "--json") == play("belfry", ["north"] * 2, "--json")
+
+
 def names_the_room(title, env):
     """Whether the title fits the object that holds the player, or a vehicle's own holder."""
     place, letters = env.get_player_location(), re.sub(r"\W", "", title)

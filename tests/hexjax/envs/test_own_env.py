@@ -76,7 +76,7 @@ def test_the_example_wins_and_names_the_note(tmp_path):
         if score and (last := episode["steps"][-1])["explanation"]
     ]
     assert sum(named) >= 7  # of 10: commands are sampled, and a guess wins one in three
-    with pytest.raises(hexjax.UserError, match="an Env of your own; give it"):
+    with pytest.raises(hexjax.UserError, match="an Env of your own; in Python"):
         hexjax.evaluate(tmp_path)
 
 

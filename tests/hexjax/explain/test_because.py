@@ -17,6 +17,7 @@ from hexjax.cli.printing import print_evaluation
 from hexjax.envs import Vocabulary, WholeWords
 from hexjax.envs.observations import Encoder
 from hexjax.envs.stories import story_vocabulary
+from hexjax.explain.habits import Habits
 from hexjax.explain.reasoning.counterfactual import Scene
 from hexjax.explain.reasoning.facts import Fact, Knowledge, Substitutes
 from hexjax.explain.reasoning.substitutes import dealt
@@ -152,6 +153,17 @@ def test_the_deciding_fact_is_found_in_the_graph_the_text_or_the_memory(courier)
         '2%, and I would rather play "creep".'
     )
     assert dict(courier.habits.rows())["row"].startswith("I have the wooden oar (100%), of ")
+
+
+def test_reasons_that_are_rare_only_by_their_names_are_counted_together():
+    def step(food):
+        reason = {"triple": ["you", "have", food], "sentence": f"I have the {food}."}
+        return {"command": "prepare meal", "because": "", "explanation": [reason]}
+
+    habits = Habits()
+    habits.add({"steps": [*(step(f"food {n}") for n in range(30)), *[step("carrot")] * 10]})
+    line = "I have something (75%); I have the carrot (25%), of 40"
+    assert habits.rows() == [("prepare", line)]
 
 
 def test_each_story_of_a_folder_is_played_and_explained(tmp_path):

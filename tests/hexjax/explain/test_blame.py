@@ -214,7 +214,7 @@ def test_a_stalled_episode_is_told_what_can_be_seen():
     text = told.failures[0]["text"]
     assert "so no step is blamed" in text
     assert 'Steps 1 to 8 repeat "east", "west", 4 times' in text
-    assert 'did not understand 1 of the commands: "frobnicate gate"' in text
+    assert 'did not understand 1 of the commands, such as "frobnicate gate"' in text
 
 
 def test_the_budget_is_a_count_of_commands(solution):

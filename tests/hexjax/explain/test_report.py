@@ -204,7 +204,8 @@ def test_the_verdict_says_what_was_tested(run, turns, reasoned):
     assert checked(steps=9).startswith("Only 9 of 400 steps")
     assert checked() == (
         "The reasons pass their check: with only them a command has a probability of 0.35, and "
-        "with facts drawn by chance 0.15 (a lead of 0.20 ± 0.05, at 400 steps of 16 episodes). "
+        "by chance at best 0.15 (a lead of 0.20 ± 0.05, at 400 steps of 16 episodes). "
+        "Chance is the rows random, random_nearby and other_steps. "
         "Replays of the game confirm 2 of 4 causes."
     )
     page = " ".join(written(run).split())
