@@ -6,6 +6,7 @@ step does not change the luck of those after it.
 
 import dataclasses
 import functools
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -17,6 +18,8 @@ from hexjax.games import Outcome, Playable
 from hexjax.games.commands import SLOT
 from hexjax.knowledge.rules import DARKNESS, is_dark, room_of
 from runjax import UserError
+
+_NUMBER = re.compile(r"\d+")  # an ending counts the turns, of which a replay has fewer
 
 
 class FirstEffect(NamedTuple):
@@ -228,7 +231,8 @@ class Recording:
         if (after.score - frame.score, after.ending) != wanted:
             return False
         # Many games pay the same for every new room, so the reward alone proves little.
-        is_same = not self.steps[goal].is_move and after.text == self.frames[goal + 1].text
+        replies = {_NUMBER.sub("", each.text) for each in (after, self.frames[goal + 1])}
+        is_same = len(replies) == 1 and not self.steps[goal].is_move
         return is_same or (yield from self._is_where(frame, goal))
 
     def _arrival(self, frame: Outcome, order: Sequence[int]) -> Plan[Outcome | None]:

@@ -1,6 +1,7 @@
 """Small samples of the two experiments that set the cooking game beside TextWorld's."""
 
 import collections
+import json
 import random
 import runpy
 import subprocess
@@ -9,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from hexjax.explain import purposes
+from hexjax.explain.sources import play_commands
+from hexjax.games import Game
+from hexjax.knowledge import extract_by_rules
 from hexjax.worlds.cooking import LEVELS, Settings, tables
 from hexjax.worlds.cooking.generator import preparations
 
@@ -38,12 +43,25 @@ def test_each_split_asks_for_the_same_preparations(theirs):
         assert ours == {(food, way) for food, own in by_food.items() for way in own}
 
 
-def test_a_game_of_tw_make_plays_the_same(tmp_path):
-    flags = "--recipe 2 --take 2 --go 9 --open --cook --cut --drop --seed 1 --silent --output"
+def tw_make(flags, path):
     maker = Path(sys.executable).with_name("tw-make")
-    subprocess.run(
-        [sys.executable, maker, "tw-cooking", *flags.split(), tmp_path / "g.z8"], check=True
-    )
+    command = [sys.executable, maker, "tw-cooking", *flags.split(), "--silent", "--output", path]
+    subprocess.run(command, check=True)
+
+
+def test_a_walk_is_not_for_a_win_that_only_counts_its_turns(tmp_path):
+    tw_make("--recipe 1 --take 1 --go 6 --seed 1", tmp_path / "g.z8")
+    *cooking, eating = json.loads((tmp_path / "g.json").read_text())["metadata"]["walkthrough"]
+    commands = [*cooking, "go east", eating]
+    with Game(tmp_path / "g.z8") as game:
+        record = play_commands(game, extract_by_rules, commands, 0)
+        lines = purposes(game, record)
+    assert "-= kitchen =-" not in record["steps"][-1]["look"].lower()
+    assert lines[-2:] == ["nothing; no later points needed this detour.", "winning the game (+1)."]
+
+
+def test_a_game_of_tw_make_plays_the_same(tmp_path):
+    tw_make("--recipe 2 --take 2 --go 9 --open --cook --cut --drop --seed 1", tmp_path / "g.z8")
     compare = runpy.run_path(EXPERIMENTS / "cooking_parity.py")["compare"]
     compare(tmp_path / "g.z8", 600, random.Random(0), counts := collections.Counter())
     assert counts["disagreements"] == 0
