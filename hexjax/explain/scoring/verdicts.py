@@ -6,7 +6,10 @@ from hexjax.explain.english import listed
 from hexjax.explain.explanations import Measures
 
 CHANCE = "random", "random_nearby", "other_steps"
-UNCHECKED = "The reasons have had no independent check yet; hexjax explain gives them one."
+UNCHECKED = (
+    "The reasons have had no independent check yet; hexjax explain gives them one, "
+    "if the episodes are in their agent's own folder."
+)
 _LEAST_CONFIDENCE, _LEAST_STEPS = 0.25, 10
 
 
