@@ -31,7 +31,7 @@ class Habits:
     reasons: dict[str, collections.Counter[str]] = dataclasses.field(default_factory=dict)
     """By verb, how often each reason came first. X stands for a thing that the command names."""
     rote_steps: int = 0
-    general: dict[str, str] = dataclasses.field(default_factory=dict)
+    _general: dict[str, str] = dataclasses.field(default_factory=dict)
     """Each reason with "something" for its other things, under which rare ones are counted."""
 
     def add(self, episode: EpisodeRecord) -> None:
@@ -41,7 +41,7 @@ class Habits:
             for first in step.get("explanation", [])[:1]:
                 names = first["triple"][::2]
                 sentence = _with("X", filter(rest.startswith, names), first["sentence"].rstrip("."))
-                self.general[sentence] = _with("something", names, sentence)
+                self._general[sentence] = _with("something", names, sentence)
             self.reasons.setdefault(verb, collections.Counter())[sentence] += 1
             self.rote_steps += is_rote(step)
 
@@ -52,7 +52,7 @@ class Habits:
             merged = collections.Counter[str]()
             for reason, n in own.items():
                 is_rare = n < _LEAST_SHARE * own.total()
-                merged[self.general.get(reason, reason) if is_rare else reason] += n
+                merged[self._general.get(reason, reason) if is_rare else reason] += n
             shares = {reason: n / own.total() for reason, n in merged.most_common(_REASONS)}
             shown = {reason: share for reason, share in shares.items() if share >= _LEAST_SHARE}
             if shown.keys() - {"no reason"} and not all(r.startswith("I am ") for r in shown):
