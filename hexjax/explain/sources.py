@@ -101,7 +101,8 @@ class Source:
         found = name if name and (Path(name).is_file() or find_world(name)) else None
         if game := self.game or found or (self.trained.game if self.trained else name):
             return game
-        raise UserError(f"{self.folder} is of an Env of your own; in Python, give it as `game`")
+        how = "give a story by --game, or an Env of your own as `game` in Python"
+        raise UserError(f"the game of the folder {self.folder} is not known; {how}")
 
     def replayer(self, game: AnyGame) -> Replayer:
         """It closes the game that was replayed before, if that is another."""

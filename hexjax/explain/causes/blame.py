@@ -1,6 +1,7 @@
 """Why an episode fell short, in words: its mistakes, and what else can be seen."""
 
 import collections
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from hexjax.knowledge.rules import DARKNESS
 _EXAMPLES = 4
 _COMMONEST = 10
 _DRAWS = 20
+_TO_VERB = re.compile(r'^([^"]*"\w+) .*')
 _SAME_ROOM = 20  # characters of a look
 _ENDED = {"death": "died", "defeat": "lost", "ended": "ended"}
 _STATES = {"victory": "in a win", "death": "dead", "defeat": "lost", "ended": "over"}
@@ -65,16 +67,23 @@ def blame(recording: Recording, episode: int, budget: int) -> Plan[Blame]:
         causes.append("had no mistake that was found")
         lines += _observations(recording)
     else:
-        causes = list(map(teller.cause, repair.mistakes))
+        causes = [teller.cause(edits) for edits, _ in repair.mistakes]
     failure["text"] = "\n".join([*lines, *([record["text"]] if record else []), *_loop(steps)])
     return Blame(record, failure, causes)
 
 
 def commonest(blames: Sequence[Blame], episodes: int, won: int) -> list[str]:
-    """A line for each of the commonest causes, with the episodes that have it."""
+    """A line for each of the commonest causes, with the episodes that have it.
+
+    Causes that one episode has, and that differ only after the verb, count as one.
+    """
+    counts = collections.Counter(cause for each in blames for cause in set(each.causes))
+    general = {cause: _TO_VERB.sub(r'\1 ..."', cause) for cause, n in counts.items() if n == 1}
+    shared = collections.Counter(general.values())
+    general = {cause: kind for cause, kind in general.items() if shared[kind] > 1}
     having = collections.defaultdict(list)
     for each in blames:
-        for cause in dict.fromkeys(each.causes):
+        for cause in dict.fromkeys(general.get(cause, cause) for cause in each.causes):
             having[cause].append(str(each.failure["episode"]))
     lines = [
         f"{len(numbers)} {cause}: episode{'s' * (len(numbers) > 1)} {_some(numbers)}."
@@ -102,7 +111,7 @@ class _Teller(NamedTuple):
         return f"{_ENDED[ending]} at step {last.index}, {after}, {on}"
 
     def record(self, episode: int) -> RepairRecord:
-        played, mistakes = self.repair.played, list(map(self._mistake, self.repair.mistakes))
+        played, mistakes = self.repair.played, [self._mistake(*m) for m in self.repair.mistakes]
         ends = f"{_end(played, self.original)}, not {_end(self.original, played)}"
         result = f"With {'these changes' if mistakes[1:] else 'that change'}, it ends {ends}."
         return RepairRecord(
@@ -123,14 +132,14 @@ class _Teller(NamedTuple):
         how *= kind == "replace" or len(edits) > 1
         return f'played "{spelled_out(self._typed(step))}"{how}{self._where(step)}'
 
-    def _mistake(self, edits: Edits) -> Mistake:
+    def _mistake(self, edits: Edits, without: Playthrough) -> Mistake:
         first, played, own = edits[0], self.repair.played, self.original.own
-        without = self.repair.mistakes[edits]
         # Later steps that went as they did for this mistake alone, and that go otherwise now.
         later = range(first.next_step, min(len(own), len(without.own), len(played.own)))
         changed = [at for at in later if _gist(own[at]) == _gist(without.own[at])]
         changed = [at for at in changed if _gist(own[at]) != _gist(played.own[at])]
-        failed = [at for at in changed if without.mends(at, played.own[at]) > 0]
+        is_astray = self._is_astray(first.step)
+        failed = [at for at in changed if without.mends(at, played.own[at]) > 0 and not is_astray]
         sentences = [self._change(edit, edits) for edit in edits[: 2 - (first.kind == "delete")]]
         if self.repair.is_bonus:
             sentences = [f'"{first.command}" {self._when(first.step)} would have earned points.']
@@ -150,7 +159,8 @@ class _Teller(NamedTuple):
         if others := [str(at) for at in failed[1:] if at not in harms]:
             sentences.append(f"Step{'s' * (len(others) > 1)} {_some(others)} failed for it too.")
         records = [EditRecord(edit=kind, step=at, command=command) for kind, at, command in edits]
-        text = " ".join(filter(None, sentences))
+        elsewhere = "Once that is mended, the player is in another room." * is_astray
+        text = " ".join(filter(None, [elsewhere, *sentences]))
         return Mistake(step=first.step, edits=records, failed=failed, text=text)
 
     def _change(self, edit: Edit, among: Edits) -> str:
@@ -180,14 +190,17 @@ class _Teller(NamedTuple):
         return "at the end" if is_last else f"before step {step}{self._where(step)}"
 
     def _where(self, step: int) -> str:
-        """Where the step was played, unless an earlier mistake had led the player astray."""
+        is_played = step < min(len(self.recording.steps), len(self.repair.played.own))
+        is_known = is_played and not self._is_astray(step)
+        return where(self.recording.steps[step].room) if is_known else ""
+
+    def _is_astray(self, step: int) -> bool:
+        """Whether an earlier mistake had the player elsewhere than the mended episode is."""
         steps, own = self.recording.steps, self.repair.played.own
-        if step >= min(len(steps), len(own)):
-            return ""
-        earlier = [e for edits in self.repair.mistakes for e in edits if edits[0].step < step]
-        seen = self.recording.replayer.observe(own[step].before) if earlier else None
-        is_astray = seen and seen.look[:_SAME_ROOM] != steps[step].look[:_SAME_ROOM]
-        return "" if is_astray else where(steps[step].room)
+        if not self.repair.mistakes[0][0][0].step < step < min(len(steps), len(own)):
+            return False
+        seen = self.recording.replayer.observe(own[step].before)
+        return seen.look[:_SAME_ROOM] != steps[step].look[:_SAME_ROOM]
 
 
 def _gist(turn: Turn) -> tuple[str, bool]:

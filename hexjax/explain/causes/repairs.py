@@ -36,7 +36,7 @@ _Task = tuple[float, int, Plan[None]]  # with its cost, and its order among equa
 
 
 class Repair(NamedTuple):
-    mistakes: dict[Edits, Playthrough]
+    mistakes: list[tuple[Edits, Playthrough]]
     """In the order of their steps, each with what comes of mending only the others."""
     played: Playthrough
     """With them all mended."""
@@ -55,8 +55,10 @@ class _Branch(NamedTuple):
     frame: Outcome
     mended: int = 0
     """How many more of the player's own commands work."""
-    has_mended: bool = False
-    """Whether any came to work, which is much rarer than that one stops working."""
+    mended_moves: int = 0
+    """Of those. They show less, since in another room a move often works by accident."""
+    achieved: frozenset[str] = frozenset()
+    """The commands that came to work, and their nouns. That is much rarer than that one stops."""
     blocks: bool = False
     """Whether one that worked can no longer be carried out."""
     pays_later: bool = False
@@ -84,19 +86,20 @@ def find_repair(
     if _merit(repair.played) > _merit(original):
         return repair
     if bonus and not original.own[-1].is_harm:
-        return Repair({bonus.edits: original}, bonus, is_bonus=True)
-    return Repair({}, original)
+        return Repair([(bonus.edits, original)], bonus, is_bonus=True)
+    return Repair([], original)
 
 
 def _needed(script: Script, mistakes: list[Edits], played: Playthrough) -> Plan[Repair]:
     """Without the mistakes that the outcome does not depend on."""
-    withouts = {}
+    withouts: list[tuple[Edits, Playthrough]] = []
     for at in reversed(range(len(mistakes))):
         others = mistakes[:at] + mistakes[at + 1 :]
-        withouts[mistakes[at]] = without = yield from script.play(sum(others, ()))
+        without = yield from script.play(sum(others, ()))
+        withouts.insert(0, (mistakes[at], without))
         if _merit(without) >= _merit(played):
             return (yield from _needed(script, others, without))
-    return Repair(dict(sorted(withouts.items(), key=lambda pair: pair[0][0].step)), played)
+    return Repair(sorted(withouts, key=lambda pair: pair[0][0].step), played)
 
 
 def _merit(played: Playthrough, end: Outcome | None = None) -> tuple[int, int]:
@@ -139,10 +142,12 @@ class _Search:
         """Where no failure is plain, it gives up after `enough` commands."""
         budget, began, bound, best = self._budget, self._budget.left, _FIRST_BOUND, None
         floor = began // 10  # for finishing what is under way
+        # The step that ended the game comes first, so that a small budget reaches it.
+        first = self._tasks[len(self._base.own) - 1 :] * self._base.own[-1].is_harm
         while any(self._tasks) and budget.left > floor:
             if bound > _PLAIN_BOUND and not self._suspicion.is_plain:
                 floor = max(floor, began - enough)
-            for tasks in self._tasks:
+            for tasks in first * (bound == _FIRST_BOUND) + self._tasks:
                 while due := [*_due(tasks, bound if budget.left > floor else 0)]:
                     yield from budget.join(due)
             if best := (yield from self.best()):
@@ -244,11 +249,14 @@ class _Search:
         base, edits = self._base, branch.edits
         *_, turn = yield from self._script.step(branch.frame, step, base.edits + edits)
         frame, usual = turn.after, base.own[min(step, len(base.own) - 1)]
-        change = base.mends(step, turn)
+        change, about = base.mends(step, turn), nouns(turn.command)
+        if change < 0 and branch.achieved.intersection(about):
+            change = 0  # the player tried again what has now been done
         branch = branch._replace(
             frame=frame,
             mended=branch.mended + change,
-            has_mended=branch.has_mended or change > 0,
+            mended_moves=branch.mended_moves + change * is_move(turn.command),
+            achieved=branch.achieved.union([turn.command, *about] if change > 0 else ()),
             blocks=branch.blocks or (change < 0 and turn.is_blocked),
             pays_later=branch.pays_later or (turn.is_own and turn.gain > max(usual.gain, 0)),
         )
@@ -257,7 +265,7 @@ class _Search:
             return
         lead = frame.score - usual.after.score
         is_ahead = lead > 0 or bool(usual.after.ending)
-        promise = branch.mended + branch.has_mended + 2 * is_ahead - (lead < 0)
+        promise = branch.mended + bool(branch.achieved) + 2 * is_ahead - (lead < 0)
         ahead = step + 1 - edits[0].step
         if promise <= -_CONVINCING or (promise <= 0 and ahead >= len(branch.costs)):
             return
@@ -282,7 +290,8 @@ class _Search:
         """The most of the plan; the fewest new commands; a last failed step; the earliest."""
         edits, (kind, step, _) = branch.edits, branch.edits[0]
         # Roughly, since chance makes or mars one command among many.
-        plan = round(3 * math.asinh(branch.mended - self._is_detour(branch)))
+        forfeits = kind != "insert" and not edits[1:] and self._base.own[step].gain > 0
+        plan = round(3 * math.asinh(branch.mended - self._is_detour(branch) - forfeits))
         is_at_failure = kind != "insert" and self._base.has_failed(step)
         new = 0 if kind == "delete" else len(edits)
         return plan, -new, is_at_failure * (1 + step), -len(edits), -step, kind == "insert"
@@ -307,12 +316,15 @@ class _Search:
             return branch.mended >= (1 if merit == usual else _CONVINCING)
         # One that upsets the plan does better by accident, unless much of the plan gains by it.
         is_lucky = self._base.own[-1].is_harm or not self._earns(branch.frame)
-        upsets = branch.blocks or (is_lucky and self._is_detour(branch))
-        return branch.mended >= (_CONVINCING if upsets else 0)
+        only_walks = branch.mended <= branch.mended_moves
+        is_doubted = (is_lucky or only_walks) and branch.frame.ending != "victory"
+        if is_doubted and self._is_detour(branch):
+            return branch.mended - branch.mended_moves / 2 >= _CONVINCING
+        return branch.mended >= (_CONVINCING if branch.blocks else 0)
 
     def _is_bonus(self, branch: _Branch) -> bool:
         """Whether it is something new, which serves none of the player's commands."""
-        tried = [turn.command for turn in self._base.own if turn.has_failed]
+        tried = [t.command for t in self._base.own if t.has_failed and not is_move(t.command)]
         for kind, step, command in branch.edits:
             own = self._base.own[min(step, len(self._base.own) - 1)]
             is_reworded = own.has_failed and {*nouns(own.command)} & {*nouns(command)}

@@ -12,6 +12,7 @@ import pytest
 import hexjax
 from hexjax.cli import main
 from hexjax.explain import ExplainConfig, explain_episode, explain_instead, explain_run, purposes
+from hexjax.explain.causes.blame import Blame, commonest
 from hexjax.explain.causes.candidates import Guesser
 from hexjax.explain.causes.edits import Edit, Script
 from hexjax.explain.causes.replay import Replayer
@@ -411,3 +412,46 @@ def test_rooms_that_share_a_title_are_told_apart(story):
         *_, turn = hexjax.play(game, commands)
     assert lines[1] == "10 points, on getting one room further."
     assert worded(ROOM, turn.graph)[1] == 'I am in room 2 of those called "outside"'
+
+
+def mistakes_in(game, commands, seed=None, **settings):
+    told = explain_run(game, ExplainConfig(**settings), commands=[Transcript(commands, seed)])
+    return [Edit(*m["edits"][0].values()) for repair in told.repairs for m in repair["mistakes"]]
+
+
+def test_another_way_that_wins_is_no_accident():
+    commands = ["take letter", "north", "row", "creep", "up", "east"]
+    assert mistakes_in("courier", commands, 161576974) == [("replace", 4, "down")]
+
+
+@pytest.mark.slow
+def test_another_way_that_only_shifts_the_later_moves_is_one(story):
+    commands = ["take paper", "read paper", "w", "n", "e", "n", "n", "e", "w", "n"]
+    assert mistakes_in(story("detective"), commands) == [("replace", 9, "e")]
+
+
+@pytest.mark.slow
+def test_a_repair_may_make_the_players_retries_needless(story):
+    commands = (
+        "north/east/open window/west/west/take lamp/move rug/open trap door/turn on lamp/down/"
+        "north/attack troll with sword/hit troll with lamp/talk to troll/east/kill troll/west"
+    )
+    assert mistakes_in(story("zork1"), commands.split("/")) == [("insert", 5, "take sword")]
+
+
+@pytest.mark.slow
+def test_of_two_cookings_the_second_is_blamed_even_on_a_small_budget():
+    cooking = "cook yellow onion with stove"
+    commands = ["open plain door", "go north", "open fridge", "take yellow onion from fridge"]
+    commands += [cooking, *["close fridge", "open fridge"] * 40, cooking]
+    found = mistakes_in("cooking-4-test", commands, 661058651, repair_budget=600)
+    assert found == [("delete", len(commands) - 1, cooking)]
+
+
+def test_causes_that_differ_only_by_their_things_are_counted_together():
+    causes = ['played "eat pear" in the hall', 'played "eat fig"', *['left out "take key"'] * 2]
+    blames = [Blame(None, {"episode": n}, [cause]) for n, cause in enumerate(causes)]
+    assert commonest(blames, 4, 0)[1:] == [
+        '2 played "eat ...": episodes 0 and 1.',
+        '2 left out "take key": episodes 2 and 3.',
+    ]
