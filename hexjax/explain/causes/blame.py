@@ -113,7 +113,10 @@ class _Teller(NamedTuple):
     def record(self, episode: int) -> RepairRecord:
         played, mistakes = self.repair.played, [self._mistake(*m) for m in self.repair.mistakes]
         ends = f"{_end(played, self.original)}, not {_end(self.original, played)}"
-        result = f"With {'these changes' if mistakes[1:] else 'that change'}, it ends {ends}."
+        change = "With these changes" if mistakes[1:] else "With that change"
+        if [edit.kind for edit in played.edits] == ["delete"]:
+            change = f"Without step {played.edits[0].step}"
+        result = f"{change}, it ends {ends}."
         return RepairRecord(
             episode=episode,
             **mistakes[0]["edits"][0],

@@ -194,10 +194,12 @@ class _Search:
         frame, commands = idle.before, dict.fromkeys(guess.commands if step <= self._latest else ())
         untried = [each for each in commands if (frame.world, each) not in self._useless]
         outcomes = yield [Trial(frame, command, frame) for command in untried]
+        own = self._base.own[step]
         for command, after in zip(untried, outcomes, strict=True):
             turn, cost = Turn(frame, command, after), guess.cost
             is_seen = after.world not in (frame.world, idle.after.world)
-            if after.error or turn.is_harm or (not is_seen and is_refused(after.text)):
+            is_worse = turn.is_harm and not (own.is_harm and turn.gain > max(own.gain, 0))
+            if after.error or is_worse or (not is_seen and is_refused(after.text)):
                 self._useless.add((frame.world, command))
                 continue
             effect: Hashable = after.world
@@ -338,7 +340,7 @@ class _Search:
         """None if it helps only by luck, timing or a deed that pays again, or has an edit to spare.
 
         In a control, each command gets the random numbers that it had, and a turn passes in place
-        of one that is deleted.
+        of one that is deleted. An insertion that only lets a turn pass becomes a wait.
         """
         base, script, edits = self._base, self._script, branch.edits
         pinned = dataclasses.replace(script, luck=script.luck or [t.before for t in base.own])
@@ -353,6 +355,10 @@ class _Search:
             first = yield from script.play(base.edits + edits[:1])
             if _merit(first) >= _merit(played):
                 return None
+        if [edit.kind for edit in edits] == ["insert"] and _merit(control) > _merit(base):
+            waiting = (*base.edits, edits[0]._replace(command=self._replayer.idle))
+            if _merit((yield from pinned.play(waiting))) >= _merit(control):
+                played = max((yield from script.play(waiting)), played, key=_merit)
         is_true = _merit(played) > _merit(base) or _merit(played) >= _merit(base, branch.frame)
         return played if is_true else None
 

@@ -455,3 +455,18 @@ def test_causes_that_differ_only_by_their_things_are_counted_together():
         '2 played "eat ...": episodes 0 and 1.',
         '2 left out "take key": episodes 2 and 3.',
     ]
+
+
+def test_a_last_step_that_loses_less_leads_to_the_mistake_before_it():
+    commands = ["take letter", "north", "row", "creep", "up", "west"]
+    found = mistakes_in("courier", commands, 161576974)
+    assert found == [("replace", 4, "down"), ("replace", 5, "east")]
+
+
+@pytest.mark.slow
+def test_a_command_that_only_lets_a_turn_pass_is_told_as_a_wait(story):
+    commands = (
+        "read order/examine door/read symbols/open door/push the mountain symbol/southwest/look/"
+        "open cabinet/read letter/go through the door/southwest/look/south/look/west/east/east"
+    )
+    assert mistakes_in(story("deephome"), commands.split("/")) == [("insert", 14, "wait")]
