@@ -198,7 +198,8 @@ class _Search:
         for command, after in zip(untried, outcomes, strict=True):
             turn, cost = Turn(frame, command, after), guess.cost
             is_seen = after.world not in (frame.world, idle.after.world)
-            is_worse = turn.is_harm and not (own.is_harm and turn.gain > max(own.gain, 0))
+            loses_less = own.is_harm and is_move(command) and turn.gain > max(own.gain, 0)
+            is_worse = turn.is_harm and not loses_less
             if after.error or is_worse or (not is_seen and is_refused(after.text)):
                 self._useless.add((frame.world, command))
                 continue
