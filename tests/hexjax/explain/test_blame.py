@@ -467,6 +467,7 @@ def test_a_last_step_that_loses_less_leads_to_the_mistake_before_it():
 def test_a_command_that_only_lets_a_turn_pass_is_told_as_a_wait(story):
     commands = (
         "read order/examine door/read symbols/open door/push the mountain symbol/southwest/look/"
-        "open cabinet/read letter/go through the door/southwest/look/south/look/west/east/east"
+        "open cabinet/read letter/go through the small door/southwest/look/south/look/west/"
+        "east/east"
     )
     assert mistakes_in(story("deephome"), commands.split("/")) == [("insert", 14, "wait")]
