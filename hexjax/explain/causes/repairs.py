@@ -341,7 +341,7 @@ class _Search:
         """None if it helps only by luck, timing or a deed that pays again, or has an edit to spare.
 
         In a control, each command gets the random numbers that it had, and a turn passes in place
-        of one that is deleted. An insertion that only lets a turn pass becomes a wait.
+        of one that is deleted. An insertion or delay that only passes a turn becomes a wait.
         """
         base, script, edits = self._base, self._script, branch.edits
         pinned = dataclasses.replace(script, luck=script.luck or [t.before for t in base.own])
@@ -356,12 +356,15 @@ class _Search:
             first = yield from script.play(base.edits + edits[:1])
             if _merit(first) >= _merit(played):
                 return None
-        if [edit.kind for edit in edits] == ["insert"] and _merit(control) > _merit(base):
-            waiting = (*base.edits, edits[0]._replace(command=self._replayer.idle))
-            if _merit((yield from pinned.play(waiting))) >= _merit(control):
-                played = max((yield from script.play(waiting)), played, key=_merit)
+        if [edit.kind for edit in edits] in (["insert"], ["delete", "insert"]):
+            waiting = (*base.edits, edits[-1]._replace(command=self._replayer.idle))
+            if self._result((yield from pinned.play(waiting))) >= self._result(control):
+                played = max((yield from script.play(waiting)), played, key=self._result)
         is_true = _merit(played) > _merit(base) or _merit(played) >= _merit(base, branch.frame)
         return played if is_true else None
+
+    def _result(self, played: Playthrough) -> tuple[tuple[int, int], int]:
+        return _merit(played), sum(self._base.mends(*each) for each in enumerate(played.own))
 
 
 def _due(tasks: list[_Task], bound: float) -> Iterator[Plan[None]]:
