@@ -47,6 +47,7 @@ def over_time(restart):
         ((21,), lambda f: lambda *rows: f(*jax.tree.map(lambda leaf: leaf[1], rows))),
     ],
 )
+@pytest.mark.slow
 def test_it_equals_resetting_everywhere(monkeypatch, backend, shape, transform):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     restarts = functools.partial(restart_if_over, reset), plainly

@@ -387,6 +387,7 @@ def test_a_faulty_line_is_named(tmp_path, line, cause):
         read_transcripts(path)
 
 
+@pytest.mark.slow
 def test_a_command_that_still_fails_is_not_told_as_mended():
     """The crypt pays on the turn after it is lit, whatever is typed then."""
     commands = [

@@ -240,6 +240,7 @@ def test_calm_keeps_a_step_after_which_a_later_command_is_proposed(game, solutio
     assert (steps[0].look, "take lamp", steps[1].look) in model.asked
 
 
+@pytest.mark.slow
 def test_a_real_language_model_adds_the_papers_combinations(tiny_models, solution):
     config = ExplainConfig(action_model=str(tiny_models / "gpt2"), calm_top_k=2, repair_budget=0)
     told = explain_run("belfry", config, commands=solution[:6])
@@ -289,6 +290,7 @@ def test_one_step(solution, step, goals, words):
     assert (answer.goals, words in answer.text) == (goals, True)
 
 
+@pytest.mark.slow
 def test_a_file_of_commands(solution, tmp_path, capsys):
     path, out = tmp_path / "mine.txt", tmp_path / "told"
     path.write_text("\r\n".join(["save", "", *solution, "north"]), encoding="utf-16")

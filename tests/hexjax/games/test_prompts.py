@@ -100,6 +100,7 @@ def test_a_story_with_opening_prompts_or_no_score_plays(name, is_described, tmp_
 
 
 @pytest.mark.parametrize(("name", "steps"), [("anchor", 45), ("huntdark", 25), ("loose", 16)])
+@pytest.mark.slow
 def test_probes_leave_no_keys_behind(story, name, steps):
     env, rng = jericho.FrotzEnv(str(story(name))), random.Random(0)
     env.reset()

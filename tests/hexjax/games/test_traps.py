@@ -36,6 +36,7 @@ def test_a_hang_in_the_game(story):
         assert game.counts["watchdog"] == 1
 
 
+@pytest.mark.slow
 def test_a_hang_in_the_interpreter(belfry, monkeypatch):
     assert "backslash" in survives(belfry, belfry.start(), "\\help")
     monkeypatch.setattr(game_module, "refusal", lambda *_: None)
@@ -43,6 +44,7 @@ def test_a_hang_in_the_interpreter(belfry, monkeypatch):
     assert belfry.counts["watchdog"] == 1
 
 
+@pytest.mark.slow
 def test_a_hang_costs_the_other_environments_nothing(belfry, monkeypatch):
     monkeypatch.setattr(game_module, "refusal", lambda *_: None)
     seen = belfry.step_all([belfry.start()] * 3, ["north", "\\help", "east"])

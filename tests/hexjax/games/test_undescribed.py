@@ -55,6 +55,7 @@ def test_a_description_may_give_one_part(bare):
 
 
 @pytest.mark.parametrize("name", ["zork1", "library", "detective", "theatre"])
+@pytest.mark.slow
 def test_another_release_follows_jerichos_score(story, tmp_path, name):
     """Infocom's grammar, Inform's two, an opening key, a changed player and a score in words."""
     (copy := tmp_path / story(name).name).write_bytes(story(name).read_bytes() + b"\0")

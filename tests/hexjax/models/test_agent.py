@@ -124,6 +124,7 @@ def test_the_mask_has_every_word_of_every_node(turns, inputs, run):
 
 
 @pytest.mark.parametrize("factory", [hex_rl, qbert])
+@pytest.mark.slow
 def test_a_word_outside_the_graph_is_said_as_often_as_in_training(turns, inputs, factory):
     spec, bell = turns[0].spec, turns[0].vocabulary.words.index("bell")
     agent = factory(dataclasses.replace(spec, graph_dropout=0.0))

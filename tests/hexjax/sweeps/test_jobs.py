@@ -126,6 +126,7 @@ def start_task(slurm):
 
 
 @pytest.mark.parametrize("preempted", ["2030-01-01T00:00:00", "None"])
+@pytest.mark.slow
 def test_a_preempted_job_saves_and_is_requeued_but_no_cancelled_one(tmp_path, slurm, preempted):
     (slurm / "job").write_text(f"JobId=8 PreemptEligibleTime=2030 PreemptTime={preempted}")
     folder = tmp_path / "jobs"

@@ -71,6 +71,7 @@ def test_a_faulty_encoder(fault):
         check_agent(lambda spec: lstm_a2c(spec).clone(text_encoder=Counter(fault)))
 
 
+@pytest.mark.slow
 def test_a_layer_that_fails_on_an_empty_graph():
     class Averaging(nn.Module):
         def __call__(self, graph, key=None):
