@@ -30,7 +30,7 @@ def evaluate(
         out: A folder for the episodes and the report, so that the run is left as it is.
         agent: MODULE:FACTORY again, if the run was trained with your own agent.
         qa_model: The question-answering model, if it has moved.
-        json: Print only the scores, endings and emulator seeds, as JSON.
+        json: Print only the games, scores, endings and emulator seeds, as JSON.
     """
     prepare_process(small_steps=True)
     from hexjax.explain.evaluation import load_for

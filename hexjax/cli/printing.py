@@ -2,6 +2,7 @@
 
 import itertools
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -96,12 +97,19 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         "bold",
     )
     seeds = list(dict.fromkeys(evaluation.emulator_seeds))
-    more = f" and {len(seeds) - 10} more" if len(seeds) > 10 else ""
-    say(f"Seed{'s' * (len(seeds) > 1)}: {', '.join(map(str, seeds[:10]))}{more}.")
+    say(f"Seed{'s' * (len(seeds) > 1)}: {_first_ten(seeds)}.")
+    endings = enumerate(zip(evaluation.games, evaluation.ends, strict=True))
+    lost = [f"episode {n} ({Path(game).name})" for n, (game, end) in endings if end != "victory"]
+    if lost and len(set(evaluation.games)) > 1:
+        say(f"Not won: {_first_ten(lost)}.")
     _print_overflows(evaluation.overflows)
     say(f"Trajectories and report.html are in {evaluation.path.parent}")
     if evaluation.earlier:
         say(f"The evaluation before this one is now in {evaluation.earlier}")
+
+
+def _first_ten(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:10])) + f" and {len(items) - 10} more" * (len(items) > 10)
 
 
 def print_explanations(told: "Explanations", with_filters: bool) -> None:

@@ -48,6 +48,8 @@ class Evaluation:
     """The folder that now holds the evaluation before this one, if there was one."""
     share: float | None = None
     """The mean share of its maximum score that an episode earned, if every game says its own."""
+    games: list[str] = dataclasses.field(default_factory=list)
+    """The game of each episode."""
 
     @property
     def habits(self) -> Habits:
@@ -178,6 +180,7 @@ def _summed_up(
         emulator_seeds=[episode["emulator_seed"] for episode in played],
         earlier=earlier,
         share=statistics.mean(shares) if len(shares) == len(played) else None,
+        games=[episode["game"] for episode in played],
     )
 
 

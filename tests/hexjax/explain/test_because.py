@@ -1,5 +1,6 @@
 """Tested reasons, for hand-made agents whose true reasons are known."""
 
+import dataclasses
 import itertools
 import math
 import shutil
@@ -166,7 +167,7 @@ def test_reasons_that_are_rare_only_by_their_names_are_counted_together():
     assert habits.rows() == [("prepare", line)]
 
 
-def test_each_story_of_a_folder_is_played_and_explained(tmp_path):
+def test_each_story_of_a_folder_is_played_and_explained(tmp_path, capsys):
     (games := tmp_path / "games").mkdir()
     for name, suffix in itertools.product("ab", (".z5", ".toml")):
         shutil.copy(find_game("courier").with_suffix(suffix), games / f"{name}{suffix}")
@@ -174,6 +175,8 @@ def test_each_story_of_a_folder_is_played_and_explained(tmp_path):
     evaluation = played(tmp_path / "run", "courier", COURIER, other, episodes=2, explainer="none")
     names = [Path(episode["game"]).name for episode in evaluation.trajectories()]
     assert names == ["a.z5", "a.z5", "b.z5", "b.z5"]
+    print_evaluation(dataclasses.replace(evaluation, ends=["victory", "limit", "death", "victory"]))
+    assert "Not won: episode 1 (a.z5), episode 2 (b.z5)." in capsys.readouterr().out
     assert evaluation.share == pytest.approx(np.mean(evaluation.scores) / 40)
     told = hexjax.explain.explain_run(other["out"], hexjax.explain.ExplainConfig(repair_budget=0))
     assert (told.game, {goal["episode"] for goal in told.temporal}) == ("2 games", {0, 1, 2, 3})
