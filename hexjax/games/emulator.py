@@ -13,7 +13,7 @@ from hexjax.games.description import Description, Patterns
 from hexjax.games.frotz import Frotz
 from hexjax.games.grammar import is_textworld
 from hexjax.games.objects import ObjectTable
-from hexjax.games.records import HALTED, LOSSES, Ending, GameInfo, Outcome, State, Try
+from hexjax.games.records import HALTED, LOSSES, Ending, GameInfo, Outcome, State, Try, signed_score
 from hexjax.games.story import Entry, Story
 
 # Version 3 draws its status line before the reply, and so a turn late.
@@ -161,7 +161,7 @@ class Emulator:
         if address := described.score_address:
             held = int.from_bytes(frotz.memory[address : address + 2]) ^ described.score_tag
             return held - (held >> 15 << 16)
-        return frotz.lib.get_score() if frotz.is_known else 0
+        return signed_score(frotz.lib.get_score(), self._max_score) if frotz.is_known else 0
 
     def _table(self) -> bytes:
         """The object table's lasting bits, and the variables that Jericho watches."""

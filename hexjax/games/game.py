@@ -18,7 +18,7 @@ from hexjax.games.grammar import is_textworld, read_templates
 from hexjax.games.memo import Memo
 from hexjax.games.observation import Awaits, Observation
 from hexjax.games.pool import Pool
-from hexjax.games.records import GameInfo, Outcome, Plan, Result, Start, State, Try
+from hexjax.games.records import GameInfo, Outcome, Plan, Result, Start, State, Try, signed_score
 from hexjax.games.snapshots import Snapshotter
 from hexjax.games.story import read_story
 from hexjax.games.things import ThingFinder
@@ -132,7 +132,8 @@ class Game:
         reply = text.decode("cp1252").strip()
         ending = (endings.told_ending(reply) or "ended") if env.game_over() else None
         ending = "victory" if env.victory() else ending
-        return dataclasses.replace(seen, text=reply, score=env.get_score(), ending=ending)
+        score = signed_score(env.get_score(), self.info.max_score)
+        return dataclasses.replace(seen, text=reply, score=score, ending=ending)
 
     def step(self, observation: Observation, command: str) -> Observation:
         """Plays a command. `observation` stays usable, so any past one can be played on from."""

@@ -146,3 +146,8 @@ class GameInfo:
     def cut(self, word: str) -> str:
         """What the dictionary keeps of a word."""
         return self.charset.cut(word)
+
+
+def signed_score(score: int, max_score: int) -> int:
+    """Jericho reads many scores as one unsigned byte, so that it gives 255 for -1."""
+    return score - 256 if 0 < 256 - score < score - max_score else score

@@ -13,7 +13,7 @@ import pytest
 from hexjax.games import Game
 from hexjax.games import game as game_module
 from hexjax.games.commands import refusal
-from hexjax.games.records import CRASHED, HUNG
+from hexjax.games.records import CRASHED, HUNG, signed_score
 from hexjax.knowledge import play
 
 
@@ -157,3 +157,18 @@ def test_a_game_cannot_write_a_file_even_if_asked(tmp_path, monkeypatch):
     with Game("belfry") as game:
         assert "Save failed" in game.step(game.start(), "save").text
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_negative_score_is_not_read_as_an_unsigned_byte(story):
+    with Game(story("night"), valid_actions="off") as game:
+        seen, env = game.start(), jericho.FrotzEnv(str(story("night")))
+        for command in [c for c in game.walkthrough()[:38] if c != "listen"] + ["drop printer"]:
+            seen = game.step(seen, command)
+            env.step(command)
+        assert "you scored -1 out of" in seen.text
+        assert (env.get_score(), seen.score, game.observe(env).score) == (255, -1, -1)
+
+
+@pytest.mark.parametrize(("score", "most"), [(-10, 350), (170, 170), (255, 350), (117, 75)])
+def test_a_score_that_can_be_true_is_left_alone(score, most):
+    assert signed_score(score, most) == score
