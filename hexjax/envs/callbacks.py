@@ -14,8 +14,17 @@ from hexjax.envs.rows import on_one_row
 _PIECE_BYTES = 2**16
 
 
-def call_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
-    """`function` takes and returns NumPy pytrees [B, ...]. `like` is one row of its result."""
+def call_host(function: Callable[..., Any], like: Any, *arguments: Any, only_if: Any = None) -> Any:
+    """`function` takes and returns NumPy pytrees [B, ...]. `like` is one row of its result.
+
+    Args:
+        only_if: [] if it holds in no row, the result is the first arguments, without a callback.
+    """
+
+    def if_any(holds: jax.Array | None, *rows: Any) -> Any:
+        if holds is None:
+            return on_rows(*rows)
+        return jax.lax.cond(holds.any(), lambda: on_rows(*rows), lambda: rows[: len(like)])
 
     def on_rows(*rows: Any) -> Any:
         leaves, structure = jax.tree.flatten(rows)
@@ -29,7 +38,7 @@ def call_host(function: Callable[..., Any], like: Any, *arguments: Any) -> Any:
         return jax.pure_callback(joined, results, list(map(_pieces, leaves)))
 
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments)):
-        return on_one_row(on_rows, *arguments)
+        return on_one_row(if_any, only_if, *arguments)
     # A plain call, so that an error is raised as itself.
     results = function(*jax.tree.map(lambda array: np.asarray(array)[None], arguments))
     return jax.device_put(jax.tree.map(lambda array: array[0], results))

@@ -122,7 +122,8 @@ class TextEnv:
 
     def restart(self, state: EnvState, timestep: Timestep, key: Array) -> tuple[EnvState, Timestep]:
         """Opens the next episode if this one is over, and otherwise returns what it was given."""
-        return self._call(self._restart, state, timestep, jax.random.key_data(key))
+        is_over = timestep.terminated | timestep.truncated
+        return self._call(self._restart, state, timestep, jax.random.key_data(key), only_if=is_over)
 
     def encode(self, command: str) -> np.ndarray:
         """The action [3] that plays a command."""
@@ -150,7 +151,9 @@ class TextEnv:
         counts.subtract(self.game.info.dictionary)  # which is part of the story's text
         return {self.encoder.vocabulary.cut(word): word for word, _ in counts.most_common()[::-1]}
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> tuple[EnvState, Timestep]:
+    def _call(
+        self, function: Callable[..., Any], *arguments: Any, only_if: Array | None = None
+    ) -> tuple[EnvState, Timestep]:
         def guarded(*rows: Any) -> Any:
             with self._lock:
                 try:
@@ -161,14 +164,12 @@ class TextEnv:
                     self._error = error
                     raise
 
-        return call_host(guarded, self._like, *arguments)
+        return call_host(guarded, self._like, *arguments, only_if=only_if)
 
     def _step(self, states: EnvState, actions: Array) -> tuple[EnvState, Timestep]:
         return _packed(*self.host.step(list(map(_unpacked, unstacked(states))), actions))
 
     def _restart(self, states: EnvState, timesteps: Timestep, keys: Array) -> Any:
-        if not (timesteps.terminated | timesteps.truncated).any():
-            return states, timesteps
         return _packed(*self.host.restart(list(map(_unpacked, unstacked(states))), timesteps, keys))
 
 

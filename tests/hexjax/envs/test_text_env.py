@@ -57,6 +57,21 @@ def test_a_state_can_be_stepped_from_again_after_any_other_play(env, solution):
     assert listed == [action.command for action in env.turn(state).valid_actions] != []
 
 
+def test_a_compiled_restart_calls_the_host_only_when_an_episode_is_over(env, monkeypatch):
+    keys = jax.random.split(jax.random.key(0), 2)
+    wait = jnp.array([env.encode("wait")] * 2)
+    states, steps = jax.vmap(env.step)(jax.vmap(env.reset)(keys)[0], wait)
+    calls, on_host = [], env.host.restart
+    monkeypatch.setattr(env.host, "restart", lambda *rows: calls.append(1) or on_host(*rows))
+    restart = jax.jit(jax.vmap(env.restart))
+
+    jax.tree.map(assert_array_equal, restart(states, steps, keys), (states, steps))
+    assert not calls
+    _, later = restart(states, steps.replace(truncated=jnp.array([False, True])), keys)
+    assert later.observation.is_first.tolist() == [False, True]
+    assert len(calls) == 1
+
+
 @pytest.mark.parametrize(("pinned", "varies"), [(None, True), (3, False)])
 def test_the_key_draws_the_emulator_seed(pinned, varies):
     with hexjax.TextEnv("courier", SMALL, emulator_seed=pinned, valid_actions="off") as env:
