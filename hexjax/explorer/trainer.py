@@ -29,6 +29,7 @@ from hexjax.training.parts import Method
 from hexjax.training.trainer import Line
 from runjax import UserError, hosts
 from runjax.checkpoints import Checkpoint
+from runjax.compiling import compiled
 from runjax.precision import at_precision
 
 _POLISHING_SHARE, _REHEARSING_SHARE = 0.1, 0.06  # of the steps
@@ -77,9 +78,9 @@ class ExplorerTrainer:
         self._rehearsals = Rehearsals(self._walker, env)
         self._trajectory: list[Node] = []
         self._learner = initial_learner(algorithm, env.blank(), config.seed)
-        self._update = jax.jit(at_precision(self._pure_update, config.precision), donate_argnums=0)
-        self._chances = jax.jit(at_precision(self._pure_chances, config.precision))
-        self._act = jax.jit(at_precision(self._pure_act, config.precision))
+        self._update = compiled(at_precision(self._pure_update, config.precision), donate_argnums=0)
+        self._chances = compiled(at_precision(self._pure_chances, config.precision))
+        self._act = compiled(at_precision(self._pure_act, config.precision))
 
     @property
     def env_steps(self) -> int:
